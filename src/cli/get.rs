@@ -1,7 +1,7 @@
 //! `get`
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::args::PartFlags;
 use super::exit::Exit;
@@ -10,7 +10,7 @@ use super::terminal::{Terminal, print};
 use crate::controllers::{self, Context, Tier, controller_of};
 use crate::model::{Kind, Notice, Object, Problem, Read, Result, Select, Selector, SetView, name_some};
 use crate::plan::target::{Target, kinds_named};
-use crate::plan::{self, Scope};
+use crate::plan::{self, Patience, Scope};
 use crate::render::{Format, ListFormat, ListWatcher, Listing, Screen};
 use crate::run::{self, Console, Session};
 
@@ -118,7 +118,9 @@ impl Subject {
         match self {
             Self::Target(scope) => {
                 session.load(|cx| scope.reads(cx)).await?;
-                Ok(Listing::Target(Box::new(plan::status(scope, session.cx(), None)?.0)))
+                Ok(Listing::Target(Box::new(
+                    plan::status(scope, session.cx(), &mut Patience::one_look(Duration::MAX))?.0,
+                )))
             }
             Self::Sets(filter) => {
                 session.load(|cx| filter.reads(cx)).await?;
@@ -180,7 +182,7 @@ impl Filter {
     fn list(&self, cx: Context) -> Result<Listing> {
         let (mut sets, mut warnings) = (Vec::new(), Vec::new());
         for head in self.heads(cx) {
-            match plan::status(&Scope::new(head.reference(), None), cx, None) {
+            match plan::status(&Scope::new(head.reference(), None), cx, &mut Patience::one_look(Duration::MAX)) {
                 Ok((status, _)) => {
                     let count = sets.len();
                     sets.extend(status.sets.into_iter().filter(|set| self.passes(set, cx)));

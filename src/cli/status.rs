@@ -59,7 +59,7 @@ impl Args {
                 .map(|intent| Scope::new(intent.target, intent.part))
                 .collect();
             if !watching {
-                return run::look_once(session, &scopes);
+                return run::look_once(session, &scopes, self.waiting.progress_deadline).await;
             }
             run::follow(
                 session,

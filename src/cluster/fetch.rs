@@ -8,9 +8,11 @@ use super::failure::Failure;
 use super::request::{Request, check_name};
 use super::retry::Retry;
 use super::{Cluster, Right, decode, locked};
-use crate::model::{Kind, Object, Read, Result, Select};
+use crate::model::{Kind, Log, Object, POD, Read, Result, Select};
 
 const PAGE_SIZE: &str = "500";
+const LOG_LINES: &str = "10";
+const LOG_BYTES: &str = "65536";
 
 /// All that a read selects, at one moment.
 pub struct Listing {
@@ -88,6 +90,19 @@ impl Cluster {
         }
     }
 
+    /// The last lines of a container's log.
+    pub async fn log_tail(&self, namespace: &str, log: &Log) -> Result<Vec<String>> {
+        let request = request_for(&Read::named(POD, namespace, &log.pod), "v1")
+            .subresource("log")
+            .with("container", &log.container)
+            .with("previous", &log.previous.to_string())
+            .with("tailLines", LOG_LINES)
+            .with("limitBytes", LOG_BYTES);
+        let body =
+            self.transport.call_once(&request).await.map_err(|failure| self.transport.problem(failure, &request))?;
+        Ok(String::from_utf8_lossy(&body).lines().map(str::to_owned).collect())
+    }
+
     /// Does a read by name.
     pub(super) async fn get(&self, read: &Read, version: &str) -> Result<Option<Object>, Failure> {
         match self.transport.call(&request_for(read, version)).await {
@@ -135,6 +150,7 @@ pub fn selecting(right: Right, read: &Read, version: &str) -> Request {
     let request = Request::new(right, version);
     match &read.select {
         Select::Labels(selector) => request.with("labelSelector", &selector.to_string()),
+        Select::Field(field, value) => request.with("fieldSelector", &format!("{field}={value}")),
         Select::Name(_) | Select::Schema => request,
     }
 }

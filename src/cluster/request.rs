@@ -39,6 +39,12 @@ impl Request {
         Self { right: Some(right), path, body: Bytes::new() }
     }
 
+    #[must_use]
+    pub fn subresource(mut self, name: &str) -> Self {
+        self.path = format!("{}/{name}", self.path);
+        self
+    }
+
     /// Adds a query parameter, unless its value is empty.
     #[must_use]
     pub fn with(mut self, key: &str, value: &str) -> Self {

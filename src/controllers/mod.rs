@@ -23,7 +23,8 @@ pub use forecast::{End, SetForecast};
 pub use registry::{System, all, controller_of, controller_of_kind, kind_of, require_controller, systems};
 
 use crate::model::{
-    Draft, Edit, Explanation, History, Kind, Notice, Object, Overrides, Read, Result, SetView, Shape, Snapshot, Write,
+    Draft, Edit, Explanation, FieldChange, History, Kind, Notice, Object, Overrides, Read, Result, SetView, Shape,
+    Snapshot, Write,
 };
 
 /// All that a controller's answer may depend on.
@@ -99,6 +100,11 @@ pub trait Editor {
     /// The changed fields of `live` that its owner will set back. Nothing for an unowned object.
     fn reverted_fields(&self, _live: &Object, _desired: &Object, _cx: Context) -> Vec<String> {
         Vec::new()
+    }
+
+    /// Whether the controller itself makes this change to a spec that it was given, as part of carrying it out.
+    fn completes(&self, _object: &Object, _change: &FieldChange) -> bool {
+        false
     }
 
     fn history(&self, object: &Object, part: Option<&str>, cx: Context) -> Result<Vec<History>>;

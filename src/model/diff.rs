@@ -31,6 +31,11 @@ pub fn changes(prefix: &str, old: &Value, new: &Value) -> Vec<FieldChange> {
     found
 }
 
+/// Whether `path` is the field `outer` or lies below it.
+pub fn is_within(path: &str, outer: &str) -> bool {
+    path.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+}
+
 /// The keys of the value being compared, and of its parent.
 #[derive(Clone, Copy, Default)]
 struct Place<'a> {

@@ -20,6 +20,8 @@ pub enum Select {
     Name(String),
     /// The empty selector takes all.
     Labels(Selector),
+    /// A field at the top of the object, and its value.
+    Field(&'static str, &'static str),
     /// No objects, but the kind's published schema. It is large: ask only when objects do not tell.
     Schema,
 }
@@ -29,6 +31,7 @@ impl Select {
         match self {
             Self::Name(name) => object.name() == name,
             Self::Labels(selector) => selector.matches(&object.meta().labels),
+            Self::Field(field, value) => object.value()[field] == *value,
             Self::Schema => false,
         }
     }

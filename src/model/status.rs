@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Action, Notice, ObjectRef, SetView};
+use super::{Action, Notice, ObjectRef, Pod, SetView, Stage};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -23,6 +23,8 @@ pub struct Status {
     pub state: State,
     /// Present unless the state is `done`.
     pub reason: Option<Notice>,
+    /// The end of the log of the container that a stuck rollout waits for.
+    pub log: Option<Log>,
     pub sets: Vec<SetView>,
     /// Why outdated instances are waiting, by set name: the budget or gate that is used up.
     pub waiting: Vec<(String, Notice)>,
@@ -35,6 +37,28 @@ impl Status {
     /// The reason for being stuck is shown as an error, and need not be a warning too.
     pub fn warnings_beside_reason(&self) -> impl Iterator<Item = &Notice> {
         self.warnings.iter().filter(|warning| self.state != State::Stuck || self.reason.as_ref() != Some(warning))
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Log {
+    pub pod: String,
+    pub container: String,
+    /// Whether it is that of the run before the current one.
+    pub previous: bool,
+    /// Empty until it has been read.
+    pub lines: Vec<String>,
+}
+
+impl Log {
+    /// The log that may say why this pod is not ready, if a container has run that could have written one.
+    pub fn wanted_of(pod: &Pod) -> Option<Self> {
+        let running = pod.unready_container.as_ref().filter(|_| matches!(pod.stage, Stage::Loading | Stage::Running));
+        let (container, previous) = match &pod.exit {
+            Some(exit) => (&exit.container, exit.is_previous),
+            None => (running?, false),
+        };
+        Some(Self { pod: pod.name.clone(), container: container.clone(), previous, lines: Vec::new() })
     }
 }
 

@@ -21,6 +21,11 @@ pub struct SetView {
     /// How many instances an update may take down at once; at least 1.
     #[serde(skip)]
     pub budget: usize,
+    #[serde(skip)]
+    pub min_ready_seconds: u32,
+    /// The claims whose size the controller keeps as the spec has it.
+    #[serde(skip)]
+    pub resized_claims: Vec<String>,
     pub paused: bool,
     /// Why the newest spec has not been taken up yet, by an owner or by the set's own controller.
     pub lag: Option<Notice>,
@@ -66,5 +71,13 @@ impl SetView {
 
     pub fn updated(&self) -> usize {
         self.instances.iter().filter(|instance| instance.updated).count()
+    }
+}
+
+impl InstanceView {
+    /// Whether it takes traffic now. One that its controller does not yet count as ready may well do so.
+    pub fn serves(&self) -> bool {
+        let is_whole = self.pods.len() >= self.expected_pods.max(1) && self.pods.iter().all(|pod| pod.serves);
+        self.health == Health::Ready || (is_whole && self.health != Health::Terminating)
     }
 }

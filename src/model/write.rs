@@ -72,6 +72,6 @@ pub enum Next {
 }
 
 impl Next {
-    /// The code of a wait that time alone may not end. It gives up at the progress deadline.
+    /// The code of a wait that time alone may not end.
     pub const STALLED: &str = "stalled";
 }

@@ -1,23 +1,123 @@
 //! Says why a rollout has not ended, and what to run next.
 
-use crate::controllers::adoption;
-use crate::controllers::{End, SetForecast};
-use crate::model::{Health, InstanceView, Next, Notice, Object, Pod, SetView, name_some};
+use super::evidence::{Warnings, is_well};
+use crate::controllers::{Context, End, SetForecast, adoption};
+use crate::model::{Event, Health, InstanceView, Next, Notice, Object, Pod, SetView, Stage, Volume, hint, name_some};
 
-pub(super) fn failing(view: &SetView, pod: &Pod, head: &Object) -> Notice {
-    let (code, what) =
-        pod.trouble.as_ref().map_or(("pod-failed", "is failing"), |trouble| (trouble.code, &trouble.message));
-    let namespace = &view.set.namespace;
-    let is_update = view.updated() < view.instances.len();
-    let hint = match code {
-        "unschedulable" => format!("kubectl describe pod {} -n {namespace}", pod.name),
-        "crash-loop" if !is_update => format!("kubectl logs {} -n {namespace} --all-containers --previous", pod.name),
-        _ => {
-            let part = view.role.as_ref().map(|role| format!(" --role {role}")).unwrap_or_default();
-            format!("kubectl instance rollout undo {head}{part} -n {namespace}")
+/// The code of a standstill for which the cluster gives no cause.
+pub(super) const NO_PROGRESS: &str = "no-progress";
+
+/// One set, and what the cluster says about it.
+pub(super) struct Case<'a> {
+    pub view: &'a SetView,
+    pub head: &'a Object,
+    pub warnings: Warnings<'a>,
+    pub cx: Context<'a>,
+}
+
+impl Case<'_> {
+    pub fn failing(&self, pod: &Pod) -> Notice {
+        let code = pod.trouble.as_ref().or(pod.refused_resize.as_ref()).map_or("pod-failed", |trouble| trouble.code);
+        Notice::new(code, format!("pod {} {}", pod.name, pod.ailment())).with_hint(self.way_out(pod, code))
+    }
+
+    /// The pod that is furthest from well.
+    pub fn culprit(&self) -> Option<&Pod> {
+        let pods = self.view.instances.iter().flat_map(|instance| &instance.pods).filter(|pod| !is_well(pod));
+        pods.rev().max_by_key(|pod| (pod.health, pod.unready_container.is_some())).map(|pod| &**pod)
+    }
+
+    pub fn quoting(&self, reason: Notice) -> Notice {
+        Notice { message: reason.message.clone() + &self.warnings.quote(&reason.message), ..reason }
+    }
+
+    /// The reason of a rollout that is not yet overdue. `is_late` says that its controller should have acted.
+    pub fn so_far(&self, reason: Notice, is_late: bool) -> Notice {
+        match self.warnings.unusual().filter(|event| !reason.message.contains(&event.message)) {
+            Some(event) if self.culprit().is_none_or(|pod| pod.trouble.is_none()) => {
+                Notice { message: format!("{}; {event}", reason.message), ..reason }
+            }
+            _ if is_late && self.is_unanswered() => self.silent(reason),
+            _ => reason,
         }
-    };
-    Notice::new(code, format!("pod {} {what}", pod.name)).with_hint(hint)
+    }
+
+    /// The reason of a rollout that has stood still for too long. `seconds` is 0 where events alone show that.
+    pub fn standstill(&self, reason: Notice, seconds: i64) -> Notice {
+        if self.is_unanswered() {
+            return self.silent(reason);
+        }
+        let mut message = reason.message;
+        let culprit = self.culprit();
+        if let Some(pod) = culprit.filter(|pod| !message.contains(pod.ailment())) {
+            let ailment = if pod.stage == Stage::Terminating { "is past its grace period" } else { pod.ailment() };
+            message += &format!("; pod {} {ailment}", pod.name);
+        }
+        let pods = || self.view.instances.iter().flat_map(|instance| &instance.pods);
+        if let Some((pod, alias)) =
+            pods().find_map(|pod| Some((pod, pod.alias.as_ref()?))).filter(|_| culprit.is_none())
+        {
+            message += &format!("; the node of {} reports {} as {}", pod.name, alias.wanted, alias.reported);
+        }
+        if seconds > 0 {
+            message = format!("nothing has moved for {seconds}s: {message}");
+        }
+        let hint = reason.hint.unwrap_or_else(|| match culprit {
+            Some(pod) => self.way_out(pod, NO_PROGRESS),
+            None => self.events_command(),
+        });
+        let code = match reason.code {
+            "starting" | "terminating" | "pending" | "count-differs" if self.warnings.unusual().is_some() => {
+                "warning-event"
+            }
+            code if self.view.lag.is_none() && !matches!(code, "starting" | "pending") => code,
+            _ if self.warnings.unusual().is_some() => "warning-event",
+            _ => NO_PROGRESS,
+        };
+        self.quoting(Notice::new(code, message).with_hint(hint))
+    }
+
+    /// A controller that runs takes up a new generation, or says in an event why it does not.
+    fn is_unanswered(&self) -> bool {
+        let is_unobserved = self
+            .view
+            .lag
+            .as_ref()
+            .is_some_and(|lag| lag.code.ends_with("unobserved") && !lag.message.contains("it reports"));
+        is_unobserved && self.warnings.is_empty() && !Event::are_unreadable(self.cx.snapshot)
+    }
+
+    fn silent(&self, reason: Notice) -> Notice {
+        let hint = format!("check that the {} controller is running", self.view.controller);
+        Notice::new("controller-silent", format!("{}; no controller is answering", reason.message)).with_hint(hint)
+    }
+
+    fn events_command(&self) -> String {
+        hint::kubectl("events --types Warning", &self.view.set.namespace).into()
+    }
+
+    fn way_out(&self, pod: &Pod, code: &str) -> String {
+        let view = self.view;
+        let is_update = view.updated() < view.instances.len() || matches!(code, "same-image" | "resize-refused");
+        let is_own_fault =
+            !matches!(pod.stage, Stage::Scheduling | Stage::Terminating) && pod.health != Health::Unready;
+        // A first install has nothing to go back to.
+        let has_past = self.head.meta().generation > 1;
+        match &pod.exit {
+            _ if is_own_fault && has_past && (is_update || code == "image-pull") => {
+                hint::plugin("rollout undo", &self.head.reference()).part(view.role.as_deref()).into()
+            }
+            Some(exit) => {
+                let logs = hint::kubectl("logs", &view.set.namespace).arg(&pod.name).flag("-c", &exit.container);
+                if exit.is_previous { logs.arg("--previous") } else { logs }.into()
+            }
+            None => describe(pod, view),
+        }
+    }
+}
+
+fn describe(pod: &Pod, view: &SetView) -> String {
+    hint::kubectl("describe pod", &view.set.namespace).arg(&pod.name).into()
 }
 
 pub(super) fn in_flight(view: &SetView) -> Notice {
@@ -26,18 +126,32 @@ pub(super) fn in_flight(view: &SetView) -> Notice {
     {
         return waiting;
     }
-    let names = |health| name_some(busy().filter(|instance| instance.health == health).map(|instance| &instance.name));
-    match (names(Health::Starting), names(Health::Terminating)) {
-        (starting, leaving) if leaving.is_empty() => {
-            Notice::new("starting", format!("waiting for {starting} to become ready"))
-        }
-        (starting, leaving) if starting.is_empty() => {
-            Notice::new("terminating", format!("waiting for {leaving} to terminate"))
-        }
-        (starting, leaving) => {
-            Notice::new("starting", format!("waiting for {starting} to become ready and {leaving} to terminate"))
-        }
-    }
+    let is_seasoning = |instance: &InstanceView| {
+        view.min_ready_seconds > 0 && instance.serves() && instance.pods.iter().all(|pod| pod.health == Health::Ready)
+    };
+    let names = |test: &dyn Fn(&InstanceView) -> bool| name_some(busy().filter(|it| test(it)).map(|it| &it.name));
+    let stay = format!("to stay ready for minReadySeconds ({}s)", view.min_ready_seconds);
+    let waits = [
+        ("starting", names(&|it| it.health == Health::Starting && !is_seasoning(it)), "to become ready"),
+        ("min-ready", names(&|it| it.health == Health::Starting && is_seasoning(it)), &stay),
+        ("terminating", names(&|it| it.health == Health::Terminating), "to terminate"),
+    ];
+    let waits: Vec<_> = waits.into_iter().filter(|(_, names, _)| !names.is_empty()).collect();
+    let parts: Vec<_> = waits.iter().map(|(_, names, what)| format!("{names} {what}")).collect();
+    let restarted = busy().flat_map(|instance| &instance.pods).find(|pod| pod.exit.is_some());
+    let aside = restarted.map(|pod| format!("; pod {} {}", pod.name, pod.ailment())).unwrap_or_default();
+    Notice::new(
+        waits.first().map_or("starting", |(code, ..)| code),
+        format!("waiting for {}{aside}", parts.join(" and ")),
+    )
+}
+
+pub(super) fn unexpanded(volume: &Volume) -> Notice {
+    Notice::new("pending", format!("waiting for the controller to expand persistentvolumeclaim/{}", volume.name))
+}
+
+pub(super) fn count_differs(view: &SetView) -> Notice {
+    Notice::new("count-differs", format!("{} has {} of {} instances", view.title(), view.instances.len(), view.desired))
 }
 
 fn held_by_finalizer(instance: &InstanceView) -> Option<Notice> {
@@ -53,7 +167,7 @@ pub(super) fn not_ready(view: &SetView) -> Notice {
         format!("waiting for {} to become ready again", name_some(unready().map(|instance| &instance.name))),
     );
     match unready().flat_map(|instance| &instance.pods).find(|pod| pod.health.is_broken()) {
-        Some(pod) => notice.with_hint(format!("kubectl describe pod {} -n {}", pod.name, view.set.namespace)),
+        Some(pod) => notice.with_hint(describe(pod, view)),
         None => notice,
     }
 }
@@ -68,20 +182,6 @@ pub(super) fn next_step(view: &SetView, forecast: &SetForecast) -> Notice {
     let next = forecast.waves.iter().flatten().next();
     let what = next.map(|step| format!("{} {}", step.action.name(), step.instance.as_deref().unwrap_or("an instance")));
     Notice::new("pending", format!("waiting for the controller to {} in {}", what.unwrap_or_default(), view.title()))
-}
-
-/// Adds the suspicion that no controller is running.
-pub(super) fn with_silence(reason: Notice, view: &SetView, is_quiet: bool) -> Notice {
-    if !is_quiet {
-        return reason;
-    }
-    let hint = reason.hint.unwrap_or_else(|| {
-        format!(
-            "check that the {} controller is running, and see: kubectl events -n {} --for {}",
-            view.controller, view.set.namespace, view.set
-        )
-    });
-    Notice::new("controller-silent", format!("{}; no controller is answering", reason.message)).with_hint(hint)
 }
 
 /// Why the outdated instances of a set have not been started on.
@@ -104,7 +204,7 @@ pub(super) fn unowned(view: &SetView) -> Option<Notice> {
     let names = name_some(view.unowned.iter().map(ToString::to_string));
     let message = format!("{} does not own {names}", view.set);
     let hint = match adoption::adopter_kinds().any(|kind| kind.matches(&view.set.api_version, &view.set.kind)) {
-        true => format!("kubectl instance adopt {}", view.set.address()),
+        true => hint::plugin("adopt", &view.set).into(),
         false => "the set takes a pod that matches its selector and has no other controller".to_owned(),
     };
     (!view.unowned.is_empty()).then(|| Notice::new("unowned-members", message).with_hint(hint))
@@ -123,11 +223,8 @@ pub(super) fn budget_used(view: &SetView) -> Notice {
     let down = || view.instances.iter().filter(|instance| instance.health != Health::Ready);
     let used = format!("maxUnavailable {} of {} is used up", view.budget, view.title());
     match down().flat_map(|instance| &instance.pods).find(|pod| pod.health.is_broken()) {
-        Some(pod) => {
-            let what = pod.trouble.as_ref().map_or("is not ready", |trouble| &trouble.message);
-            Notice::new(Next::STALLED, format!("{used}: pod {} {what}", pod.name))
-                .with_hint(format!("kubectl describe pod {} -n {}", pod.name, view.set.namespace))
-        }
+        Some(pod) => Notice::new(Next::STALLED, format!("{used}: pod {} {}", pod.name, pod.ailment()))
+            .with_hint(describe(pod, view)),
         None if down().next().is_none() => {
             Notice::new("budget-used", format!("{used}: waiting for a missing instance"))
         }

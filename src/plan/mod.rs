@@ -2,8 +2,10 @@
 
 mod assemble;
 mod diagnosis;
+mod evidence;
 pub mod gates;
 mod impact;
+mod patience;
 mod progress;
 mod reads;
 pub mod restart;
@@ -16,11 +18,12 @@ pub mod undo;
 mod warnings;
 
 pub use assemble::assemble;
+pub use patience::Patience;
 pub use progress::Tracker;
 pub use reads::{reads, reads_for};
 pub use revert::Landed;
 pub use scope::{Family, Scope};
-pub use status::{Patience, status};
+pub use status::{overdue, status};
 
 use crate::controllers::{Change, Context, SetForecast, require_controller};
 use crate::model::{Intent, Object, Plan, Result, Snapshot, Write};

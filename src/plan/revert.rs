@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::controllers::controller_of;
 use crate::model::value::{items, text};
 use crate::model::{FieldChange, Notice, Object, Snapshot, Write, diff};
 
@@ -9,33 +10,39 @@ use crate::model::{FieldChange, Notice, Object, Snapshot, Write, diff};
 #[derive(Debug, Clone)]
 pub struct Landed {
     stored: Object,
-    changes: Vec<FieldChange>,
+    /// Of the fields that it changed.
+    paths: Vec<String>,
 }
 
 impl Landed {
     pub fn new(before: &Object, stored: Object) -> Self {
-        let mut changes = spec_changes(before, &stored);
-        // A plain list, such as that of the instances to delete, is emptied by its controller.
-        changes.retain(|change| !change.to.is_array());
-        Self { stored, changes }
+        let paths = spec_changes(before, &stored).into_iter().map(|change| change.path).collect();
+        Self { stored, paths }
     }
 
     pub fn is_of(&self, write: &Write) -> bool {
         self.stored.reference().same_name(&write.target())
     }
 
-    /// Names the first written field that now has another value, and who gave it that.
+    /// Names the first later change that takes this one back or leaves it no instance, and who made it.
     pub fn reverted(&self, snapshot: &Snapshot) -> Option<Notice> {
         let now = snapshot
             .find(&self.stored.reference())
             .filter(|now| now.meta().generation > self.stored.meta().generation)?;
-        let undone = spec_changes(&self.stored, now)
-            .into_iter()
-            .find(|theirs| self.changes.iter().any(|ours| ours.path == theirs.path))?;
-        let who = manager_of(now, &undone.path).unwrap_or("another client");
-        let how =
-            if undone.to.is_number() { format!("from {} to {}", undone.from, undone.to) } else { "again".to_owned() };
-        let message = format!("{who} changed {} of {now} {how} after this command wrote it", undone.path);
+        let is_routine = |change: &FieldChange| {
+            is_respelling(change) || controller_of(now).is_some_and(|controller| controller.completes(now, change))
+        };
+        let mut theirs = spec_changes(&self.stored, now).into_iter().filter(|change| !is_routine(change));
+        let undone = theirs.find(|theirs| self.paths.iter().any(|ours| undoes(theirs, ours)))?;
+        let who = writer_of(&self.stored, now, &undone.path).unwrap_or("another client");
+        let what = match (&undone.from, &undone.to) {
+            (_, Value::Null) => format!("removed {} from {now}", undone.path),
+            (from, to @ Value::Number(_)) if from.is_number() => {
+                format!("changed {} of {now} from {from} to {to}", undone.path)
+            }
+            _ => format!("changed {} of {now}", undone.path),
+        };
+        let message = format!("{who} {what} after this command's write");
         Some(Notice::new("reverted", message).with_hint("make the change in whatever manages that field"))
     }
 }
@@ -44,12 +51,43 @@ fn spec_changes(old: &Object, new: &Object) -> Vec<FieldChange> {
     diff::changes("spec", &old.value()["spec"], &new.value()["spec"])
 }
 
-/// The latest manager of a field. Managed fields treat a list as one value, so the path is cut at the first.
-fn manager_of<'a>(object: &'a Object, path: &str) -> Option<&'a str> {
+fn undoes(theirs: &FieldChange, ours: &str) -> bool {
+    let (parent, field) = theirs.path.rsplit_once('.').unwrap_or_default();
+    let empties = (matches!(field, "replicas" | "shards") && theirs.to == 0) || (field == "stop" && theirs.to == true);
+    diff::is_within(ours, &theirs.path)
+        || (diff::is_within(&theirs.path, ours) && !theirs.from.is_null())
+        || (empties && diff::is_within(ours, parent))
+}
+
+/// A controller that writes an object back drops or adds zero values, and may sort a list of named items.
+fn is_respelling(FieldChange { path, from, to, .. }: &FieldChange) -> bool {
+    let is_zero = |value: &Value| value.is_null() || *value == 0 || *value == false;
+    let is_sorted = from.is_array()
+        && items(from).len() == items(to).len()
+        && items(from).iter().all(|item| items(to).contains(item))
+        && !path.ends_with(".args")
+        && !path.ends_with(".command");
+    (is_zero(from) && is_zero(to) && !path.ends_with(".replicas")) || is_sorted
+}
+
+/// The manager whose entry has changed since `stored`; among several, the last that holds the field.
+fn writer_of<'a>(stored: &Object, now: &'a Object, path: &str) -> Option<&'a str> {
+    let entries = |object| items(&Object::value(object)["metadata"]["managedFields"]);
+    let known = items(&stored.value()["metadata"]["managedFields"]);
     let keys = path.split('[').next().unwrap_or(path).split('.');
-    let holds = |entry: &&Value| {
+    let holds = |entry: &Value| {
         keys.clone().try_fold(&entry["fieldsV1"], |fields, key| fields.get(format!("f:{key}"))).is_some()
     };
-    let entries = items(&object.value()["metadata"]["managedFields"]).iter().filter(holds);
-    entries.max_by_key(|entry| text(&entry["time"]))?["manager"].as_str()
+    let earlier = |entry: &Value| {
+        known
+            .iter()
+            .find(|old| ["manager", "operation", "subresource", "time"].iter().all(|key| old[key] == entry[key]))
+    };
+    // A manager that lost a field keeps its time, and so does one that wrote twice within a second.
+    let has_written = |entry: &&Value| {
+        let size = |entry: &Value| entry["fieldsV1"].to_string().len();
+        entry["subresource"] != "status" && earlier(entry).is_none_or(|old| size(entry) > size(old))
+    };
+    entries(now).iter().filter(has_written).max_by_key(|entry| (holds(entry), text(&entry["time"])))?["manager"]
+        .as_str()
 }

@@ -2,62 +2,77 @@
 
 use std::collections::HashMap;
 
-use super::{Family, Scope, diagnosis, pending};
+use super::diagnosis::{self, Case};
+use super::evidence::{self, Warnings};
+use super::{Family, Patience, Scope, pending};
 use crate::controllers::{Context, End, SetForecast};
-use crate::model::{Health, InstanceView, Notice, Pod, Result, SetView, State, Status};
+use crate::model::{Event, Fate, Health, InstanceView, Log, Notice, Pod, Result, SetView, State, Status};
 
-/// What only a watcher knows: how long things have been as they are.
-pub trait Patience {
-    /// Whether a failing pod has had its time.
-    fn has_run_out_for(&mut self, pod: &Pod) -> bool;
+/// A controller that has work and has done nothing for this many seconds is late.
+const SILENCE: i64 = 10;
 
-    /// Whether nothing has changed for so long that a controller should have acted.
-    fn is_quiet(&self) -> bool;
+struct Verdict {
+    state: State,
+    reason: Option<Notice>,
+    /// The container whose log may tell more.
+    log: Option<Log>,
 }
 
-/// One look, which needs no time to call a failing pod stuck.
-struct OneLook;
-
-impl Patience for OneLook {
-    fn has_run_out_for(&mut self, _: &Pod) -> bool {
-        true
-    }
-
-    fn is_quiet(&self) -> bool {
-        false
-    }
-}
-
-/// The status of a scope, and how many waves are still to start. Without `patience` it is one look.
-pub fn status(scope: &Scope, cx: Context, patience: Option<&mut dyn Patience>) -> Result<(Status, usize)> {
-    let mut one_look = OneLook;
-    let patience = match patience {
-        Some(patience) => patience,
-        None => &mut one_look,
-    };
+/// The status of a scope, and how many waves are still to start.
+pub fn status(scope: &Scope, cx: Context, patience: &mut Patience) -> Result<(Status, usize)> {
     let family = Family::find(&scope.target, cx.snapshot)?;
-    let forecasts = pending(&family.head, cx)?;
+    let mut forecasts: HashMap<_, _> =
+        pending(&family.head, cx)?.into_iter().map(|set| (set.name.clone(), set)).collect();
     let mut sets = scope.views(cx)?;
+    let forecasts: Vec<_> = sets.iter().map(|view| forecasts.remove(&view.set.name).unwrap_or_default()).collect();
+    sets.iter_mut().zip(&forecasts).for_each(|(view, forecast)| mark_pending(view, forecast));
+    let events = Event::all(cx.snapshot, family.head.namespace());
+    let growing: Vec<_> = sets.iter().map(|view| evidence::growing_claim(view, cx.snapshot)).collect();
+    let is_slow = growing.iter().flatten().any(|claim| claim.code == evidence::RESIZING);
+    patience.note(family.head.meta().generation, &sets, &events, is_slow, cx.now);
+
     let mut verdicts = Vec::new();
     let (mut waiting, mut warnings, mut waves_left) = (Vec::new(), Vec::new(), 0);
-    for view in &mut sets {
-        let forecast = forecasts.iter().find(|forecast| forecast.name == view.set.name).cloned().unwrap_or_default();
-        mark_pending(view, &forecast);
+    for ((view, forecast), growing) in sets.iter().zip(&forecasts).zip(growing) {
         waves_left =
             waves_left.max(forecast.waves.iter().rposition(|wave| !wave.is_empty()).map_or(0, |last| last + 1));
-        verdicts.push(judge(view, &forecast, &family, patience));
-        waiting.extend(diagnosis::why_waiting(view, &forecast).map(|why| (view.set.name.clone(), why)));
+        let case = Case { view, head: &family.head, warnings: Warnings::about(view, &events), cx };
+        verdicts.push(Judge { case, sets: &sets, forecast, growing, patience }.verdict());
+        waiting.extend(diagnosis::why_waiting(view, forecast).map(|why| (view.set.name.clone(), why)));
         warnings.extend(diagnosis::unowned(view));
-        if patience.is_quiet() && has_steps(&forecast) && !is_busy(view) {
-            warnings.extend(forecast.warnings);
+        if patience.standstill() >= SILENCE && has_steps(forecast) && !is_busy(view) {
+            warnings.extend(forecast.warnings.iter().cloned());
         }
     }
     if family.object.is_terminating() {
-        verdicts.push((State::Stuck, Some(diagnosis::being_deleted(&family.object))));
+        verdicts.push(Verdict::new(State::Stuck, diagnosis::being_deleted(&family.object)));
     }
-    let (state, reason) = verdicts.into_iter().rev().max_by_key(|(state, _)| *state).unwrap_or((State::Done, None));
+    // Among stuck sets, one that waits for another has no cause of its own.
+    let has_cause = |verdict: &Verdict| {
+        verdict.log.is_some() || verdict.reason.as_ref().is_some_and(|it| it.code != diagnosis::NO_PROGRESS)
+    };
+    let worst = verdicts.into_iter().rev().max_by_key(|verdict| (verdict.state, has_cause(verdict)));
+    let Verdict { state, reason, log } = worst.unwrap_or(Verdict::DONE);
+    if state == State::Stuck && Event::are_unreadable(cx.snapshot) {
+        warnings.push(Notice::new("not-read", "events could not be read; they may name the cause"));
+    }
     let target = family.object.reference();
-    Ok((Status { target, state, reason, sets, waiting, progress: None, warnings }, waves_left))
+    Ok((Status { target, state, reason, log, sets, waiting, progress: None, warnings }, waves_left))
+}
+
+/// For a command that waits between its own steps: why it should give up, once the deadline says so.
+pub fn overdue(scope: &Scope, why: &Notice, cx: Context, patience: &mut Patience) -> Result<Option<Notice>> {
+    let (head, sets) = (Family::find(&scope.target, cx.snapshot)?.head, scope.views(cx)?);
+    let events = Event::all(cx.snapshot, head.namespace());
+    patience.note(head.meta().generation, &sets, &events, false, cx.now);
+    let is_unfinished = |view: &&SetView| view.lag.is_some() || view.ready() < view.desired;
+    let view = sets.iter().find(is_unfinished).or(sets.first());
+    Ok(view.and_then(|view| {
+        let case = Case { view, head: &head, warnings: Warnings::about(view, &events), cx };
+        let has_failed = pods(view).any(|pod| patience.has_run_out_for(pod, true));
+        (has_failed || patience.has_run_out(is_broken(view)))
+            .then(|| case.standstill(why.clone(), patience.standstill()))
+    }))
 }
 
 fn mark_pending(view: &mut SetView, forecast: &SetForecast) {
@@ -79,69 +94,114 @@ fn is_busy(view: &SetView) -> bool {
     view.instances.iter().any(|instance| instance.health.is_in_flight())
 }
 
-fn judge(
-    view: &SetView,
-    forecast: &SetForecast,
-    family: &Family,
-    patience: &mut dyn Patience,
-) -> (State, Option<Notice>) {
-    let progressing = |reason| (State::Progressing, Some(reason));
-    if let End::Rejected(reason) = &forecast.end {
-        return (State::Stuck, Some(reason.clone()));
-    }
-    // Until the newest spec has arrived, a failing pod may belong to the template that is being replaced.
-    if view.lag.is_none() {
-        let failing: Vec<_> = view
-            .instances
-            .iter()
-            .filter(|instance| instance.updated && instance.pending.is_none())
-            .flat_map(failing_pods)
-            .collect();
-        let overdue: Vec<_> = failing.iter().filter(|pod| patience.has_run_out_for(pod)).collect();
-        match (overdue.first(), failing.first()) {
-            (Some(pod), _) => return (State::Stuck, Some(diagnosis::failing(view, pod, &family.head))),
-            (None, Some(pod)) => return progressing(diagnosis::failing(view, pod, &family.head)),
-            (None, None) => {}
-        }
-    }
-    let hooked = |instance: &InstanceView| {
-        instance.health.is_in_flight()
-            && instance.waiting.is_some()
-            && instance.pods.iter().all(|pod| pod.health == Health::Ready)
-    };
-    let at_rest = !has_steps(forecast)
-        && view.instances.iter().all(|instance| !instance.health.is_in_flight() || hooked(instance));
-    match (&forecast.end, &view.lag) {
-        (End::Blocked(reason), _) if at_rest => (State::Stuck, Some(reason.clone())),
-        (End::Unknown(reason), None) if at_rest => (State::Unknown, Some(reason.clone())),
-        (_, Some(lag)) => progressing(diagnosis::with_silence(lag.clone(), view, patience.is_quiet())),
-        (End::Held(reason), _)
-            if at_rest && !view.instances.iter().any(|instance| instance.updated && instance.health.is_broken()) =>
-        {
-            (State::Held, Some(reason.clone()))
-        }
-        _ if is_busy(view) => progressing(diagnosis::in_flight(view)),
-        _ if has_steps(forecast) => progressing(diagnosis::held_up(view).unwrap_or_else(|| {
-            diagnosis::with_silence(diagnosis::next_step(view, forecast), view, patience.is_quiet())
-        })),
-        _ => settled(view),
+fn is_broken(view: &SetView) -> bool {
+    view.instances.iter().any(|instance| instance.health.is_broken() && instance.pending.is_none()) && !is_busy(view)
+}
+
+fn pods(view: &SetView) -> impl Iterator<Item = &Pod> {
+    view.instances.iter().flat_map(|instance| &instance.pods).map(|pod| &**pod)
+}
+
+impl Verdict {
+    const DONE: Self = Self { state: State::Done, reason: None, log: None };
+
+    fn new(state: State, reason: Notice) -> Self {
+        Self { state, reason: Some(reason), log: None }
     }
 }
 
-/// The verdict once the controller has nothing left to do.
-fn settled(view: &SetView) -> (State, Option<Notice>) {
-    if let Some(unowned) = diagnosis::unowned(view) {
-        (State::Stuck, Some(unowned))
-    } else if view.ready() != view.instances.len() {
-        (State::Progressing, Some(diagnosis::not_ready(view)))
-    } else if view.instances.len() != view.desired {
-        let message = format!("{} has {} of {} instances", view.title(), view.instances.len(), view.desired);
-        (State::Progressing, Some(Notice::new("count-differs", message)))
-    } else {
-        (State::Done, None)
-    }
+struct Judge<'a> {
+    case: Case<'a>,
+    /// All the sets in scope.
+    sets: &'a [SetView],
+    forecast: &'a SetForecast,
+    growing: Option<Notice>,
+    patience: &'a Patience,
 }
 
-fn failing_pods(instance: &InstanceView) -> impl Iterator<Item = &Pod> {
-    instance.pods.iter().map(|pod| &**pod).filter(|pod| pod.health == Health::Failing)
+impl Judge<'_> {
+    fn verdict(&self) -> Verdict {
+        let Self { case, patience, .. } = self;
+        let has_clock = case.cx.now.is_some();
+        if let End::Rejected(reason) = &self.forecast.end {
+            return Verdict::new(State::Stuck, reason.clone());
+        }
+        if let Some(pod) = self.failing().find(|pod| patience.has_run_out_for(pod, has_clock)) {
+            return self.stuck(case.quoting(case.failing(pod)), Some(pod));
+        }
+        let (state, reason) = match self.failing().next() {
+            Some(pod) => (State::Progressing, case.failing(pod)),
+            None => match self.by_rules() {
+                Some(found) => found,
+                None => return Verdict::DONE,
+            },
+        };
+        let is_proven =
+            patience.proof_by_warning(has_clock).is_some_and(|seconds| case.warnings.have_lasted(seconds, self.sets));
+        match state {
+            State::Stuck => self.stuck(case.quoting(reason), case.culprit()),
+            State::Progressing
+                if is_proven || patience.has_run_out(is_broken(case.view) && !has_steps(self.forecast)) =>
+            {
+                self.stuck(case.standstill(reason, patience.standstill()), case.culprit())
+            }
+            State::Progressing => Verdict::new(state, case.so_far(reason, patience.standstill() >= SILENCE)),
+            _ => Verdict::new(state, reason),
+        }
+    }
+
+    fn stuck(&self, reason: Notice, pod: Option<&Pod>) -> Verdict {
+        Verdict { log: pod.and_then(Log::wanted_of), ..Verdict::new(State::Stuck, reason) }
+    }
+
+    /// Until the newest spec has arrived, a failing pod may belong to the template that is being replaced.
+    fn failing(&self) -> impl Iterator<Item = &Pod> {
+        let view = self.case.view;
+        let is_final = |instance: &&InstanceView| view.lag.is_none() && instance.updated && instance.pending.is_none();
+        let pods = view.instances.iter().filter(is_final).flat_map(|instance| &instance.pods);
+        pods.map(|pod| &**pod).filter(|pod| {
+            pod.health == Health::Failing || (pod.refused_resize.is_some() && pod.health != Health::Terminating)
+        })
+    }
+
+    /// What the controller's rules say, with no regard to time. Nothing if the set is done.
+    fn by_rules(&self) -> Option<(State, Notice)> {
+        let (view, forecast) = (self.case.view, self.forecast);
+        let hooked = |instance: &InstanceView| {
+            instance.waiting.is_some() && instance.pods.iter().all(|pod| pod.health == Health::Ready)
+        };
+        let at_rest = !has_steps(forecast)
+            && view.instances.iter().all(|instance| !instance.health.is_in_flight() || hooked(instance));
+        let is_well = !view.instances.iter().any(|instance| instance.updated && instance.health.is_broken());
+        let expanded = forecast.volumes.iter().find(|volume| volume.fate == Fate::Expanded);
+        let growing = expanded.map(diagnosis::unexpanded).or_else(|| self.growing.clone());
+        let progressing = match (&forecast.end, &view.lag) {
+            (End::Blocked(reason), _) if at_rest && self.may_clear() => reason.clone(),
+            (End::Blocked(reason), _) if at_rest => return Some((State::Stuck, reason.clone())),
+            (End::Unknown(reason), None) if at_rest => return Some((State::Unknown, reason.clone())),
+            (_, Some(lag)) => lag.clone(),
+            (End::Held(reason), _) if at_rest && is_well && growing.is_none() => {
+                return Some((State::Held, reason.clone()));
+            }
+            _ if is_busy(view) => diagnosis::in_flight(view),
+            _ if has_steps(forecast) => {
+                diagnosis::held_up(view).unwrap_or_else(|| diagnosis::next_step(view, forecast))
+            }
+            _ if !view.unowned.is_empty() => return diagnosis::unowned(view).map(|why| (State::Stuck, why)),
+            _ if view.ready() != view.instances.len() => diagnosis::not_ready(view),
+            _ if view.instances.len() != view.desired && growing.is_none() => diagnosis::count_differs(view),
+            _ => growing?,
+        };
+        Some((State::Progressing, progressing))
+    }
+
+    /// Whether what blocks the controller may pass: readiness returns, a node is added, a hook lets go.
+    fn may_clear(&self) -> bool {
+        let view = self.case.view;
+        let is_passing =
+            |pod: &Pod| pod.trouble.as_ref().is_some_and(|it| it.code == "unschedulable" || it.code == "pod-failed");
+        let is_waiting = |instance: &InstanceView| instance.health == Health::Unready || instance.waiting.is_some();
+        self.patience.is_watching()
+            && (view.lag.is_some() || view.instances.iter().any(is_waiting) || pods(view).any(is_passing))
+    }
 }

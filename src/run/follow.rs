@@ -1,21 +1,20 @@
 //! Follows rollouts to their end, driven by watches.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Console, Session};
 use crate::controllers::Context;
-use crate::model::{Health, Notice, Pod, Result, State, Status};
+use crate::model::{Event, Health, Notice, Read, Result, State, Status};
 use crate::plan::{self, Landed, Patience, Scope, Tracker};
 
 /// Deadlines and timers end without an event. Looking again sends no request.
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
 /// Controllers act in turn, so a rollout that seems stuck for less than this may be between two of them.
 const STUCK_FOR: Duration = Duration::from_millis(1500);
-/// A controller that has work and has done nothing for this long is suspected of not running.
-const SILENCE: Duration = Duration::from_secs(10);
+/// Events are read once a rollout has stood still for this many seconds, so a smooth one never needs them.
+const EXPLAIN_AFTER: i64 = 3;
 
 pub struct Followed {
     pub scope: Scope,
@@ -30,18 +29,51 @@ impl Followed {
         Self { scope, tracker: None, landed: Vec::new() }
     }
 
-    fn status(&mut self, cx: Context, clocks: &mut Clocks) -> Result<Status> {
-        let (mut status, waves_left) = plan::status(&self.scope, cx, Some(clocks))?;
-        if let Some(reason) = self.landed.iter().find_map(|landed| landed.reverted(cx.snapshot)) {
-            (status.state, status.reason) = (State::Stuck, Some(reason));
+    fn status(&mut self, cx: Context, patience: &mut Patience) -> Result<Status> {
+        let reverted = self.landed.iter().find_map(|landed| landed.reverted(cx.snapshot));
+        // The role that was followed may be what they removed.
+        let whole = Scope { part: None, ..self.scope.clone() };
+        let (mut status, waves_left) =
+            plan::status(if reverted.is_some() { &whole } else { &self.scope }, cx, patience)?;
+        if reverted.is_some() {
+            (status.state, status.reason, status.log) = (State::Stuck, reverted, None);
         }
         status.progress = self.tracker.as_mut().map(|tracker| tracker.progress(&status, waves_left));
         Ok(status)
     }
 }
 
-pub fn look_once(session: &Session, scopes: &[Scope]) -> Result<Vec<Status>> {
-    scopes.iter().map(|scope| Ok(plan::status(scope, session.cx(), None)?.0)).collect()
+pub async fn look_once(session: &mut Session, scopes: &[Scope], progress_deadline: Duration) -> Result<Vec<Status>> {
+    let look = |cx: Context| -> Result<Vec<_>> {
+        scopes.iter().map(|scope| Ok(plan::status(scope, cx, &mut Patience::one_look(progress_deadline))?.0)).collect()
+    };
+    let statuses = look(session.cx())?;
+    if !session.is_live() || statuses.iter().all(|status| status.state < State::Progressing) {
+        return Ok(statuses);
+    }
+    session.load(|_| scopes.iter().flat_map(|scope| Event::reads(&scope.target.namespace)).collect()).await?;
+    Ok(with_logs(session, look(session.cx())?).await)
+}
+
+/// The events that explain a wait, once it has lasted.
+pub(super) fn explaining_reads(scope: &Scope, patience: &Patience) -> Vec<Read> {
+    if patience.standstill() >= EXPLAIN_AFTER { Event::reads(&scope.target.namespace).into() } else { Vec::new() }
+}
+
+async fn with_logs(session: &Session, mut statuses: Vec<Status>) -> Vec<Status> {
+    let Ok(cluster) = session.cluster() else { return statuses };
+    for status in &mut statuses {
+        let Some(log) = &mut status.log else { continue };
+        match cluster.log_tail(&status.target.namespace, log).await {
+            Ok(lines) => log.lines = lines,
+            Err(problem) => {
+                status
+                    .warnings
+                    .push(Notice::new("not-read", format!("the log of {} could not be read: {problem}", log.pod)));
+            }
+        }
+    }
+    statuses
 }
 
 /// Returns once every rollout has ended. Call it inside [`super::within_limits`].
@@ -51,39 +83,44 @@ pub async fn follow(
     progress_deadline: Duration,
     console: &mut dyn Console,
 ) -> Result<Vec<Status>> {
-    let mut clocks = Clocks { progress_deadline, failing: HashMap::new(), last_event: Instant::now() };
-    let mut watched: Vec<_> =
-        rollouts.into_iter().map(|rollout| Watched { rollout, stuck_since: None, end: None }).collect();
+    let watch = |rollout| Watched {
+        rollout,
+        patience: Patience::watching(progress_deadline),
+        is_ailing: false,
+        stuck_since: None,
+        end: None,
+    };
+    let mut watched: Vec<_> = rollouts.into_iter().map(watch).collect();
     // Watches of different kinds run apart, so an end counts only on objects that were just read.
     let mut just_read = !session.ledger.has_written();
     loop {
-        session.load(|cx| watched.iter().flat_map(|each| each.rollout.scope.reads(cx)).collect()).await?;
+        session.load(|cx| watched.iter().flat_map(|each| each.reads(cx)).collect()).await?;
         let began = Instant::now();
-        let looks: Vec<_> =
-            watched.iter_mut().map(|each| each.look(session.cx(), &mut clocks, just_read)).collect::<Result<_>>()?;
+        let looks: Vec<_> = watched.iter_mut().map(|each| each.look(session.cx(), just_read)).collect::<Result<_>>()?;
         let needs_proof = looks.iter().any(|look| look.needs_proof);
         let statuses: Vec<_> = looks.into_iter().map(|look| look.status).collect();
         if watched.iter().all(|each| each.end.is_some()) {
-            return Ok(statuses);
+            return Ok(with_logs(session, statuses).await);
         }
         just_read = needs_proof;
         if just_read {
             session.reload().await?;
             continue;
         }
-        clocks.forget_recovered(&statuses);
         console.show_progress(&statuses);
         // Resting as long as the look took lets events gather, so a large rollout is judged in batches.
         sleep(began.elapsed()).await;
         if let Ok(changed) = timeout(LOOK_AGAIN, session.changed()).await {
             changed?;
-            clocks.last_event = Instant::now();
         }
     }
 }
 
 struct Watched {
     rollout: Followed,
+    patience: Patience,
+    /// Whether the last look found a broken instance or a reason to be stuck.
+    is_ailing: bool,
     stuck_since: Option<Instant>,
     end: Option<Status>,
 }
@@ -95,47 +132,31 @@ struct Look {
 }
 
 impl Watched {
-    fn look(&mut self, cx: Context, clocks: &mut Clocks, just_read: bool) -> Result<Look> {
+    fn reads(&self, cx: Context) -> Vec<Read> {
+        let scope = &self.rollout.scope;
+        let events = match self.is_ailing {
+            true => Event::reads(&scope.target.namespace).into(),
+            false => explaining_reads(scope, &self.patience),
+        };
+        [scope.reads(cx), events].concat()
+    }
+
+    fn look(&mut self, cx: Context, just_read: bool) -> Result<Look> {
         if let Some(end) = &self.end {
             return Ok(Look { status: end.clone(), needs_proof: false });
         }
-        let mut status = self.rollout.status(cx, clocks)?;
+        let mut status = self.rollout.status(cx, &mut self.patience)?;
+        let mut instances = status.sets.iter().flat_map(|set| &set.instances);
+        self.is_ailing = status.state == State::Stuck || instances.any(|instance| instance.health == Health::Failing);
         self.stuck_since = (status.state == State::Stuck).then(|| self.stuck_since.unwrap_or_else(Instant::now));
         let seems_ended =
             status.state != State::Progressing && self.stuck_since.is_none_or(|since| since.elapsed() >= STUCK_FOR);
         if seems_ended && just_read {
             self.end = Some(status.clone());
         } else {
-            status.state = State::Progressing;
+            (status.state, status.log) = (State::Progressing, None);
             status.reason.get_or_insert_with(|| Notice::new("confirming", "confirming that the rollout has ended"));
         }
         Ok(Look { status, needs_proof: seems_ended && !just_read })
-    }
-}
-
-struct Clocks {
-    progress_deadline: Duration,
-    /// Since when each pod, by UID, has been failing.
-    failing: HashMap<String, Instant>,
-    last_event: Instant,
-}
-
-impl Clocks {
-    /// A crash loop runs now and then, so only readiness resets a pod's clock.
-    fn forget_recovered(&mut self, statuses: &[Status]) {
-        let instances = statuses.iter().flat_map(|status| &status.sets).flat_map(|set| &set.instances);
-        for pod in instances.flat_map(|instance| &instance.pods).filter(|pod| pod.health == Health::Ready) {
-            self.failing.remove(&pod.uid);
-        }
-    }
-}
-
-impl Patience for Clocks {
-    fn has_run_out_for(&mut self, pod: &Pod) -> bool {
-        self.failing.entry(pod.uid.clone()).or_insert_with(Instant::now).elapsed() >= self.progress_deadline
-    }
-
-    fn is_quiet(&self) -> bool {
-        self.last_event.elapsed() >= SILENCE
     }
 }

@@ -5,20 +5,28 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 
 use super::ending::describe;
+use super::follow::explaining_reads;
 use super::{Console, Session};
 use crate::cluster::{Guard, Written};
 use crate::controllers::Context;
 use crate::model::{Next, Notice, Object, Problem, ProblemKind, Read, Result, Write};
+use crate::plan::{self, Patience, Scope};
 
 const MOST_CONFLICTS: usize = 12;
 /// How long a watch gets to show our own write before everything is read again.
 const ECHO: Duration = Duration::from_secs(2);
 /// Timers such as minReadySeconds end without an event.
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
+const SHORTEST_WAIT: Duration = Duration::from_secs(15);
 
 pub trait Procedure {
     /// Asked again with each answer, until it names nothing new.
     fn reads(&self, cx: Context) -> Vec<Read>;
+
+    /// The sets whose progress it waits for between its writes.
+    fn scope(&self) -> Option<Scope> {
+        None
+    }
 
     /// `has_written` is true once this run has made a write.
     fn next(&self, _cx: Context, _has_written: bool) -> Result<Next> {
@@ -36,8 +44,10 @@ pub async fn step_through(
     let mut conflicts = 0;
     let mut waiting: Option<(Notice, Instant)> = None;
     session.ledger.is_complete = false;
+    let (scope, mut patience) = (procedure.scope(), Patience::watching(progress_deadline));
     loop {
-        session.load(|cx| procedure.reads(cx)).await?;
+        let events: Vec<_> = scope.iter().flat_map(|scope| explaining_reads(scope, &patience)).collect();
+        session.load(|cx| [procedure.reads(cx), events.clone()].concat()).await?;
         let next = procedure.next(session.cx(), session.ledger.has_written());
         if session.is_stale() {
             // Watches that keep breaking may never all be whole at once, so a step is confirmed by reading.
@@ -62,8 +72,14 @@ pub async fn step_through(
                         Instant::now()
                     }
                 };
-                if why.code == Next::STALLED && since.elapsed() >= progress_deadline {
-                    return Err(Problem { kind: ProblemKind::Stuck, message: why.message, hint: why.hint });
+                if let Some(scope) = &scope {
+                    if let Some(Notice { message, hint, .. }) = plan::overdue(scope, &why, session.cx(), &mut patience)?
+                    {
+                        return Err(Problem { kind: ProblemKind::Stuck, message, hint });
+                    }
+                } else if since.elapsed() >= progress_deadline.max(SHORTEST_WAIT) {
+                    return Err(Problem::new(ProblemKind::TimedOut, format!("gave up {}", why.message))
+                        .with_hint("check that the controller is running"));
                 }
                 waiting = Some((why, since));
                 pause(session).await?;

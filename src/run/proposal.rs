@@ -37,6 +37,10 @@ impl Procedure for Restart {
         self.scope.reads(cx)
     }
 
+    fn scope(&self) -> Option<Scope> {
+        Some(self.scope.clone())
+    }
+
     fn next(&self, cx: Context, has_written: bool) -> Result<Next> {
         Restart::next(self, cx, has_written)
     }
@@ -56,6 +60,10 @@ pub struct Undo {
 impl Procedure for Undo {
     fn reads(&self, cx: Context) -> Vec<Read> {
         plan::reads_for(&self.intent, cx)
+    }
+
+    fn scope(&self) -> Option<Scope> {
+        Some(Scope::new(self.intent.target.clone(), self.intent.part.clone()))
     }
 
     fn next(&self, cx: Context, _: bool) -> Result<Next> {

@@ -3,6 +3,7 @@
 mod adoption;
 mod completion;
 mod docs;
+mod films;
 mod fluid;
 mod gates;
 mod generated;

@@ -1,12 +1,11 @@
 //! Holds the binary against every recording of a real controller.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use kubectl_instance::model::value::{items, text};
 use serde_json::{Value, json};
 
-use crate::support::{Dump, File, Recording, merged, run};
+use crate::support::{Dump, File, Recording, in_parallel, merged, run};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -32,19 +31,6 @@ fn every_recording_agrees() {
     }
     faults.sort();
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
-}
-
-fn in_parallel<T: Sync, R: Send>(inputs: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<(&T, R)> {
-    let next = AtomicUsize::new(0);
-    let worker = || {
-        let mine = std::iter::from_fn(|| inputs.get(next.fetch_add(1, Ordering::Relaxed)));
-        mine.map(|input| (input, work(input))).collect::<Vec<_>>()
-    };
-    std::thread::scope(|scope| {
-        let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        let workers: Vec<_> = (0..threads).map(|_| scope.spawn(worker)).collect();
-        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
-    })
 }
 
 /// The error is a command that gave no answer.

@@ -147,6 +147,8 @@ impl Observer for Instance {
         };
         if let Some((mut member, verdict)) = member {
             member.follow_own_spec(&mut Judge::new(&release))?;
+            view.min_ready_seconds = member.held.as_ref().map_or(0, |held| held.spec.min_ready_seconds);
+            view.resized_claims = member.mounted_claims().collect();
             view.instances.push(member.view(verdict.effect == Effect::Nothing)?);
             view.unowned = member.ownerless().filter(|it| it.is(&POD)).chain(usurper).map(Object::reference).collect();
         }

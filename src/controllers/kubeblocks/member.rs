@@ -173,6 +173,13 @@ impl Member {
         self.object.iter().chain(own_pod).filter(|object| object.controller().is_none())
     }
 
+    /// A claim that no pod mounts may wait for one before it grows.
+    pub fn mounted_claims(&self) -> impl Iterator<Item = String> {
+        let pod = self.pod.as_ref().and_then(|pod| pod.pod().ok());
+        let names = self.claims.iter().map(|claim| claim.name.clone());
+        names.filter(move |name| pod.as_ref().is_some_and(|pod| pod.claims.contains(name)))
+    }
+
     pub fn step(&self, set: &str, action: Action, causes: Arc<[Cause]>) -> Step {
         Step {
             role: self.role.clone(),

@@ -40,6 +40,8 @@ pub fn view(world: &World, live: &Object, cx: Context) -> SetView {
         controller: world.dialect.controller(cx.overrides),
         desired: world.spec.replicas,
         budget: world.rules.budget,
+        min_ready_seconds: world.rules.min_ready_seconds,
+        resized_claims: Vec::new(),
         paused: is_paused(world),
         lag: lag(live),
         instances,

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::picture::{counts, state_word, wave};
-use crate::model::{Health, InstanceView, Notice, ObjectRef, Progress, SetView, State, Status, name_some};
+use crate::model::{Health, InstanceView, Log, Notice, ObjectRef, Progress, SetView, State, Status, name_some};
 use crate::render::document::VERSION;
 use crate::render::instances::{set_title, waiting};
 use crate::render::text::{cut, harmless};
@@ -17,6 +17,8 @@ pub struct Line<'a> {
     target: &'a ObjectRef,
     state: State,
     reason: Option<&'a Notice>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    log: Option<&'a Log>,
     sets: Vec<SetLine<'a>>,
     progress: Option<&'a Progress>,
     warnings: &'a [Notice],
@@ -47,6 +49,7 @@ impl<'a> Line<'a> {
             target: &status.target,
             state: status.state,
             reason: status.reason.as_ref(),
+            log: status.log.as_ref().filter(|log| !log.lines.is_empty()),
             sets: status.sets.iter().map(|set| SetLine::of(set, status)).collect(),
             progress: status.progress.as_ref(),
             warnings: &status.warnings,

@@ -1,12 +1,13 @@
 //! A target's status as a page.
 
-use crate::model::{Action, Deviation, Health, InstanceView, SetView, State, Status};
+use crate::model::{Action, Deviation, Health, InstanceView, Log, SetView, State, Status};
 use crate::render::grid::{Cell, Column, Grid, UNMERGED_SETS, merge_alike};
 use crate::render::instances::{self, set_title};
 use crate::render::page::{Block, Remark};
-use crate::render::text::{Tone, bar, located};
+use crate::render::text::{Tone, bar, cut, located};
 
 const MOST_ROWS: usize = 20;
+const LONGEST_LOG_LINE: usize = 180;
 const MOST_DEVIATIONS: usize = 10;
 
 pub fn blocks(status: &Status, is_wide: bool, width: usize) -> Vec<Block> {
@@ -20,7 +21,14 @@ pub fn blocks(status: &Status, is_wide: bool, width: usize) -> Vec<Block> {
         Block::Table(sets(status, is_wide, width)),
         Block::Table(instances::table(status, (!is_wide).then_some(MOST_ROWS))),
         Block::Remarks(remarks),
+        Block::Remarks(status.log.iter().filter(|log| !log.lines.is_empty()).map(log).collect()),
     ]
+}
+
+fn log(log: &Log) -> Remark {
+    let run = if log.previous { "previous run of " } else { "" };
+    let lines: String = log.lines.iter().map(|line| format!("\n| {}", cut(line, LONGEST_LOG_LINE))).collect();
+    Remark::new("log", Tone::Plain, format!("{run}container {} of {}{lines}", log.container, log.pod))
 }
 
 pub fn headline(status: &Status) -> String {

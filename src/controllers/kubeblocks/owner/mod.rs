@@ -20,8 +20,8 @@ use super::{edit, explain, shape};
 use crate::controllers::{Change, Context, Editor, Observer, Planner, Rescue, SetForecast, Tier};
 use crate::model::value::{items, text};
 use crate::model::{
-    CLAIM, Draft, Edit, Explanation, History, Kind, Notice, Object, Overrides, POD, Read, Result, Selector, SetView,
-    Shape, diff,
+    CLAIM, Draft, Edit, Explanation, FieldChange, History, Kind, Notice, Object, Overrides, POD, Read, Result,
+    Selector, SetView, Shape, diff,
 };
 
 pub struct Owner(pub &'static Kind);
@@ -132,6 +132,22 @@ impl Editor for Owner {
     fn reverted_fields(&self, live: &Object, desired: &Object, _: Context) -> Vec<String> {
         let is_owned = live.controller().is_some_and(|owner| owner.is(&CLUSTER));
         changed_fields(live, desired).filter(|_| is_owned).collect()
+    }
+
+    /// It resolves a prefix, a pattern or a topology, and writes the result into the spec.
+    fn completes(&self, owner: &Object, change: &FieldChange) -> bool {
+        let (from, to) = (text(&change.from), text(&change.to));
+        let has_topology = !text(&owner.value()["spec"]["clusterDef"]).is_empty();
+        let is_resolved = !to.is_empty() && (to.starts_with(from) || from.contains(['^', '$', '*', '\\', '[', '+']));
+        match change.path.rsplit_once('.').map_or("", |(_, field)| field) {
+            "componentDef" | "compDef" | "shardingDef" => is_resolved || has_topology,
+            "serviceVersion" | "topology" => is_resolved,
+            field => {
+                has_topology
+                    && change.from.is_null()
+                    && (field.starts_with("componentSpecs[") || field.starts_with("shardings["))
+            }
+        }
     }
 
     fn history(&self, owner: &Object, part: Option<&str>, cx: Context) -> Result<Vec<History>> {

@@ -31,6 +31,8 @@ impl Roster<'_> {
             controller: self.release.name(),
             desired: if spec.is_stopped() { 0 } else { spec.replicas },
             budget: if one_at_a_time { 1 } else { order::budget(spec, spec.replicas) },
+            min_ready_seconds: spec.member.min_ready_seconds,
+            resized_claims: members.iter().flat_map(|(member, _)| member.mounted_claims()).collect(),
             paused: spec.paused || (spec.replicas > 0 && order::window(spec, spec.replicas, self.release).0 == 0),
             lag: self
                 .live

@@ -23,7 +23,9 @@ use super::api::{Api, GROUP};
 use super::release::Release;
 use super::{explain, shape};
 use crate::controllers::{Change, Context, Editor, Observer, Planner, Rescue, SetForecast, Tier};
-use crate::model::{Draft, Edit, Explanation, History, Kind, Object, Overrides, Read, Result, SetView, Shape, diff};
+use crate::model::{
+    Draft, Edit, Explanation, FieldChange, History, Kind, Object, Overrides, Read, Result, SetView, Shape, diff,
+};
 
 pub struct Sets(pub &'static Api);
 
@@ -80,6 +82,11 @@ impl Editor for Sets {
         let changes = owner.map(|_| diff::changes("spec", &live.value()["spec"], &desired.value()["spec"]));
         let paths = changes.into_iter().flatten().map(|change| change.path);
         paths.filter(|path| !KEPT.iter().any(|kept| path.starts_with(kept))).collect()
+    }
+
+    /// It strikes the instances that have gone off the list of those to delete.
+    fn completes(&self, _object: &Object, change: &FieldChange) -> bool {
+        change.path.ends_with("nstanceToDelete")
     }
 
     fn history(&self, object: &Object, _part: Option<&str>, cx: Context) -> Result<Vec<History>> {

@@ -78,6 +78,8 @@ pub fn view(live: &SetSpec, desired: &SetSpec, cx: Context) -> Result<SetView> {
         controller: live.release.name.to_owned(),
         desired: desired.replicas,
         budget: desired.limits().unavailable.max(1),
+        min_ready_seconds: desired.min_ready_seconds,
+        resized_claims: Vec::new(),
         paused: desired.is_paused(),
         lag: group::unobserved(set),
         instances,

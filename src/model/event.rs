@@ -1,0 +1,94 @@
+//! Kubernetes events: the cluster's own words for why something does not move.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::{EVENT, Read, Select, Snapshot};
+
+#[derive(Debug, Clone)]
+pub struct Event {
+    /// Of the object that it is about.
+    pub uid: String,
+    /// That object, as `kind/name`.
+    pub object: String,
+    pub reason: String,
+    pub message: String,
+    pub is_warning: bool,
+    pub first: Option<Timestamp>,
+    pub last: Option<Timestamp>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Fields {
+    involved_object: Involved,
+    reason: String,
+    message: String,
+    r#type: String,
+    first_timestamp: Option<String>,
+    last_timestamp: Option<String>,
+    event_time: Option<String>,
+    series: Option<Series>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Involved {
+    kind: String,
+    name: String,
+    uid: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Series {
+    last_observed_time: Option<String>,
+}
+
+impl Event {
+    /// The reason of the only sign that a node is busy with an image.
+    pub const PULLING: &str = "Pulling";
+
+    /// Events have no labels, so all of a namespace's are read, and only once something needs explaining.
+    pub fn reads(namespace: &str) -> [Read; 2] {
+        [("type", "Warning"), ("reason", Self::PULLING)].map(|(field, value)| Read {
+            select: Select::Field(field, value),
+            ..Read::all(EVENT, namespace).optional()
+        })
+    }
+
+    /// The oldest first.
+    pub fn all(snapshot: &Snapshot, namespace: &str) -> Vec<Self> {
+        let mut all: Vec<_> =
+            snapshot.list(&EVENT, namespace).filter_map(|event| event.parse().ok()).map(Self::new).collect();
+        all.sort_by_key(|event| event.last);
+        all
+    }
+
+    pub fn are_unreadable(snapshot: &Snapshot) -> bool {
+        snapshot.unreadable().iter().any(|(read, _)| read.kind == EVENT)
+    }
+
+    fn new(fields: Fields) -> Self {
+        let time = |text: Option<String>| text?.parse().ok();
+        let first = time(fields.first_timestamp.or(fields.event_time));
+        let Involved { kind, name, uid } = fields.involved_object;
+        Self {
+            uid,
+            object: format!("{}/{name}", kind.to_lowercase()),
+            reason: fields.reason,
+            message: fields.message.trim().to_owned(),
+            is_warning: fields.r#type == "Warning",
+            first,
+            last: time(fields.series.and_then(|series| series.last_observed_time).or(fields.last_timestamp)).or(first),
+        }
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{} on {}: {}", self.reason, self.object, self.message)
+    }
+}

@@ -1,0 +1,197 @@
+//! How a pod is doing: whether it serves, whether it runs the wanted spec, and whether it is failing.
+
+mod report;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{Object, Resources, Result};
+use report::Report;
+
+/// The state of a pod or an instance, from best to worst; an instance has the worst of its pods'.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Health {
+    Ready,
+    /// Being created or restarted, or loading. A plan assumes that it becomes ready. It may serve meanwhile.
+    Starting,
+    /// Being deleted. A plan assumes that it goes.
+    Terminating,
+    /// Was ready and is no longer. A plan assumes that it stays so until it is replaced or restarted.
+    Unready,
+    /// Cannot pull, run or be scheduled. A plan treats it as unready.
+    Failing,
+}
+
+impl Health {
+    /// Whether the node will end this state by itself.
+    pub fn is_in_flight(self) -> bool {
+        matches!(self, Self::Starting | Self::Terminating)
+    }
+
+    /// Whether waiting is not expected to help.
+    pub fn is_broken(self) -> bool {
+        matches!(self, Self::Unready | Self::Failing)
+    }
+}
+
+/// How far the node has come with a pod. A step to another stage is progress.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Stage {
+    Scheduling,
+    /// It has a node, and a container that has yet to start.
+    Creating,
+    /// Its spec has changed in place, and a container has yet to follow.
+    Restarting,
+    /// Its containers or init containers run, and have yet to become ready.
+    Loading,
+    Running,
+    Terminating,
+}
+
+/// Why a pod is failing.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Trouble {
+    pub code: &'static str,
+    /// Kubernetes' own word, such as `ImagePullBackOff`.
+    pub reason: String,
+    /// Completes "pod NAME ...".
+    pub message: String,
+    #[serde(skip)]
+    pub outlook: Outlook,
+}
+
+/// Whether a failure may pass by itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outlook {
+    /// An attempt is under way, and may succeed.
+    Open,
+    Poor,
+    /// A rule says that it cannot.
+    Hopeless,
+}
+
+/// The last end of a container that nobody asked for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Exit {
+    pub container: String,
+    /// Such as `Error, exit code 1`.
+    pub how: String,
+    pub restarts: u32,
+    /// Whether a newer run has begun, so that the log of the end is the previous one.
+    pub is_previous: bool,
+}
+
+/// A container whose image the node reports under another name than the spec has.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Alias {
+    pub wanted: String,
+    pub reported: String,
+}
+
+/// What the tool needs of a pod beside its metadata.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Pod {
+    pub name: String,
+    #[serde(skip)]
+    pub uid: String,
+    pub node: Option<String>,
+    #[serde(skip)]
+    pub phase: String,
+    pub health: Health,
+    pub trouble: Option<Trouble>,
+    pub restarts: u32,
+    /// Whether it takes traffic now, whatever its spec and health. Budgets go by this.
+    #[serde(skip)]
+    pub serves: bool,
+    #[serde(skip)]
+    pub stage: Stage,
+    /// The seconds that its own spec and the kubelet's back-off grant its stage.
+    #[serde(skip)]
+    pub allowance: u64,
+    /// What it lacks to serve. Completes "pod NAME ...".
+    #[serde(skip)]
+    pub lack: Option<String>,
+    /// The first container that is not ready.
+    #[serde(skip)]
+    pub unready_container: Option<String>,
+    #[serde(skip)]
+    pub exit: Option<Exit>,
+    #[serde(skip)]
+    pub alias: Option<Alias>,
+    /// Why the node does not carry out a resize. The pod serves on as it was.
+    #[serde(skip)]
+    pub refused_resize: Option<Trouble>,
+    /// When the `Ready` condition last changed.
+    #[serde(skip)]
+    pub ready_changed: Option<Timestamp>,
+    /// When it was created or a container last started.
+    #[serde(skip)]
+    pub moved: Option<Timestamp>,
+    /// When its grace period ends, if it is terminating.
+    #[serde(skip)]
+    pub due_gone: Option<Timestamp>,
+    /// The image of each container and sidecar in the spec, in order.
+    #[serde(skip)]
+    pub images: Vec<String>,
+    /// The claims that it mounts.
+    #[serde(skip)]
+    pub claims: Vec<String>,
+    #[serde(skip)]
+    pub resources: Resources,
+    #[serde(skip)]
+    pub finalizers: Vec<String>,
+}
+
+impl Pod {
+    pub(super) fn read(object: &Object) -> Result<Self> {
+        let report = Report::read(object)?;
+        let is_terminating = object.is_terminating();
+        let trouble = report.trouble().filter(|_| !is_terminating);
+        let stage = if is_terminating { Stage::Terminating } else { report.stage() };
+        let health = match stage {
+            Stage::Terminating => Health::Terminating,
+            _ if trouble.is_some() => Health::Failing,
+            _ if report.is_cut_off() => Health::Unready,
+            Stage::Running if report.is_ready() => Health::Ready,
+            Stage::Running if report.has_lost_readiness() => Health::Unready,
+            _ => Health::Starting,
+        };
+        Ok(Self {
+            name: object.name().to_owned(),
+            uid: object.uid().to_owned(),
+            node: report.node(),
+            phase: report.phase().to_owned(),
+            health,
+            trouble,
+            restarts: report.restarts(),
+            serves: !is_terminating && report.serves(),
+            stage,
+            allowance: report.allowance(stage),
+            lack: report.lack(),
+            unready_container: report.unready_container(),
+            exit: report.exit().filter(|_| !is_terminating),
+            alias: report.alias(),
+            refused_resize: report.refused_resize(),
+            ready_changed: report.ready_changed(),
+            moved: report.moved(),
+            due_gone: object.meta().deletion_timestamp.as_ref().and_then(|time| time.parse().ok()),
+            images: report.images(),
+            claims: report.claims(),
+            resources: report.resources(),
+            finalizers: object.meta().finalizers.clone(),
+        })
+    }
+
+    /// Whether it has been ready for `seconds`. Without a clock every timer has run out.
+    pub fn is_available(&self, seconds: u32, now: Option<Timestamp>) -> bool {
+        let waited = |(now, since): (Timestamp, Timestamp)| now.as_second() - since.as_second() >= i64::from(seconds);
+        self.health == Health::Ready && (seconds == 0 || now.zip(self.ready_changed).is_none_or(waited))
+    }
+
+    /// Completes "pod NAME ..." for one that is not well.
+    pub fn ailment(&self) -> &str {
+        let trouble = self.trouble.as_ref().or(self.refused_resize.as_ref());
+        trouble.map(|trouble| &trouble.message).or(self.lack.as_ref()).map_or("is not ready", String::as_str)
+    }
+}

@@ -1,0 +1,101 @@
+//! What the cluster says about a set that waits: Warning events on its chain, and its claims.
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+
+use crate::model::value::{items, text};
+use crate::model::{CLAIM, Event, Health, Notice, Pod, Quantity, SetView, Snapshot, Stage};
+
+/// A healthy start has these too.
+const ROUTINE: [&str; 3] = ["Unhealthy", "BackOff", "ProbeWarning"];
+const MOST_QUOTED: usize = 3;
+/// The code of a claim that its driver is working on.
+pub(super) const RESIZING: &str = "claim-resizing";
+
+/// The Warning events on the owners, the set, and the instances, pods and claims that are not well. The newest first.
+pub(super) struct Warnings<'a>(Vec<&'a Event>);
+
+impl<'a> Warnings<'a> {
+    pub fn about(view: &SetView, events: &'a [Event]) -> Self {
+        if events.is_empty() {
+            return Self(Vec::new());
+        }
+        let above: HashSet<_> =
+            view.owners.iter().chain([&view.set]).filter_map(|object| object.uid.as_deref()).collect();
+        let waiting = || view.instances.iter().filter(|each| each.health != Health::Ready || each.pending.is_some());
+        let pods = || waiting().flat_map(|instance| &instance.pods).filter(|pod| !is_well(pod));
+        let instances = waiting().filter(|instance| instance.pods.iter().all(|pod| pod.uid != instance.uid));
+        let below: HashSet<_> = instances.map(|instance| &instance.uid).chain(pods().map(|pod| &pod.uid)).collect();
+        let claims = pods().flat_map(|pod| &pod.claims).chain(&view.resized_claims);
+        let claims: HashSet<_> = claims.map(|name| format!("persistentvolumeclaim/{name}")).collect();
+        // What an owner said before a pod last moved, it has overcome.
+        let moved = view.instances.iter().flat_map(|instance| &instance.pods).map(|pod| pod.moved).max().flatten();
+        let concerns = |event: &&Event| {
+            below.contains(&event.uid)
+                || ((above.contains(event.uid.as_str()) || claims.contains(&event.object)) && event.last >= moved)
+        };
+        let is_conflict = |event: &Event| event.message.contains("the object has been modified");
+        Self(events.iter().rev().filter(|event| event.is_warning && !is_conflict(event)).filter(concerns).collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The newest that a healthy start would not have.
+    pub fn unusual(&self) -> Option<&'a Event> {
+        self.0.iter().copied().find(|event| !ROUTINE.contains(&event.reason.as_str()))
+    }
+
+    /// Whether one has come again and again for `seconds` while nothing in `sets` moved or was at work.
+    pub fn have_lasted(&self, seconds: i64, sets: &[SetView]) -> bool {
+        let pods = || sets.iter().flat_map(|set| &set.instances).flat_map(|instance| &instance.pods);
+        let moved = pods().flat_map(|pod| [pod.moved, pod.ready_changed]).max().flatten();
+        let lasted = |event: &&Event| {
+            let second = |time: Option<Timestamp>| time.map(Timestamp::as_second);
+            let span = second(event.last).zip(second(event.first.max(moved))).map(|(last, first)| last - first);
+            span >= Some(seconds) && !ROUTINE.contains(&event.reason.as_str())
+        };
+        self.0.iter().any(lasted) && pods().all(|pod| pod.stage != Stage::Loading)
+    }
+
+    /// The fullest account for each reason, leaving out what `said` has already.
+    pub fn quote(&self, said: &str) -> String {
+        let mut chosen: Vec<&Event> = Vec::new();
+        for &event in self.0.iter().filter(|event| event.reason != "BackOff" && !said.contains(&event.message)) {
+            match chosen.iter_mut().find(|known| known.reason == event.reason) {
+                Some(known) if known.message.starts_with("Error: ") || known.message.contains("probe errored") => {
+                    *known = event
+                }
+                Some(_) => {}
+                None => chosen.push(event),
+            }
+        }
+        chosen.sort_by_key(|event| ROUTINE.contains(&event.reason.as_str()));
+        chosen.iter().take(MOST_QUOTED).map(|event| format!("; {event}")).collect()
+    }
+}
+
+pub(super) fn is_well(pod: &Pod) -> bool {
+    pod.health == Health::Ready && pod.refused_resize.is_none()
+}
+
+/// A bound claim whose capacity is still below what it asks for.
+pub(super) fn growing_claim(view: &SetView, snapshot: &Snapshot) -> Option<Notice> {
+    view.resized_claims.iter().filter_map(|name| snapshot.get(&CLAIM, &view.set.namespace, name)).find_map(|claim| {
+        let value = claim.to_value();
+        let (asked, has) =
+            (&value["spec"]["resources"]["requests"]["storage"], &value["status"]["capacity"]["storage"]);
+        if Quantity::from_value(has)? >= Quantity::from_value(asked)? {
+            return None;
+        }
+        let conditions = || items(&value["status"]["conditions"]).iter().filter(|each| each["status"] == "True");
+        let said: String = conditions()
+            .map(|each| format!(" ({})", [text(&each["type"]), text(&each["message"])].join(" ").trim_end()))
+            .collect();
+        let is_at_work = conditions().next().is_some() && conditions().all(|each| each["type"] == "Resizing");
+        let message = format!("waiting for {claim} to grow from {} to {}{said}", text(has), text(asked));
+        Some(Notice::new(if is_at_work { RESIZING } else { "claim-capacity" }, message))
+    })
+}
