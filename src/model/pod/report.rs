@@ -552,9 +552,13 @@ impl Report<'_> {
     }
 
     fn crash_loop(&self, container: Container) -> Option<Trouble> {
-        let exit = self.exit_of(container)?;
-        let end = container.last_end()?;
         let is_backing_off = container.waiting().is_some_and(|waiting| waiting.reason == "CrashLoopBackOff");
+        // The last end is lost once the node has removed that container.
+        let Some(end) = container.last_end() else {
+            let message = format!("keeps crashing in container {}", container.spec.name);
+            return is_backing_off.then(|| trouble("crash-loop", "CrashLoopBackOff", message, Outlook::Poor));
+        };
+        let exit = self.exit_of(container)?;
         // Between two back-offs it shows as running or terminated.
         let off = self.condition("ContainersReady").map(|condition| condition.last_transition_time);
         let is_repeated = self.unasked_ends(container) > 1
