@@ -1,6 +1,6 @@
 //! A controller's answer about one set.
 
-use crate::model::{FieldChange, Notice, Resources, Step, Volume};
+use crate::model::{FieldChange, Notice, Object, Resources, Step, Volume};
 
 /// Where the controller comes to rest.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -16,6 +16,15 @@ pub enum End {
     Rejected(Notice),
     /// The notice names the field or kind that is not modelled.
     Unknown(Notice),
+}
+
+impl End {
+    pub fn being_deleted(object: &Object) -> Self {
+        Self::Blocked(Notice::new(
+            "being-deleted",
+            format!("{object} is being deleted, so its controller makes no change"),
+        ))
+    }
 }
 
 #[derive(Debug, Clone, Default)]

@@ -43,6 +43,11 @@ impl Hold {
         Ok(stored.filter(|hold| hold.limit() == limit).unwrap_or_else(fresh))
     }
 
+    /// The hold that was last recorded, whether or not it is still in force.
+    pub fn recorded(object: &Value, part: Option<&str>) -> Option<Self> {
+        Holds::read(object).ok()??.parts.remove(part.unwrap_or_default())
+    }
+
     /// Records the hold, or erases it if none is left, and returns the limit to write.
     pub fn save(&self, object: &mut Value, part: Option<&str>) -> Result<Value> {
         let mut holds = Holds::read(object)?.unwrap_or_default();

@@ -80,6 +80,11 @@ pub trait Planner {
     /// Adds what the API server adds on a write.
     fn fill_defaults(&self, object: &mut Value);
 
+    /// A manifest in another version of the API, as the server would store it. Nothing if that is not modelled.
+    fn convert(&self, _manifest: &Value, _live: &Object) -> Result<Option<Value>> {
+        Ok(None)
+    }
+
     /// What happens to each set. The cost must grow in step with the number of instances.
     ///
     /// Work in flight finishes first and is no step. Broken pods stay broken until they are replaced

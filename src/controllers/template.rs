@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::model::value::{items, items_mut, named, set, text};
-use crate::model::{FieldChange, MAX_REPLICAS, Problem, Result, diff};
+use crate::model::value::{items_mut, set, text};
+use crate::model::{MAX_REPLICAS, Problem, Result};
 
 /// Sets the image of the containers and init containers called `container`, or of all for `*`.
 ///
@@ -23,48 +23,6 @@ pub fn set_image(pod_template: &mut Value, container: &str, image: &str, seen: &
         }
     }
     matched
-}
-
-/// The differences between two pod templates that make a new revision, with paths below `prefix`.
-pub fn pod_changes(prefix: &str, old: &Value, new: &Value) -> Vec<FieldChange> {
-    let mut changes = diff::changes(prefix, old, new);
-    changes.extend(empty_blocks(format!("{prefix}.spec").trim_start_matches('.'), old, new));
-    changes
-}
-
-/// Those of [`pod_changes`] that a plain diff misses, for a template at `spec.template`.
-pub fn empty_block_changes(old: &Value, new: &Value) -> Vec<FieldChange> {
-    empty_blocks("spec.template.spec", old, new)
-}
-
-/// Go tells an empty block from an absent one where it holds a pointer, so the revision's hash does too.
-fn empty_blocks(spec: &str, old: &Value, new: &Value) -> Vec<FieldChange> {
-    const OF_POD: [&str; 3] = ["affinity", "dnsConfig", "securityContext"];
-    const OF_CONTAINER: [&str; 2] = ["lifecycle", "securityContext"];
-    let mut changes = Vec::new();
-    let mut compare = |path: String, old: &Value, new: &Value, keys: &[&str]| {
-        for key in keys {
-            let (from, to) = (&old[key], &new[key]);
-            if from.is_null() != to.is_null() && diff::same(from, to) {
-                changes.push(FieldChange {
-                    path: format!("{path}.{key}"),
-                    from: from.clone(),
-                    to: to.clone(),
-                    effect: None,
-                });
-            }
-        }
-    };
-    compare(spec.to_owned(), &old["spec"], &new["spec"], &OF_POD);
-    for list in ["initContainers", "containers"] {
-        for container in items(&old["spec"][list]) {
-            let name = text(&container["name"]);
-            if let Some(successor) = named(&new["spec"][list], name) {
-                compare(format!("{spec}.{list}[{name}]"), container, successor, &OF_CONTAINER);
-            }
-        }
-    }
-    changes
 }
 
 /// The error for an `--image` that matched nothing in `holder`.

@@ -1,12 +1,22 @@
 //! Differences between two specs, as a controller sees them after reading both into Go types.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::value::{items, named};
+use super::value::items;
 use super::{Action, Quantity};
+
+const PLAIN_FLAGS: &str = "readOnly hostNetwork hostPID hostIPC stdin stdinOnce tty isExclusive chapAuthDiscovery \
+    chapAuthSession sslEnabled";
+const PLAIN_NUMBERS: &str = "hostPort initialDelaySeconds timeoutSeconds periodSeconds successThreshold \
+    failureThreshold minReadySeconds seconds";
+const PLAIN_BLOCKS: &str = "metadata spec requests limits overhead options preference podAffinityTerm";
+const TEXT_POINTERS: &str = "apiGroup fsGroupChangePolicy gmsaCredentialSpec gmsaCredentialSpecName hostnameOverride \
+    localhostProfile mountPropagation nodeAffinityPolicy nodeTaintsPolicy preemptionPolicy procMount recursiveReadOnly \
+    resourceClaimName resourceClaimTemplateName runAsUserName runtimeClassName seLinuxChangePolicy signerName \
+    supplementalGroupsPolicy volumeAttributesClassName volumeMode";
 
 /// One field that differs. List items with a name are written `containers[db]`, others `args[0]`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -31,6 +41,15 @@ pub fn changes(prefix: &str, old: &Value, new: &Value) -> Vec<FieldChange> {
     found
 }
 
+/// The differences between two pod templates that remain in the bytes that Go writes for them, which revisions hash.
+///
+/// There an empty block is not an absent one, and `1Gi` is not `1073741824`.
+pub fn encoded_changes(prefix: &str, old: &Value, new: &Value) -> Vec<FieldChange> {
+    let mut found = Vec::new();
+    compare(prefix, Place { is_encoded: true, ..Place::default() }, old, new, &mut found);
+    found
+}
+
 /// Whether `path` is the field `outer` or lies below it.
 pub fn is_within(path: &str, outer: &str) -> bool {
     path.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
@@ -41,50 +60,79 @@ pub fn is_within(path: &str, outer: &str) -> bool {
 struct Place<'a> {
     key: &'a str,
     parent: &'a str,
+    is_encoded: bool,
 }
 
-impl Place<'_> {
+impl<'a> Place<'a> {
+    fn child(self, key: &'a str) -> Self {
+        Self { key, parent: self.key, ..self }
+    }
+
+    fn are_equal_quantities(self, old: &Value, new: &Value) -> bool {
+        // A divisor is no pointer, so an absent one is written as 0.
+        let zero = Value::from(0);
+        let [old, new] = [old, new].map(|side| if side.is_null() && self.key == "divisor" { &zero } else { side });
+        match self.is_encoded {
+            _ if !self.holds_quantity() => false,
+            true => Quantity::spelling(old).is_some_and(|old| Some(old) == Quantity::spelling(new)),
+            false => Quantity::from_value(old).is_some_and(|old| Some(old) == Quantity::from_value(new)),
+        }
+    }
+
     fn holds_quantity(self) -> bool {
         matches!(self.parent, "requests" | "limits" | "overhead") || matches!(self.key, "sizeLimit" | "divisor")
     }
 
     /// Keys here are the user's own, so an empty value is not an absent one.
     fn is_free_form(key: &str) -> bool {
-        matches!(key, "labels" | "annotations" | "nodeSelector" | "matchLabels")
+        matches!(key, "labels" | "annotations" | "nodeSelector" | "matchLabels" | "volumeAttributes")
     }
 
     /// Go leaves out these zero values, while it keeps those of pointer fields.
     fn omits(self, value: &Value) -> bool {
-        const PLAIN_FLAGS: [&str; 8] =
-            ["readOnly", "hostNetwork", "hostPID", "hostIPC", "stdin", "stdinOnce", "tty", "isExclusive"];
-        const PLAIN_NUMBERS: [&str; 6] = [
-            "hostPort",
-            "initialDelaySeconds",
-            "timeoutSeconds",
-            "periodSeconds",
-            "successThreshold",
-            "failureThreshold",
-        ];
+        let is = |list: &str| list.split_ascii_whitespace().any(|known| known == self.key);
         match value {
             Value::Null => true,
             _ if Self::is_free_form(self.parent) => false,
-            Value::Bool(flag) => !flag && PLAIN_FLAGS.contains(&self.key),
-            Value::Number(number) => number.as_u64() == Some(0) && PLAIN_NUMBERS.contains(&self.key),
-            Value::String(text) => text.is_empty() && self.key != "storageClassName",
+            Value::Bool(flag) => !flag && is(PLAIN_FLAGS) && !matches!(self.parent, "csi" | "azureDisk"),
+            Value::Number(number) => number.as_u64() == Some(0) && is(PLAIN_NUMBERS),
+            Value::String(text) => text.is_empty() && !self.is_text_pointer(),
             Value::Array(list) => list.is_empty(),
-            Value::Object(map) => map.iter().all(|(key, inner)| Place { key, parent: self.key }.omits(inner)),
+            Value::Object(_) if self.is_encoded && !self.is_plain_block() => false,
+            Value::Object(map) => map.iter().all(|(key, inner)| self.child(key).omits(inner)),
+        }
+    }
+
+    fn is_text_pointer(self) -> bool {
+        match (self.parent, self.key) {
+            (_, "storageClassName") => true,
+            _ if !self.is_encoded => false,
+            ("csi", "fsType")
+            | ("clusterTrustBundle", "name")
+            | ("dataSourceRef", "namespace")
+            | ("options", "value") => true,
+            ("hostPath", "type") | ("grpc", "service") | ("azureDisk", "fsType") => true,
+            (_, key) => TEXT_POINTERS.split_ascii_whitespace().any(|known| known == key),
+        }
+    }
+
+    /// A map, or a struct that is no pointer.
+    fn is_plain_block(self) -> bool {
+        match self.key {
+            "resources" => self.parent != "spec",
+            key => Self::is_free_form(key) || PLAIN_BLOCKS.split_ascii_whitespace().any(|known| known == key),
         }
     }
 }
 
 fn compare(path: &str, place: Place, old: &Value, new: &Value, found: &mut Vec<FieldChange>) {
-    let equal_quantities = || Quantity::from_value(old).is_some_and(|old| Some(old) == Quantity::from_value(new));
-    if old == new || (place.omits(old) && place.omits(new)) || (place.holds_quantity() && equal_quantities()) {
+    if old == new || (place.omits(old) && place.omits(new)) || place.are_equal_quantities(old, new) {
         return;
     }
     let empty = Map::new();
     match (old, new) {
         (Value::Object(_) | Value::Null, Value::Object(_) | Value::Null) => {
+            let known = found.len();
             let keys = [old, new].into_iter().flat_map(|side| side.as_object().unwrap_or(&empty).keys());
             for key in keys.collect::<BTreeSet<_>>() {
                 let inner = match path {
@@ -92,7 +140,10 @@ fn compare(path: &str, place: Place, old: &Value, new: &Value, found: &mut Vec<F
                     _ if Place::is_free_form(place.key) || key.contains('.') => format!("{path}[{key}]"),
                     _ => format!("{path}.{key}"),
                 };
-                compare(&inner, Place { key, parent: place.key }, &old[key], &new[key], found);
+                compare(&inner, place.child(key), &old[key], &new[key], found);
+            }
+            if place.is_encoded && found.len() == known && place.omits(old) != place.omits(new) {
+                found.push(change(path, old, new));
             }
         }
         (Value::Array(_) | Value::Null, Value::Array(_) | Value::Null) => compare_lists(path, place, old, new, found),
@@ -101,7 +152,8 @@ fn compare(path: &str, place: Place, old: &Value, new: &Value, found: &mut Vec<F
 }
 
 fn compare_lists(path: &str, place: Place, old: &Value, new: &Value, found: &mut Vec<FieldChange>) {
-    let item = Place { key: "", parent: place.key };
+    // The fields of an item have its list for a parent.
+    let item = Place { parent: "", ..place };
     let (Some(old_names), Some(new_names)) = (unique_names(old), unique_names(new)) else {
         if items(old).len() == items(new).len() && items(old).iter().chain(items(new)).all(Value::is_object) {
             for (index, (old, new)) in items(old).iter().zip(items(new)).enumerate() {
@@ -112,22 +164,30 @@ fn compare_lists(path: &str, place: Place, old: &Value, new: &Value, found: &mut
         }
         return;
     };
-    let added = new_names.iter().filter(|name| !old_names.contains(name));
+    let [old_items, new_items] = [(&old_names, old), (&new_names, new)]
+        .map(|(names, list)| names.iter().copied().zip(items(list)).collect::<HashMap<_, _>>());
+    let added = new_names.iter().filter(|name| !old_items.contains_key(*name));
     for name in old_names.iter().chain(added) {
         let inner = format!("{path}[{name}]");
-        match (named(old, name), named(new, name)) {
+        match (old_items.get(name).copied(), new_items.get(name).copied()) {
             (Some(old), Some(new)) if place.key != "env" => compare(&inner, item, old, new, found),
-            (Some(old), Some(new)) if same(old, new) => {}
+            (Some(old), Some(new)) if is_same_item(item, old, new) => {}
             (old, new) => found.push(change(&inner, old.unwrap_or(&Value::Null), new.unwrap_or(&Value::Null))),
         }
     }
-    let kept = |names: &[&str], others: &[&str]| -> Value {
-        names.iter().filter(|name| others.contains(name)).copied().collect()
+    let kept = |names: &[&str], others: &HashMap<&str, &Value>| -> Value {
+        names.iter().filter(|name| others.contains_key(*name)).copied().collect()
     };
-    let (old_order, new_order) = (kept(&old_names, &new_names), kept(&new_names, &old_names));
+    let (old_order, new_order) = (kept(&old_names, &new_items), kept(&new_names, &old_items));
     if old_order != new_order {
         found.push(change(path, &old_order, &new_order));
     }
+}
+
+fn is_same_item(place: Place, old: &Value, new: &Value) -> bool {
+    let mut found = Vec::new();
+    compare("", place, old, new, &mut found);
+    found.is_empty()
 }
 
 fn unique_names(list: &Value) -> Option<Vec<&str>> {

@@ -38,7 +38,7 @@ pub enum Edit {
         instances: Vec<String>,
         replicas: Option<usize>,
     },
-    /// `*` names every container.
+    /// `*` names every container, and `COMPONENT/NAME` that of one component of an RBG instance.
     Image {
         container: String,
         image: String,

@@ -39,7 +39,7 @@ pub use member::{MemberFate, MemberPlan};
 pub use notice::{Notice, name_some};
 pub use object::{Meta, Object, ObjectRef, OwnerRef};
 pub use plan::{Fate, Impact, Outcome, Plan, SetPlan, Volume, Wave};
-pub use pod::{Health, Outlook, Pod, Stage, Trouble};
+pub use pod::{Alias, Health, Outlook, Pod, Stage, Trouble};
 pub use problem::{Problem, ProblemKind, Result};
 pub use quantity::Quantity;
 pub use read::{Read, Select};

@@ -83,6 +83,9 @@ pub struct Step {
     /// Whether the instance is ready when the step begins.
     #[serde(skip)]
     pub was_ready: bool,
+    /// Whether the controller closes the readiness gates even for a step that restarts nothing.
+    #[serde(skip)]
+    pub closes_gates: bool,
     /// What the whole instance holds before the step; for a new one, after it.
     #[serde(skip)]
     pub resources: Resources,
@@ -102,7 +105,13 @@ impl Step {
             role: None,
             switchover: false,
             was_ready: action != Action::Create,
+            closes_gates: false,
             resources: Resources::default(),
         }
+    }
+
+    /// Whether an instance that serves stops doing so.
+    pub fn takes_down(&self) -> bool {
+        self.was_ready && (self.action.disrupts() || self.closes_gates)
     }
 }

@@ -61,7 +61,7 @@ pub fn check_risks(planned: &Planned, allowed: &[Risk]) -> Result<()> {
 /// Whether a person at a terminal is asked first.
 pub fn disrupts(plan: &Plan) -> bool {
     plan.outcome == Outcome::Unknown
-        || plan.steps().any(|step| step.action.disrupts())
+        || plan.steps().any(|step| step.action.disrupts() || step.takes_down())
         || deleted_volumes(plan).is_some()
 }
 

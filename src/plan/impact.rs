@@ -30,7 +30,7 @@ impl Meter {
 
     /// Runs a wave, and returns how many instances serve and how many exist meanwhile.
     pub fn run(&mut self, wave: &[Step]) -> (usize, usize) {
-        for step in wave.iter().filter(|step| step.was_ready && step.action.disrupts()) {
+        for step in wave.iter().filter(|step| step.takes_down()) {
             self.ready = self.ready.saturating_sub(1);
             self.down = self.down + step.resources;
         }
@@ -39,9 +39,12 @@ impl Meter {
         self.impact.instances_after = during.1.saturating_sub(count(Action::Delete));
         self.impact.lowest_ready = self.impact.lowest_ready.min(self.ready);
         self.impact.peak_down = self.impact.peak_down.max(self.down);
-        for step in
-            wave.iter().filter(|step| matches!(step.action, Action::Create | Action::Restart | Action::Recreate))
-        {
+        let ends_ready = |step: &&Step| match step.action {
+            Action::Create | Action::Restart | Action::Recreate => true,
+            Action::Patch | Action::Resize => step.takes_down(),
+            Action::Delete => false,
+        };
+        for step in wave.iter().filter(ends_ready) {
             self.ready += 1;
             self.down = self.down - step.resources;
         }

@@ -25,7 +25,7 @@ pub use revert::Landed;
 pub use scope::{Family, Scope};
 pub use status::{overdue, status};
 
-use crate::controllers::{Change, Context, SetForecast, require_controller};
+use crate::controllers::{Change, Context, End, SetForecast, require_controller};
 use crate::model::{Intent, Object, Plan, Result, Snapshot, Write};
 
 /// A plan, and what to follow once it is written.
@@ -45,7 +45,16 @@ pub fn plan(intent: &Intent, cx: Context) -> Result<Planned> {
     conclude(routed, forecasts, cx)
 }
 
-fn conclude(routed: route::Routed, forecasts: Vec<SetForecast>, cx: Context) -> Result<Planned> {
+fn conclude(routed: route::Routed, mut forecasts: Vec<SetForecast>, cx: Context) -> Result<Planned> {
+    if let Some(doomed) = [&routed.scope.target, &routed.head.reference()]
+        .into_iter()
+        .filter_map(|name| cx.snapshot.find(name))
+        .find(|object| object.is_terminating())
+    {
+        for set in &mut forecasts {
+            (set.waves, set.volumes, set.end) = (Vec::new(), Vec::new(), End::being_deleted(doomed));
+        }
+    }
     let touched = touched_sets(&routed, &forecasts, cx)?;
     let mut scope = routed.scope.clone();
     let mut shown = scope.pick(forecasts, |forecast| (&forecast.name, forecast.role.as_deref()), &touched)?;

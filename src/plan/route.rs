@@ -97,6 +97,16 @@ impl Router<'_> {
 
     fn merge_manifest(&mut self, manifest: &Value) -> Result<Value> {
         let object = &self.family.object;
+        let converted = require_controller(object)?.convert(manifest, object)?;
+        let manifest = converted.as_ref().unwrap_or(manifest);
+        let (given, stored) = (value::text(&manifest["metadata"]["resourceVersion"]), &object.meta().resource_version);
+        if !given.is_empty() && !stored.is_empty() && given != stored {
+            let message = format!(
+                "{object} has changed since its manifest was saved: that has resourceVersion {given}, not {stored}"
+            );
+            return Err(Problem::error(message)
+                .with_hint("save it again, or remove metadata.resourceVersion from the manifest"));
+        }
         if manifest["apiVersion"] != object.api_version() {
             let message = format!(
                 "{object} is {} in the manifest, but is read as {}",
@@ -120,13 +130,25 @@ impl Router<'_> {
         Ok(applied.desired)
     }
 
+    fn lead_to(&self, edits: &[Edit], desired: &Object) -> Result<bool> {
+        let (object, mut trial) = (&self.family.object, Draft::default());
+        let controller = require_controller(object)?;
+        let is_made = edits.iter().all(|edit| controller.edit(object, None, edit, &mut trial, self.cx).is_ok());
+        Ok(is_made && diff::same(&trial.current(object)["spec"], &desired.value()["spec"]))
+    }
+
     /// Makes `desired` the named object, unless its owner has fields of its own for the whole change.
     fn replace(&mut self, desired: Value) -> Result<()> {
         let object = &self.family.object;
         if self.family.is_owned() && !self.on_object {
             let filled = with_defaults(&Object::from_value(&desired)?)?;
             let changes = diff::changes("spec", &object.value()["spec"], &filled.value()["spec"]);
-            let edits: Option<Vec<_>> = changes.iter().map(as_edit).collect();
+            let edits = |narrow| changes.iter().map(|change| as_edit(change, narrow)).collect::<Option<Vec<_>>>();
+            // An image goes to every container of that name, unless that would change more than was asked.
+            let edits = match edits(false) {
+                Some(wide) if self.lead_to(&wide, &filled)? => Some(wide),
+                _ => edits(true),
+            };
             if let Some(edits) = edits.filter(|edits| !edits.is_empty()) {
                 return edits.iter().try_for_each(|edit| self.edit(edit));
             }
@@ -150,13 +172,16 @@ fn not_defaults(object: &Object, merged: &Value, manifest: &Value, kept: Vec<Str
     Ok(kept.into_iter().filter(|path| differing.iter().any(|change| change.path.starts_with(path.as_str()))).collect())
 }
 
-/// The edit that makes the same change through an owner.
-fn as_edit(change: &FieldChange) -> Option<Edit> {
+/// The edit that makes the same change through an owner. A `narrow` one names the container's component too.
+fn as_edit(change: &FieldChange, narrow: bool) -> Option<Edit> {
     if change.path == "spec.replicas" {
         return value::count(&change.to).filter(|count| *count <= crate::model::MAX_REPLICAS).map(Edit::Replicas);
     }
     let (_, container) = change.path.strip_suffix("].image")?.rsplit_once("ontainers[")?;
-    Some(Edit::Image { container: container.to_owned(), image: change.to.as_str()?.to_owned() })
+    let component =
+        change.path.split_once(".components[").and_then(|(_, rest)| rest.split_once(']')).filter(|_| narrow);
+    let container = component.map_or(container.to_owned(), |(component, _)| format!("{component}/{container}"));
+    Some(Edit::Image { container, image: change.to.as_str()?.to_owned() })
 }
 
 /// Drops a patch that only takes away what the server puts back.

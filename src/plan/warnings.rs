@@ -106,9 +106,7 @@ pub(super) fn of_impact(plan: &Plan) -> Vec<Notice> {
     };
     let mut warnings: Vec<_> = plan.sets.iter().filter(|set| has_outage(set)).map(outage).collect();
     let rolling = |wave: &crate::model::Wave| -> Vec<_> {
-        let rolls = |set: &&SetPlan| {
-            wave.steps.iter().any(|step| step.set == set.name && step.was_ready && step.action.disrupts())
-        };
+        let rolls = |set: &&SetPlan| wave.steps.iter().any(|step| step.set == set.name && step.takes_down());
         plan.sets
             .iter()
             .filter(rolls)

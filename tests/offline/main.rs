@@ -15,6 +15,7 @@ mod kubeblocks_properties;
 mod ordinal_properties;
 mod output;
 mod packaging;
+mod pairs;
 mod rbg_edits;
 mod rbg_plans;
 mod rbg_properties;

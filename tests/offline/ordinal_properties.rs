@@ -122,7 +122,7 @@ impl Case {
                     "ownerReferences": [owner],
                     "deletionTimestamp": (phase == Phase::Terminating).then_some("2026-01-01T00:00:00Z"),
                 },
-                "spec": {"nodeName": "node"},
+                "spec": {"nodeName": "node", "containers": [{"name": "app"}]},
                 "status": {
                     "phase": if phase == Phase::Failed { "Failed" } else { "Running" },
                     "conditions": [ready, unready],

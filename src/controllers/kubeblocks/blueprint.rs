@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use super::api::annotation;
 use super::pod::Surface;
 use super::spec::{MemberSpec, NamedTemplate, SetSpec};
-use crate::controllers::template::empty_block_changes;
 use crate::model::value::{entry, items_mut, remove, set, text};
 use crate::model::{FieldChange, Quantity, Resources, diff};
 
@@ -41,8 +40,7 @@ impl Blueprint {
     }
 
     pub fn template_changes(&self, new: &Self) -> Vec<FieldChange> {
-        let (old, new) = (&self.spec.template, &new.spec.template);
-        [diff::changes("spec.template", old, new), empty_block_changes(old, new)].concat()
+        template_changes(&self.spec.template, &new.spec.template)
     }
 
     /// Whether both ask for the same pod, and for the same way to get there.
@@ -63,6 +61,17 @@ impl Blueprint {
             && ours.roles == theirs.roles
             && same_items(&ours.volume_claim_templates, &theirs.volume_claim_templates)
     }
+}
+
+/// The controller hashes a template, but for the containers' cpu and memory, which it compares as amounts.
+pub fn template_changes(old: &Value, new: &Value) -> Vec<FieldChange> {
+    let mut changes = diff::encoded_changes("spec.template", old, new);
+    changes.retain(|change| {
+        let is_amount =
+            change.path.contains(".containers[") && (change.path.ends_with(".cpu") || change.path.ends_with(".memory"));
+        !is_amount || Quantity::from_value(&change.from) != Quantity::from_value(&change.to)
+    });
+    changes
 }
 
 fn same_items(ours: &[Value], theirs: &[Value]) -> bool {

@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
+use super::blueprint::template_changes;
 use super::pod::rules::Policy;
 use super::pod::{Effect, Field};
 use super::release::Release;
 use super::spec::MemberSpec;
-use crate::controllers::template::empty_block_changes;
-use crate::model::value::{items, named, set, text, visit_mut};
+use crate::model::value::{items, named, remove, set, text, visit_mut};
 use crate::model::{FieldChange, Quantity, diff};
 
 #[derive(Debug, Default)]
@@ -21,11 +21,11 @@ pub struct Changes {
 pub fn between(old: &Value, new: &Value, member: &MemberSpec, release: &Release) -> Changes {
     let mut changes =
         Changes { fields: diff::changes("spec", &comparable(old), &comparable(new)), ignored: Vec::new() };
-    changes.fields.extend(empty_block_changes(&old["template"], &new["template"]));
+    changes.fields.extend(template_changes(&old["template"], &new["template"]));
     changes.fields.retain(|change| !is_spelling(change));
     for change in &mut changes.fields {
         let effect = field_of(change, new, release).map(|field| {
-            let is_image = matches!(field, Field::Image | Field::InitImage);
+            let is_image = matches!(field, Field::Image | Field::InitImage | Field::SidecarImage);
             field.effect(
                 Policy::named(if is_image { &member.pod_upgrade_policy } else { &member.pod_update_policy }),
                 release,
@@ -48,6 +48,7 @@ pub fn is_spelling(change: &FieldChange) -> bool {
 /// Claim templates get a `name`, so that they are matched by it and not by position.
 fn comparable(spec: &Value) -> Value {
     let mut spec = spec.clone();
+    remove(&mut spec, &["template"]);
     for path in ["volumeClaimTemplates.*", "instances.*.volumeClaimTemplates.*"] {
         visit_mut(&mut spec, path, &mut |claim| {
             let name = claim["metadata"]["name"].clone();
@@ -60,7 +61,12 @@ fn comparable(spec: &Value) -> Value {
 /// The class of a change that reaches pods.
 fn field_of(change: &FieldChange, spec: &Value, release: &Release) -> Option<Field> {
     if change.path.starts_with("spec.template.") {
-        return Some(Field::of_change(change, release));
+        let name = change.path.split_once(".initContainers[").and_then(|(_, rest)| rest.split_once(']'));
+        let init = name.and_then(|(name, _)| named(&spec["template"]["spec"]["initContainers"], name));
+        return Some(match Field::of_change(change, release) {
+            Field::InitImage if init.is_some_and(|init| init["restartPolicy"] == "Always") => Field::SidecarImage,
+            field => field,
+        });
     }
     if let Some(name) = change.path.strip_prefix("spec.configs[").and_then(|rest| rest.strip_suffix("].configHash")) {
         let restarts = named(&spec["configs"], name).is_some_and(|config| config["restart"] == true);

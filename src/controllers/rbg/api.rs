@@ -13,6 +13,16 @@ pub const POLICY: Kind =
     Kind::new(DOMAIN, "CoordinatedPolicy", "coordinatedpolicies", &["v1alpha2"]).short(&["cpolicy"]);
 pub const PROFILE: Kind =
     Kind::new(DOMAIN, "ClusterEngineRuntimeProfile", "clusterengineruntimeprofiles", BOTH).cluster_scoped();
+pub const WEBHOOK: Kind = Kind::new(
+    "admissionregistration.k8s.io",
+    "ValidatingWebhookConfiguration",
+    "validatingwebhookconfigurations",
+    &["v1"],
+)
+.cluster_scoped();
+pub const WEBHOOK_NAME: &str = "rbgs-validating-webhook-configuration";
+/// What `--assume` calls it.
+pub const WEBHOOK_GATE: &str = "RBGWebhook";
 
 pub const REVISION_LABEL: &str = "controller-revision-hash";
 pub const DELETION_COST: &str = "controller.kubernetes.io/instance-deletion-cost";

@@ -8,7 +8,6 @@ use super::address::TemplatePaths;
 use super::api::DOMAIN;
 use super::release::Release;
 use super::template::{Component, Template};
-use crate::controllers::template::pod_changes;
 use crate::model::{Action, FieldChange, Notice, diff};
 
 /// The fields of a pod template that change in place. Any other replaces the pod.
@@ -32,7 +31,7 @@ impl Effect {
     pub fn between(from: &Template, to: &Template, paths: &TemplatePaths) -> Self {
         let mut effect = Self::default();
         let by_component: BTreeMap<_, _> = (to.components.iter())
-            .filter_map(|new| Some((&new.name, pod_changes("", &from.component(&new.name)?.pod, &new.pod))))
+            .filter_map(|new| Some((&new.name, diff::encoded_changes("", &from.component(&new.name)?.pod, &new.pod))))
             .collect();
         let reshaped = !from.same_shape(to);
         for (name, changes) in &by_component {
@@ -85,6 +84,15 @@ impl Effect {
     pub fn spread_to_gang(&mut self, to: &Template, annotated: bool) {
         if (annotated || !to.policies["podGroupPolicy"].is_null()) && self.worst(to) == Some(Action::Recreate) {
             self.actions = to.components.iter().map(|component| (component.name.clone(), Action::Recreate)).collect();
+        }
+    }
+
+    /// A policy that is turned on takes an earlier restart for a new one, unless the update restarts the container too.
+    pub fn enforce_restart_policy(&mut self, from: &Template, to: &Template) {
+        if !from.recreates_on_restart() && to.recreates_on_restart() && self.worst(to) < Some(Action::Restart) {
+            self.actions = to.components.iter().map(|component| (component.name.clone(), Action::Recreate)).collect();
+            let policies = self.changes.iter_mut().filter(|change| change.path.contains("restartPolicy"));
+            policies.for_each(|change| change.effect = Some(Action::Recreate));
         }
     }
 

@@ -8,7 +8,7 @@ use super::api::{Api, GROUP, GROUP_SET};
 use super::group::{self, Group, Roles};
 use super::release::Release;
 use super::set::ordinal;
-use super::{explain, shape};
+use super::{conversion, explain, shape};
 use crate::controllers::template::replica_count;
 use crate::controllers::{Change, Context, Editor, Observer, Planner, Rescue, SetForecast, Tier, hints};
 use crate::model::value::{items, remove, set};
@@ -163,6 +163,10 @@ impl Planner for GroupSets {
 
     fn fill_defaults(&self, object: &mut Value) {
         shape::fill_group_set(object);
+    }
+
+    fn convert(&self, manifest: &Value, live: &Object) -> Result<Option<Value>> {
+        conversion::convert(manifest, live)
     }
 
     fn forecast(&self, change: Change, cx: Context) -> Result<Vec<SetForecast>> {

@@ -5,6 +5,7 @@
 
 mod address;
 pub mod api;
+mod conversion;
 mod effect;
 mod explain;
 mod group;
@@ -18,12 +19,12 @@ mod strategy;
 pub(in crate::controllers) mod template;
 
 use super::System;
-use api::{ADAPTER, POLICY, PROFILE, V1ALPHA1, V1ALPHA2};
+use api::{ADAPTER, POLICY, PROFILE, V1ALPHA1, V1ALPHA2, WEBHOOK, WEBHOOK_GATE};
 
 pub static SYSTEM: System = System {
     name: "rbg",
     versions: &["0.6", "0.7", "0.8"],
-    gates: &[],
+    gates: &[WEBHOOK_GATE],
     controllers: &[
         &group_set::GroupSets,
         &group::Groups,
@@ -32,5 +33,5 @@ pub static SYSTEM: System = System {
         &instance::Instances(&V1ALPHA2),
         &instance::Instances(&V1ALPHA1),
     ],
-    other_kinds: &[ADAPTER, POLICY, PROFILE],
+    other_kinds: &[ADAPTER, POLICY, PROFILE, WEBHOOK],
 };

@@ -34,6 +34,14 @@ pub struct Release {
     pub skew_always_steps: bool,
     /// A group writes `restartPolicyConfig`, and can give workers a service name.
     pub restart_config: bool,
+    /// A group refuses a role whose maxUnavailable, rounded down, and maxSurge are 0; otherwise it rounds up.
+    pub rounds_budget_down: bool,
+    /// An instance is recreated for a container that has restarted, if its restart policy says so.
+    pub obeys_restart_policy: bool,
+    /// A scaling adapter writes its count back over a changed role's.
+    pub adapter_reverts: bool,
+    /// Its chart installs a validating webhook for groups.
+    pub has_webhook: bool,
 }
 
 static V0_6: Release = Release {
@@ -51,6 +59,10 @@ static V0_6: Release = Release {
     adapter_overrides: false,
     skew_always_steps: false,
     restart_config: false,
+    rounds_budget_down: false,
+    obeys_restart_policy: false,
+    adapter_reverts: false,
+    has_webhook: false,
 };
 
 static V0_7: Release = Release {
@@ -63,6 +75,9 @@ static V0_7: Release = Release {
     unreadiness_timer: true,
     deletes_misfits: true,
     replaces_unlabelled: true,
+    rounds_budget_down: true,
+    obeys_restart_policy: true,
+    adapter_reverts: true,
     ..V0_6
 };
 
@@ -73,6 +88,9 @@ static V0_8: Release = Release {
     adapter_overrides: true,
     skew_always_steps: true,
     restart_config: true,
+    rounds_budget_down: false,
+    adapter_reverts: false,
+    has_webhook: true,
     ..V0_7
 };
 
@@ -108,9 +126,7 @@ impl Release {
             Notice::new("version-assumed", "nothing that was read tells RBG 0.7 from 0.8, so 0.8 is assumed")
                 .with_hint("for the older release, pass --controller rbg@0.7")
         });
-        let unrecorded = (release.name == V0_7.name)
-            .then(|| Notice::new("source-only", "the rules of RBG 0.7 rest on its source, not on recordings"));
-        Detected { release, assumptions: assumed.into_iter().chain(unrecorded).collect() }
+        Detected { release, assumptions: assumed.into_iter().collect() }
     }
 
     /// The schema, if only that can tell.

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::set::Pattern;
 use crate::controllers::hold::Hold;
 use crate::model::value::{remove, set};
-use crate::model::{Amount, Draft, Notice, Object, Result};
+use crate::model::{Amount, Draft, Notice, Object, Problem, Result};
 
 /// The update strategy of one set or role, within the object that is written.
 pub struct Controls<'a> {
@@ -19,6 +19,8 @@ pub struct Controls<'a> {
     pub pattern: Pattern,
     /// A role on a StatefulSet ignores `paused`, so a pause borrows its partition.
     pub obeys_pause: bool,
+    /// False where a webhook may refuse a partition that covers every replica.
+    pub may_hold_all: bool,
 }
 
 impl Controls<'_> {
@@ -53,6 +55,17 @@ impl Controls<'_> {
             self.write("paused", json!(true), draft);
             "a pause only stops further updates: started ones finish, scaling goes on, and an added or lost instance \
              gets the new template"
+        } else if !self.may_hold_all {
+            if self.replicas < 2 {
+                let message = format!(
+                    "RBG's webhook lets no partition hold the only pod of role {}",
+                    self.part.unwrap_or_default()
+                );
+                return Err(Problem::refused(message).with_hint("name another role with --role"));
+            }
+            self.change_hold(draft, |hold| hold.pause(json!(self.replicas - 1)))?;
+            "a role on a StatefulSet is paused by its partition, which RBG's webhook keeps below the count: its highest \
+             pod still takes a new template, and scaling goes on"
         } else {
             self.change_hold(draft, |hold| hold.pause(json!(self.replicas)))?;
             "a role on a StatefulSet is paused by its partition: scaling goes on, and an added pod gets the new template"

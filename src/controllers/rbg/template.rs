@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::api::Api;
-use crate::controllers::template::{pod_changes, replica_count, set_image};
+use crate::controllers::template::{replica_count, set_image};
 use crate::model::value::{items, items_mut, remove, text};
 use crate::model::{Object, Problem, Resources, Result, diff};
 
@@ -74,7 +74,7 @@ impl Template {
     pub fn same_components(&self, other: &Self) -> bool {
         let alike = |(a, b): (&Component, &Component)| {
             (&a.name, a.size) == (&b.name, b.size)
-                && pod_changes("", &a.pod, &b.pod).is_empty()
+                && diff::encoded_changes("", &a.pod, &b.pod).is_empty()
                 && diff::same(&a.others, &b.others)
         };
         self.components.len() == other.components.len() && self.components.iter().zip(&other.components).all(alike)
@@ -84,6 +84,11 @@ impl Template {
     pub fn same_shape(&self, other: &Self) -> bool {
         let matched = |own: &Component| other.component(&own.name).is_some_and(|theirs| theirs.size == own.size);
         self.components.len() == other.components.len() && self.components.iter().all(matched)
+    }
+
+    pub fn recreates_on_restart(&self) -> bool {
+        let policy = self.policies["restartPolicyConfig"]["type"].as_str().or(self.policies["restartPolicy"].as_str());
+        policy == Some("RecreateRoleInstanceOnPodRestart")
     }
 
     pub fn component(&self, name: &str) -> Option<&Component> {
@@ -152,7 +157,9 @@ fn known_fields(pod: Value) -> Value {
 
 /// Sets an image in each of a list of components, as [`set_image`] does in one pod template.
 pub fn set_images(components: &mut Value, container: &str, image: &str, seen: &mut Vec<String>) -> usize {
-    let templates = items_mut(components).iter_mut().filter_map(|component| component.get_mut("template"));
+    let (only, container) = container.split_once('/').map_or((None, container), |(only, name)| (Some(only), name));
+    let meant = items_mut(components).iter_mut().filter(|component| only.is_none_or(|only| component["name"] == only));
+    let templates = meant.filter_map(|component| component.get_mut("template"));
     templates.map(|template| set_image(template, container, image, seen)).sum()
 }
 

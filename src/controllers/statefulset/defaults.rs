@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::model::Quantity;
 use crate::model::value::{entry, set, text, visit_mut};
 
 pub fn fill(object: &mut Value) {
@@ -41,6 +42,20 @@ pub fn fill_pod(pod: &mut Value) {
     visit_mut(pod, "initContainers.*", &mut fill_container);
     visit_mut(pod, "containers.*", &mut fill_container);
     visit_mut(pod, "volumes.*", &mut fill_volume);
+    for holder in ["containers.*.", "initContainers.*.", "volumes.*.ephemeral.volumeClaimTemplate.spec.", ""] {
+        for bound in ["requests", "limits"] {
+            visit_mut(pod, &format!("{holder}resources.{bound}"), &mut round_amounts);
+        }
+    }
+    visit_mut(pod, "overhead", &mut round_amounts);
+}
+
+fn round_amounts(list: &mut Value) {
+    for amount in list.as_object_mut().into_iter().flat_map(|list| list.values_mut()) {
+        if let Some(rounded) = Quantity::rounded(amount) {
+            *amount = rounded.into();
+        }
+    }
 }
 
 fn fill_container(container: &mut Value) {
@@ -58,6 +73,7 @@ fn fill_container(container: &mut Value) {
     let timing = json!({"timeoutSeconds": 1, "periodSeconds": 10, "successThreshold": 1, "failureThreshold": 3});
     for probe in probes {
         add(container, probe, &timing);
+        add(container, &format!("{probe}.grpc"), &json!({"service": ""}));
     }
     for handler in probes.into_iter().chain(["lifecycle.postStart", "lifecycle.preStop"]) {
         add(container, &format!("{handler}.httpGet"), &json!({"path": "/", "scheme": "HTTP"}));
@@ -75,9 +91,15 @@ fn fill_volume(volume: &mut Value) {
     visit_mut(volume, "projected.sources.*.downwardAPI.items.*", &mut fill_field_references);
     add(volume, "projected.sources.*.serviceAccountToken", &json!({"expirationSeconds": 3600}));
     add(volume, "ephemeral.volumeClaimTemplate.spec", &json!({"volumeMode": "Filesystem"}));
+    add(volume, "hostPath", &json!({"type": ""}));
     add(volume, "iscsi", &json!({"iscsiInterface": "default"}));
     add(volume, "rbd", &json!({"pool": "rbd", "user": "admin", "keyring": "/etc/ceph/keyring"}));
-    add(volume, "azureDisk", &json!({"cachingMode": "ReadWrite", "kind": "Shared", "fsType": "ext4"}));
+    add(
+        volume,
+        "azureDisk",
+        &json!({"cachingMode": "ReadWrite", "kind": "Shared", "fsType": "ext4", "readOnly": false}),
+    );
+    add(volume, "scaleIO", &json!({"storageMode": "ThinProvisioned", "fsType": "xfs"}));
     let policy = pull_policy(text(&volume["image"]["reference"]));
     add(volume, "image", &json!({"pullPolicy": policy}));
 }

@@ -6,7 +6,7 @@ use super::spec::Strategy;
 use super::world::{Member, State, World};
 use crate::controllers::End;
 use crate::controllers::hints::{command, restart};
-use crate::model::{Notice, name_some};
+use crate::model::{Notice, hint, name_some};
 
 /// `remaining` names the outdated pods.
 pub fn end(world: &World, obstacle: Option<&Obstacle>, remaining: &[String]) -> End {
@@ -20,6 +20,16 @@ pub fn end(world: &World, obstacle: Option<&Obstacle>, remaining: &[String]) -> 
 /// Whether the update is paused, by the set's own flag or by a borrowed partition.
 pub fn is_paused(world: &World) -> bool {
     world.rules.paused || hold(world.spec.object.value()).is_ok_and(|hold| hold.is_paused())
+}
+
+/// The controller tries to add a missing claim to a running pod, is refused, and gets no further.
+pub fn without_claims(world: &World) -> Option<End> {
+    let (member, claim) = world.wanted.iter().find_map(|member| Some((member, world.missing_claim(member)?)))?;
+    let message =
+        format!("pod {} does not mount {claim}, and the controller fails at it: no pod can gain a volume", member.name);
+    Some(End::Blocked(
+        Notice::new("storage-mismatch", message).with_hint(command("rollout restart", &world.spec.object)),
+    ))
 }
 
 pub fn awaits_hook(name: &str) -> Notice {
@@ -49,18 +59,24 @@ fn blocked(world: &World, obstacle: &Obstacle) -> Notice {
         }
         Obstacle::Waits(member) if member.state == State::Taken => {
             let message = format!("pod {} does not belong to {set}, which cannot create its own", member.name);
-            return Notice::new("name-taken", message).with_hint("delete that pod, or have its owner release it");
+            let hint = match member.pod.as_ref().and_then(|(pod, _)| pod.controller()) {
+                Some(owner) => format!("have {owner} release it"),
+                None => {
+                    format!("to have it made anew: {}", hint::kubectl("delete pod", set.namespace()).arg(&member.name))
+                }
+            };
+            return Notice::new("name-taken", message).with_hint(hint);
         }
         Obstacle::Waits(member) if world.spec.ordered => (member, "unready", "OrderedReady waits for it".to_owned()),
         Obstacle::Waits(member) => (member, "unready", "the controller waits for it".to_owned()),
         Obstacle::Budget(member) => (member, "budget", format!("maxUnavailable {} is used up", world.rules.budget)),
     };
-    let trouble = member.pod.as_ref().and_then(|(_, pod)| pod.trouble.as_ref());
-    let state = trouble.map_or("is not ready", |trouble| &trouble.message);
-    let describe = || format!("kubectl describe pod {} -n {}", member.name, set.namespace());
+    let pod = member.pod.as_ref().map(|(_, pod)| pod);
+    let (trouble, state) = (pod.and_then(|pod| pod.trouble.as_ref()), pod.map_or("is not ready", |pod| pod.ailment()));
+    let describe = || hint::kubectl("describe pod", set.namespace()).arg(&member.name).into();
     let hint = match (trouble, &member.gap) {
         _ if !world.rules.ordinals.contains(member.ordinal) => {
-            format!("it is to go anyway: kubectl delete pod {} -n {}", member.name, set.namespace())
+            format!("it is to go anyway: {}", hint::kubectl("delete pod", set.namespace()).arg(&member.name))
         }
         // A new pod would fail in the same way.
         (Some(_), None) => world.old_gap.as_ref().map_or_else(describe, |_| command("rollout undo", set)),

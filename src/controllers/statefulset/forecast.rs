@@ -66,11 +66,8 @@ fn changes(world: &World) -> Vec<FieldChange> {
 
 fn objection(world: &World) -> Option<End> {
     let set = &world.spec.object;
-    let deleted = || Notice::new("being-deleted", format!("{set} is being deleted, so its controller does nothing"));
-    world
-        .dialect
-        .objection(world.live.as_ref(), &world.spec, &world.rules)
-        .or_else(|| set.is_terminating().then(deleted).map(End::Blocked))
+    let refusal = world.dialect.objection(world.live.as_ref(), &world.spec, &world.rules);
+    refusal.or_else(|| set.is_terminating().then(|| End::being_deleted(set))).or_else(|| ending::without_claims(world))
 }
 
 fn assumptions(world: &World) -> Vec<Notice> {

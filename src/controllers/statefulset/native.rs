@@ -95,7 +95,8 @@ impl Dialect for Native {
         let frozen = name_some(IMMUTABLE.into_iter().filter(changed));
         if !frozen.is_empty() {
             let notice = Notice::new("immutable-field", format!("the API server refuses any change to {frozen}"));
-            let hint = "keep the live value, or delete the set with --cascade=orphan and create it anew";
+            let hint = "keep the live value; or delete the set with --cascade=orphan, apply it anew, and follow that \
+                plan's hint, since the old pods may have to be replaced";
             return Some(End::Rejected(notice.with_hint(hint)));
         }
         let flaw = spec.flaw().or_else(|| invalid(spec, rules))?;

@@ -4,8 +4,11 @@ use super::ending::{awaits_hook, is_paused};
 use super::revisions::is_observed;
 use super::world::{Member, State, World};
 use crate::controllers::Context;
-use crate::model::value::items;
+use crate::model::value::{count, items};
 use crate::model::{CLAIM, CONTROLLER_REVISION, Health, InstanceView, Notice, Object, POD, Read, Selector, SetView};
+
+const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
+const NAMES_READ: usize = 50;
 
 pub fn reads(set: &Object) -> Vec<Read> {
     let spec = &set.value()["spec"];
@@ -16,7 +19,17 @@ pub fn reads(set: &Object) -> Vec<Read> {
     // Claims carry the selector's plain labels only.
     let of_claims = Selector::from_value(&serde_json::json!({"matchLabels": spec["selector"]["matchLabels"]}));
     let of_claims = of_claims.filter(|_| !items(&spec["volumeClaimTemplates"]).is_empty());
-    let optional = [labelled(CONTROLLER_REVISION, selector.clone()), labelled(CLAIM, of_claims)];
+    // A pod that the selector misses may still hold a name, as after the set was made anew with another selector.
+    let (start, replicas) = (count(&spec["ordinals"]["start"]).unwrap_or(0), count(&spec["replicas"]).unwrap_or(1));
+    let names: Vec<_> =
+        (start..).take(replicas.min(NAMES_READ)).map(|ordinal| format!("{}-{ordinal}", set.name())).collect();
+    let lacks_pods = count(&set.value()["status"]["currentReplicas"])
+        .max(count(&set.value()["status"]["readyReplicas"]))
+        .unwrap_or(0)
+        < replicas;
+    let namesakes = lacks_pods.then(|| Selector::default().and_in(POD_NAME_LABEL, names.iter().map(String::as_str)));
+    let optional =
+        [labelled(CONTROLLER_REVISION, selector.clone()), labelled(CLAIM, of_claims), labelled(POD, namesakes)];
     labelled(POD, selector).into_iter().chain(optional.into_iter().flatten().map(Read::optional)).collect()
 }
 

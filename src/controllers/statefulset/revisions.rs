@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{Dialect, Spec, TEMPLATE, UpdatePolicy};
-use crate::controllers::template::pod_changes;
+use crate::model::diff::encoded_changes;
 use crate::model::value::{remove, text};
 use crate::model::{Action, CONTROLLER_REVISION, Cause, FieldChange, Object, Snapshot};
 
@@ -40,7 +40,7 @@ pub fn stored(set: &Object, snapshot: &Snapshot) -> Vec<Stored> {
 
 /// The differences that make a new revision, each with what it alone does to a pod.
 pub fn template_changes(dialect: &dyn Dialect, policy: UpdatePolicy, old: &Value, new: &Value) -> Vec<FieldChange> {
-    let mut changes = pod_changes(TEMPLATE, old, new);
+    let mut changes = encoded_changes(TEMPLATE, old, new);
     for change in &mut changes {
         let rule = dialect.in_place_fields().iter().find(|rule| rule.covers(&change.path));
         let replaces_value = !text(&change.from).is_empty() && !text(&change.to).is_empty();
@@ -52,7 +52,7 @@ pub fn template_changes(dialect: &dyn Dialect, policy: UpdatePolicy, old: &Value
 }
 
 pub fn same_template(old: &Value, new: &Value) -> bool {
-    old == new || pod_changes("", old, new).is_empty()
+    old == new || encoded_changes("", old, new).is_empty()
 }
 
 /// What it takes to bring a pod to the desired template.
@@ -99,7 +99,9 @@ impl<'a> Gaps<'a> {
             &set.value()["status"]
         };
         // The status names the live template's revision only once the controller has seen that template.
-        let named = status["updateRevision"].as_str().filter(|_| none_stored || is_observed(set));
+        // A stored revision speaks for itself: a quantity in another notation changes no generation.
+        let is_unread = |name: &&str| stored.iter().all(|each| each.name != *name);
+        let named = status["updateRevision"].as_str().filter(|_| none_stored || is_observed(set)).filter(is_unread);
         let of_live = named.zip(live).map(|(name, live)| (name.to_owned(), live.template().clone()));
         let known: Vec<_> = stored.into_iter().map(|each| (each.name, each.template)).chain(of_live).collect();
         let update = known.iter().rfind(|(_, template)| same_template(template, desired.template()));

@@ -129,10 +129,19 @@ impl World {
         self.wanted.iter().chain(&self.condemned)
     }
 
+    /// A claim of the spec that a pod does not mount, as after the set was made anew over it.
+    pub fn missing_claim(&self, member: &Member) -> Option<String> {
+        let (_, pod) = member.pod.as_ref().filter(|_| member.keeps_pod())?;
+        self.spec.claim_names(&member.name).find(|claim| !pod.claims.contains(claim))
+    }
+
     /// The wanted positions in the order in which an update would take them.
     pub fn update_order(&self) -> Vec<usize> {
         let mut order: Vec<_> = self.wanted.iter().enumerate().rev().collect();
-        if self.rules.unordered {
+        if self.wanted.iter().any(|member| self.missing_claim(member).is_some()) {
+            // The controller makes no pod above the first of these.
+            order.reverse();
+        } else if self.rules.unordered {
             order.sort_by_key(|(_, member)| std::cmp::Reverse(member.marks.rank));
         }
         order.into_iter().map(|(position, _)| position).collect()

@@ -50,7 +50,7 @@ pub struct Verdict {
     pub switchover: bool,
     /// False where the pod's revision had to be guessed.
     pub certain: bool,
-    /// Whether only an image's registry changes, so that the pod still passes the gate as it restarts.
+    /// Whether only a sidecar's image or an image's registry changes, so that the pod still passes the gate as it restarts.
     pub slips_gate: bool,
     pub relapse: Option<Relapse>,
 }

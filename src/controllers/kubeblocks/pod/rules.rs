@@ -11,6 +11,8 @@ use crate::model::{Action, FieldChange, FieldRule};
 pub enum Field {
     Image,
     InitImage,
+    /// Of an init container that keeps running.
+    SidecarImage,
     ToolsImage,
     Registry,
     Resources,
@@ -56,9 +58,10 @@ const fn rule(field: Field, paths: &'static str, effect: Effect, remark: &'stati
     Rule { field, paths, effect, remark }
 }
 
-const RULES: [Rule; 13] = [
+const RULES: [Rule; 14] = [
     rule(Field::Image, "containers[*].image", Effect::Act(Action::Restart), ""),
     rule(Field::InitImage, "initContainers[*].image", PATCH, ""),
+    rule(Field::SidecarImage, "a native sidecar's image", Effect::Act(Action::Restart), "on all pods at once"),
     rule(Field::ToolsImage, "the kubeblocks-tools image alone", Effect::Act(Action::Restart), "under every policy"),
     rule(Field::Registry, "an image's registry or path alone", Effect::Nothing, "lands with the next in-place write"),
     rule(Field::Resources, "containers[*].resources: cpu, memory", RECREATE, ""),
@@ -117,7 +120,7 @@ impl Field {
 
     /// Whether the switchover action is called before this field is changed in place.
     pub fn needs_switchover(self) -> bool {
-        matches!(self, Self::Image | Self::InitImage | Self::Deadline)
+        matches!(self, Self::Image | Self::InitImage | Self::SidecarImage | Self::Deadline)
     }
 
     pub fn effect(self, policy: Policy, release: &Release) -> Effect {

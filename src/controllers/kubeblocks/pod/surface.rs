@@ -35,10 +35,11 @@ struct Spec {
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Container {
     name: String,
     image: String,
+    restart_policy: Option<String>,
     resources: Amounts,
 }
 
@@ -217,11 +218,13 @@ fn compare_containers(
             note(Field::Unwritten, &has.name, "");
             continue;
         };
+        let is_sidecar = image == Field::InitImage && has.restart_policy.as_deref() == Some("Always");
         if is_new_image(&has.image, &wanted.image, release) {
+            let image = if is_sidecar { Field::SidecarImage } else { image };
             let is_tool =
                 TOOL_CONTAINERS.contains(&has.name.as_str()) && is_tools(&has.image) && is_tools(&wanted.image);
             note(if is_tool { Field::ToolsImage } else { image }, &has.name, ".image");
-        } else if has.image != wanted.image && image == Field::Image {
+        } else if has.image != wanted.image && (image == Field::Image || is_sidecar) {
             note(Field::Registry, &has.name, ".image");
         }
         let amounts = Surface::RESOURCES.iter().zip(has.resources.0.into_iter().zip(wanted.resources.0));

@@ -147,9 +147,11 @@ impl Roster<'_> {
             .iter()
             .zip(&rollout.progress)
             .filter(|(seat, progress)| seat.verdict.slips_gate && !progress.is_due);
-        let message = "KubeBlocks does not wait out a restart for a new registry alone, so maxUnavailable may not hold";
-        (restarted.count() > 1)
-            .then(|| Notice::new("budget-bypassed", message).with_hint("change the tag too, or use rollout restart"))
+        let message = "KubeBlocks does not wait out a restart for a sidecar's image or a new registry alone, so maxUnavailable may not hold";
+        (restarted.count() > 1).then(|| {
+            Notice::new("budget-bypassed", message)
+                .with_hint("change a container's tag or a variable in the same write")
+        })
     }
 
     fn guesses(&self) -> Option<Notice> {

@@ -5,8 +5,9 @@ use serde_json::{Value, json};
 use super::coordination::{holder, rules};
 use super::history;
 use super::image::NewImage;
-use super::parts::{Group, adapter};
+use super::parts::{Group, adapter, presumed_adapter};
 use super::role::{Role, Workload};
+use super::webhook;
 use crate::controllers::rbg::api::{Api, GROUP_SET};
 use crate::controllers::rbg::set::{Pattern, name_victims, ordinal, refuse_inner_ordinals};
 use crate::controllers::rbg::strategy::Controls;
@@ -87,7 +88,13 @@ impl Roles<'_> {
             replicas: self.replicas(role, draft)?,
             pattern: role.pattern(),
             obeys_pause: role.workload() == Workload::Instances,
+            may_hold_all: self.may_hold_all()?,
         })
+    }
+
+    fn may_hold_all(&self) -> Result<bool> {
+        let group = self.groups.first().map(|group| Group::unchanged(group, self.cx)).transpose()?;
+        Ok(group.is_some_and(|group| webhook::is_on(&group) == Some(false)))
     }
 
     fn only<'v>(&self, roles: &[Role<'v>]) -> Result<Role<'v>> {
@@ -143,6 +150,15 @@ impl Roles<'_> {
     /// An adapter takes the count. The role takes it where no adapter would pass it on for good.
     fn scale(&self, role: Role, replicas: usize, draft: &mut Draft) -> Result<()> {
         let adapters: Vec<_> = self.groups.iter().filter_map(|group| adapter(group, role, self.cx.snapshot)).collect();
+        if let [group] = self.groups[..]
+            && adapters.is_empty()
+            && role.has_adapter()
+            && Group::unchanged(group, self.cx)?.is_presumed()
+        {
+            let presumed = presumed_adapter(group, role, self.replicas(role, draft)?)?;
+            set(draft.edit(&presumed), &["spec", "replicas"], json!(replicas));
+            return Ok(());
+        }
         let none_passes_it_on = adapters.iter().all(|adapter| adapter.value()["spec"]["replicas"] == replicas);
         let needs_role = self.holder.is(&GROUP_SET) || (none_passes_it_on && self.replicas(role, draft)? != replicas);
         if let Some(role) = needs_role.then(|| self.role_mut(role, draft)).flatten() {

@@ -6,15 +6,18 @@ use super::parts::{Group, Part};
 use super::role::{Role, TEMPLATE_FIELDS};
 use super::rollout::Rollout;
 use super::runner::{Course, Runner};
-use super::{arrival, notes};
+use super::{arrival, notes, webhook};
 use crate::controllers::rbg::set::{SetSpec, describe_change};
 use crate::controllers::{End, SetForecast};
 use crate::model::value::remove;
-use crate::model::{Action, FieldChange, Result, diff};
+use crate::model::{Action, FieldChange, Notice, Result, diff};
 
 pub fn forecast(group: &Group) -> Result<Vec<SetForecast>> {
     let Rollout { runners, objection, halt, recreated, .. } = Rollout::run(group)?;
     let race = notes::scaling_race(runners.iter().map(|runner| &runner.part), group);
+    let parts = runners.iter().map(|runner| &runner.part);
+    let doubt = webhook::refusal(group, parts).filter(|_| webhook::is_on(group).is_none());
+    let doubt = doubt.map(|notice| Notice { message: format!("if it runs, {}", notice.message), ..notice });
     let mut forecasts = Vec::new();
     for runner in runners {
         let is_behind = runner.simulation().is_some_and(|set| set.spec().replicas != runner.own.replicas);
@@ -25,7 +28,7 @@ pub fn forecast(group: &Group) -> Result<Vec<SetForecast>> {
         } else if is_behind && forecast.end == End::Finished {
             forecast.end = End::Blocked(notes::held_by_scaling(&part));
         }
-        forecast.warnings.extend(race.clone());
+        forecast.warnings.extend(race.iter().chain(&doubt).cloned());
         notes::add(&part, group, &mut forecast);
         recreated.into_iter().for_each(|wave| notes::add_recreation(wave, &mut forecast));
         forecasts.push(forecast);

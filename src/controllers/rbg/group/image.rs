@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::form::Form;
+use super::merge::strategic_merge;
 use super::role::Role;
-use crate::controllers::rbg::template::set_images;
+use crate::controllers::rbg::template::{Naming, set_images};
 use crate::controllers::template::set_image;
 use crate::model::value::{entry, items, items_mut, named, named_mut, set, text};
 
@@ -20,6 +20,18 @@ impl NewImage<'_> {
     /// With `alone`, a shared template stays as it is and the role's patch takes the image.
     pub fn set(&mut self, spec: &mut Value, role: Role, alone: bool) {
         let Some(form) = role.form() else { return };
+        if let Some((component, container)) =
+            self.container.split_once('/').filter(|_| form.naming == Naming::LeaderWorker)
+        {
+            let patch = [("leader", form.leader_patch), ("worker", form.worker_patch)]
+                .into_iter()
+                .find(|(name, _)| *name == component);
+            let target = spec.get_mut("roles").and_then(|roles| named_mut(roles, role.name()));
+            if let (Some((_, patch)), Some(target), Ok(base)) = (patch, target, role.pod_template(&form)) {
+                self.add_to_patch(container, &strategic_merge(&base, role.at(patch)), patch, target);
+            }
+            return;
+        }
         let shared = role.shared_name().filter(|_| !alone);
         if let Some(shared) = shared.and_then(|shared| named_mut(spec.get_mut("roleTemplates")?, shared)) {
             self.set_in(shared, "template");
@@ -32,8 +44,8 @@ impl NewImage<'_> {
         for patch in [form.patch, form.leader_patch, form.worker_patch] {
             at_mut(target, patch).into_iter().for_each(|patch| self.set_where_given(patch));
         }
-        if alone && role.shared_name().is_some() {
-            self.add_to_patch(role, &form, target);
+        if let Some(old) = role.pod_template(&form).ok().filter(|_| alone && role.shared_name().is_some()) {
+            self.add_to_patch(self.container, &old, form.patch, target);
         }
     }
 
@@ -56,14 +68,14 @@ impl NewImage<'_> {
         }
     }
 
-    fn add_to_patch(&mut self, role: Role, form: &Form, target: &mut Value) {
-        let Ok(old) = role.pod_template(form) else { return };
+    /// `old` is the template that the patch at `patch` now leads to.
+    fn add_to_patch(&mut self, container: &str, old: &Value, patch: &str, target: &mut Value) {
         let mut new = old.clone();
-        self.matched += set_image(&mut new, self.container, self.image, &mut self.seen);
+        self.matched += set_image(&mut new, container, self.image, &mut self.seen);
         for list in ["containers", "initContainers"] {
             let resolved = items(&new["spec"][list]);
             for (changed, _) in resolved.iter().zip(items(&old["spec"][list])).filter(|(new, old)| new != old) {
-                let path: Vec<_> = form.patch.split('.').chain(["spec", list]).collect();
+                let path: Vec<_> = patch.split('.').chain(["spec", list]).collect();
                 let (name, patched) = (text(&changed["name"]), entry(target, &path));
                 let mut entries = items(patched).to_vec();
                 entries.extend(named(patched, name).is_none().then(|| json!({"name": name})));

@@ -18,6 +18,7 @@ mod role;
 mod rollout;
 mod runner;
 mod script;
+mod webhook;
 
 use serde_json::Value;
 
@@ -27,11 +28,12 @@ pub use forecast::forecast;
 pub use history::history;
 pub use observe::{member_reads, reads, views};
 pub use parts::Group;
+pub use role::WORKLOAD_ANNOTATION;
 
 use super::api::{Api, GROUP, GROUP_SET};
 use super::release::Release;
 use super::set::rescues_of;
-use super::{explain, group_set, shape};
+use super::{conversion, explain, group_set, shape};
 use crate::controllers::statefulset::{self, STATEFUL_SET};
 use crate::controllers::{Change, Context, Editor, Observer, Planner, Rescue, SetForecast, Tier};
 use crate::model::{
@@ -96,6 +98,10 @@ impl Planner for Groups {
 
     fn fill_defaults(&self, object: &mut Value) {
         shape::fill_group(object);
+    }
+
+    fn convert(&self, manifest: &Value, live: &Object) -> Result<Option<Value>> {
+        conversion::convert(manifest, live)
     }
 
     fn forecast(&self, change: Change, cx: Context) -> Result<Vec<SetForecast>> {

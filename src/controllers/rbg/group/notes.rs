@@ -3,10 +3,11 @@
 use super::coordination::{Rule, holder};
 use super::parts::{Group, Part, adapter};
 use super::role::{Role, Workload};
+use crate::controllers::hold::Hold;
 use crate::controllers::rbg::api::PROFILE;
 use crate::controllers::{End, SetForecast};
 use crate::model::value::{count, items, text};
-use crate::model::{Action, Notice, diff};
+use crate::model::{Action, Notice, Plan, diff};
 
 pub fn add(part: &Part, group: &Group, forecast: &mut SetForecast) {
     let name = &part.role_name;
@@ -25,11 +26,6 @@ pub fn add(part: &Part, group: &Group, forecast: &mut SetForecast) {
         let message =
             format!("maxSkew of rule {} does not bound the first wave: each role starts its full budget", rule.name);
         forecast.warnings.push(Notice::new("skew-first-wave", message));
-    }
-    let holds_all = part.replicas > 0 && role.limit("partition", part.replicas) >= part.replicas;
-    if group.release.restart_config && holds_all && !forecast.changes.is_empty() {
-        let message = format!("if RBG's webhook runs, it refuses role {name}: its partition covers every replica");
-        forecast.warnings.push(Notice::new("webhook-refuses", message));
     }
     forecast.warnings.extend(role.missing_patch().filter(|_| part.refusal.is_none()));
     if group.rules.iter().any(|rule| rule.awaits_scheduling(name)) {
@@ -59,7 +55,8 @@ fn add_hold(part: &Part, role: Role, group: &Group, forecast: &mut SetForecast) 
         let message = format!("maxSkew of rule {} keeps {name} in step with a role that does not move on", rule.name);
         *notice = Notice::new("coordination-skew", message).with_hint(format!("kubectl instance get {}", group.target));
     } else if role.workload() == Workload::StatefulSet {
-        let verb = if outdated == replicas { "rollout resume" } else { "rollout promote" };
+        let is_paused = Hold::recorded(group.desired.value(), Some(name)).is_some_and(|hold| hold.is_paused());
+        let verb = if is_paused || outdated == replicas { "rollout resume" } else { "rollout promote" };
         notice.hint = Some(group.address(name, None).command(verb));
     }
 }
@@ -67,14 +64,30 @@ fn add_hold(part: &Part, role: Role, group: &Group, forecast: &mut SetForecast) 
 fn add_adapter(part: &Part, role: Role, group: &Group, forecast: &mut SetForecast) {
     let Some(asked) = count(&role.value["replicas"]) else { return };
     let is_new_count = part.before.is_some_and(|before| before.value["replicas"] != asked);
-    let Some(adapter) = adapter(group.desired, role, group.after).filter(|_| is_new_count) else { return };
-    let hint = format!("{} --replicas {asked}", group.address(&part.role_name, None).command("scale"));
-    if asked != part.replicas {
+    if !is_new_count || !role.has_adapter() {
+        return;
+    }
+    let (name, replicas) = (&part.role_name, part.replicas);
+    let hint = format!("if the count is meant: {} --replicas {asked}", group.address(name, None).command("scale"));
+    if asked != replicas {
         forecast.ignored.push("replicas".to_owned());
-        let message =
-            format!("{adapter} keeps {} at {} replicas, whatever the role says", part.role_name, part.replicas);
-        forecast.warnings.push(Notice::new("adapter-overrides", message).with_hint(hint));
-    } else if adapter.value()["spec"]["replicas"] != asked {
+        let notice = if group.release.adapter_reverts {
+            let message =
+                format!("the scaling adapter sets {name} back to {replicas} replicas, perhaps after its set has acted");
+            Notice::new(Plan::REVERT, message)
+        } else {
+            let refusal = if group.is_presumed() { ", and RBG's webhook refuses another count" } else { "" };
+            Notice::new(
+                "adapter-overrides",
+                format!("the scaling adapter keeps {name} at {replicas} replicas{refusal}"),
+            )
+        };
+        forecast
+            .warnings
+            .push(notice.with_hint(format!("give the role replicas: {replicas}; its adapter decides the count")));
+    } else if let Some(adapter) =
+        adapter(group.desired, role, group.after).filter(|it| it.value()["spec"]["replicas"] != asked)
+    {
         forecast.warnings.push(Notice::new("adapter-stale", format!("{adapter} keeps its old count")).with_hint(hint));
     }
 }

@@ -43,6 +43,7 @@ pub fn reads(holder: &Object, spec: &Value, groups: &[&str], cx: Context) -> Vec
         _ => Read::all(POLICY, namespace),
     };
     reads.extend((!api.is_v1alpha1()).then(|| policies.optional()));
+    reads.extend((!api.is_v1alpha1()).then(super::webhook::read));
     let live = groups.iter().filter_map(|name| cx.snapshot.get(&GROUP, namespace, name));
     let sets: Vec<_> = live.flat_map(|group| sets_of(group, cx.snapshot)).collect();
     reads.extend(Release::read(api, &sets, cx.overrides).filter(|_| !sets.is_empty()));

@@ -1,5 +1,7 @@
 //! A group's roles, each beside the set that it has and the set that it should have.
 
+use serde_json::json;
+
 use super::coordination::{self, Rule};
 use super::derive::{Derivation, set_kind};
 use super::role::Role;
@@ -53,6 +55,17 @@ pub fn sets_of<'a>(group: &'a Object, snapshot: &'a Snapshot) -> Vec<&'a Object>
 pub fn adapter<'a>(group: &Object, role: Role, snapshot: &'a Snapshot) -> Option<&'a Object> {
     let found = snapshot.get(&ADAPTER, group.namespace(), &format!("{}-{}", group.name(), role.name()))?;
     (role.has_adapter() && found.value()["status"]["phase"] == "Bound").then_some(found)
+}
+
+/// The adapter that a group has made for a role, where the snapshot does not have it.
+pub fn presumed_adapter(group: &Object, role: Role, replicas: usize) -> Result<Object> {
+    Object::from_value(&json!({
+        "apiVersion": group.api_version(),
+        "kind": ADAPTER.name,
+        "metadata": {"name": format!("{}-{}", group.name(), role.name()), "namespace": group.namespace()},
+        "spec": {"replicas": replicas},
+        "status": {"phase": "Bound", "replicas": replicas},
+    }))
 }
 
 impl<'a> Group<'a> {
@@ -142,9 +155,16 @@ impl<'a> Group<'a> {
     pub fn replicas(&self, role: Role, snapshot: &Snapshot) -> Result<usize> {
         let path = format!("spec.roles[{}].replicas", role.name());
         let own = replica_count(&role.value["replicas"], self.desired, &path)?.unwrap_or(1);
-        let Some(adapter) = adapter(self.desired, role, snapshot) else { return Ok(own) };
+        let decides = self.release.adapter_overrides || self.release.adapter_reverts;
+        let Some(adapter) = adapter(self.desired, role, snapshot) else {
+            // A plain manifest stands for a group whose adapter has taken the count that it had.
+            let before = self.live_role(role.name()).filter(|before| before.has_adapter() && role.has_adapter());
+            let kept =
+                before.filter(|_| decides && self.is_presumed()).and_then(|before| count(&before.value["replicas"]));
+            return Ok(kept.unwrap_or(own));
+        };
         let asked = &adapter.value()["spec"]["replicas"];
-        let wins = self.release.adapter_overrides || *asked != adapter.value()["status"]["replicas"];
+        let wins = decides || *asked != adapter.value()["status"]["replicas"];
         Ok(replica_count(asked, adapter, "spec.replicas")?.filter(|_| wins).unwrap_or(own))
     }
 

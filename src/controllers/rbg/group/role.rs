@@ -10,7 +10,7 @@ use crate::controllers::rbg::template::{Naming, Template};
 use crate::model::value::{count, items, named, set, text};
 use crate::model::{Amount, Notice, Rounding};
 
-const WORKLOAD_ANNOTATION: &str = "rbg.workloads.x-k8s.io/role-workload-type";
+pub const WORKLOAD_ANNOTATION: &str = "rbg.workloads.x-k8s.io/role-workload-type";
 const MAX_NAME_LENGTH: usize = 63;
 
 /// The fields of a role that make up its instances, and that an undo restores.

@@ -4,11 +4,13 @@ use super::coordination::{Rule, steer};
 use super::order::depths;
 use super::parts::Group;
 use super::runner::Runner;
+use super::webhook;
 use crate::controllers::End;
 use crate::controllers::rbg::api::Api;
 use crate::controllers::rbg::release::Release;
+use crate::controllers::rbg::set::Pattern;
 use crate::controllers::rbg::simulation::Simulation;
-use crate::model::{Notice, Object, Result};
+use crate::model::{Amount, Notice, Object, Result, Rounding};
 
 /// Marks on a group that change its pods' scheduling in ways that are not modelled.
 const SCHEDULING_ANNOTATIONS: [&str; 3] = [
@@ -32,9 +34,18 @@ pub struct Rollout<'a> {
 
 impl<'a> Rollout<'a> {
     pub fn run(group: &'a Group<'a>) -> Result<Self> {
-        let runners: Vec<_> = group.parts()?.into_iter().map(|part| Runner::new(part, group)).collect::<Result<_>>()?;
+        let mut runners: Vec<_> =
+            group.parts()?.into_iter().map(|part| Runner::new(part, group)).collect::<Result<_>>()?;
+        let is_stateful =
+            |runner: &&Runner| runner.simulation().is_some_and(|set| set.spec().pattern == Pattern::Stateful);
+        if runners.iter().filter(is_stateful).count() > 1 {
+            runners.iter_mut().filter_map(Runner::simulation_mut).for_each(Simulation::share_timer);
+        }
+        let parts = runners.iter().map(|runner| &runner.part);
+        let refused_write = webhook::refusal(group, parts).filter(|_| webhook::is_on(group) == Some(true));
         let depths = depths(group.roles());
-        let refusal = (depths.as_ref().err().cloned())
+        let refusal = refused_write
+            .or(depths.as_ref().err().cloned())
             .or_else(|| group.rules.iter().find_map(Rule::flaw))
             .or_else(|| runners.iter().find_map(|runner| runner.part.refusal.clone()));
         let depths = depths.unwrap_or_default();
@@ -53,7 +64,12 @@ impl<'a> Rollout<'a> {
     /// Says whether anything happened.
     fn run_wave(&mut self, wave: usize) -> bool {
         let mut any = false;
-        while self.reconcile() | self.settle() | self.recreate_if_asked(wave) {
+        loop {
+            let has_written = self.reconcile();
+            self.runners.iter_mut().for_each(|runner| runner.passed_its_count = false);
+            if !(has_written | self.settle() | self.recreate_if_asked(wave)) {
+                break;
+            }
             any = true;
         }
         self.runners.iter_mut().fold(any, |any, runner| runner.finish_wave() | any)
@@ -77,7 +93,7 @@ impl<'a> Rollout<'a> {
                 self.halt = Some(End::Blocked(waiting));
                 return changed;
             }
-            match without_budget(&self.runners[place], orders[place].replicas) {
+            match without_budget(&self.runners[place], orders[place].replicas, self.group.release) {
                 Some(refusal) => (self.halt, refused_at) = (Some(End::Rejected(refusal)), Some(depth)),
                 None => changed |= self.runners[place].write(orders[place]),
             }
@@ -118,9 +134,12 @@ impl<'a> Rollout<'a> {
 }
 
 /// The controller refuses a role that may neither take an instance down nor add one.
-fn without_budget(runner: &Runner, replicas: usize) -> Option<Notice> {
+fn without_budget(runner: &Runner, replicas: usize, release: &Release) -> Option<Notice> {
     let role = runner.part.role.filter(|role| role.is_modelled())?;
-    (role.limit("maxUnavailable", replicas) == 0 && role.limit("maxSurge", replicas) == 0).then(|| {
+    let rounding = if release.rounds_budget_down { Rounding::Down } else { Rounding::Up };
+    let unavailable =
+        Amount::from_value(&role.strategy()["maxUnavailable"]).map_or(0, |amount| amount.of(replicas, rounding));
+    (unavailable == 0 && role.limit("maxSurge", replicas) == 0).then(|| {
         role.refusal("has a maxUnavailable and a maxSurge that both come to 0")
             .with_hint("give one as a number above 0")
     })

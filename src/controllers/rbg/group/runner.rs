@@ -15,6 +15,8 @@ pub struct Runner<'a> {
     pub own: Steering,
     /// Whether the group has written the role's spec to the set, or deleted the set.
     pub reached: bool,
+    /// Whether the ready instances have just risen past the count, with a surge. The group sees the moment between.
+    pub passed_its_count: bool,
 }
 
 pub enum Course {
@@ -46,7 +48,7 @@ impl<'a> Runner<'a> {
             Some(simulation) => Course::Simulated { simulation: Box::new(simulation), desired: desired.map(Box::new) },
             None => Course::Scripted { forecast: Box::new(script(&part, group)?), delay: 0, played: 0 },
         };
-        Ok(Self { part, course, own, reached: false })
+        Ok(Self { part, course, own, reached: false, passed_its_count: false })
     }
 
     fn exists(&self) -> bool {
@@ -82,7 +84,9 @@ impl<'a> Runner<'a> {
     /// Whether the roles that depend on this one may go on.
     pub fn is_ready(&self) -> bool {
         match &self.course {
-            Course::Simulated { .. } => self.simulation().is_some_and(|set| set.counts().ready == set.spec().replicas),
+            Course::Simulated { .. } => {
+                self.passed_its_count || self.simulation().is_some_and(|set| set.counts().ready == set.spec().replicas)
+            }
             Course::Scripted { forecast, played, .. } => {
                 let untouched = *played == 0 && forecast.ready == self.own.replicas;
                 untouched || (*played >= forecast.waves.len() && !matches!(forecast.end, End::Blocked(_)))
@@ -105,7 +109,11 @@ impl<'a> Runner<'a> {
     /// Says whether the wave had anything in it.
     pub fn finish_wave(&mut self) -> bool {
         match &mut self.course {
-            Course::Simulated { simulation, .. } => simulation.finish_wave(),
+            Course::Simulated { simulation, .. } => {
+                let (before, any) = (simulation.counts().ready, simulation.finish_wave());
+                self.passed_its_count = (before..simulation.counts().ready).contains(&simulation.spec().replicas);
+                any
+            }
             Course::Scripted { forecast, delay, played } => {
                 let plays = self.reached && *played < forecast.waves.len();
                 *delay += usize::from(!self.reached);

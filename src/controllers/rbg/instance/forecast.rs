@@ -69,6 +69,7 @@ fn step(live: Option<&Instance>, desired: &Instance, effect: &Effect) -> Option<
     };
     let causes = Cause::list(if live.is_some() { effect.causes(action).collect() } else { vec!["spec.components"] });
     Some(Step {
+        closes_gates: true,
         pods,
         was_ready: live.is_some_and(|live| live.broken.is_empty()),
         resources: live.unwrap_or(desired).template.resources(),

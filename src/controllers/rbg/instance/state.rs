@@ -13,6 +13,8 @@ use crate::controllers::rbg::template::{Naming, Template};
 use crate::model::value::{remove, visit_mut};
 use crate::model::{Health, InstanceView, Notice, Object, ObjectRef, Pod, Result, name_some};
 
+const TRIGGER_ANNOTATION: &str = "rbg.workloads.x-k8s.io/restart-trigger-policy";
+
 #[derive(Debug)]
 pub struct Instance {
     pub object: Object,
@@ -22,6 +24,8 @@ pub struct Instance {
     /// How many components its status lists.
     pub reported: usize,
     pub health: Health,
+    /// Whether a container has restarted that no update in place accounts for.
+    pub has_crashed: bool,
     /// The components whose pods will not recover by themselves.
     pub broken: Vec<String>,
     pub pods: Vec<Arc<Pod>>,
@@ -88,6 +92,18 @@ struct Status {
     observed_generation: i64,
     conditions: Vec<Condition>,
     component_statuses: Vec<ComponentStatus>,
+    /// By pod, then container.
+    in_place_update_container_baselines: BTreeMap<String, BTreeMap<String, Run>>,
+}
+
+/// A container's status, or what it was before an update in place.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Run {
+    name: String,
+    restart_count: u32,
+    #[serde(rename = "imageID")]
+    image_id: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -138,6 +154,17 @@ impl Status {
         self.conditions.iter().find(|condition| condition.r#type == name && condition.status == "True")
     }
 
+    fn has_crashed(&self, pod: &Object) -> bool {
+        if pod.pod().is_ok_and(|pod| pod.restarts == 0) || pod.annotation(TRIGGER_ANNOTATION) == Some("Ignore") {
+            return false;
+        }
+        let runs = Vec::<Run>::deserialize(&pod.to_value()["status"]["containerStatuses"]).unwrap_or_default();
+        runs.iter().any(|run| {
+            let before = self.in_place_update_container_baselines.get(pod.name()).and_then(|pod| pod.get(&run.name));
+            run.restart_count > before.map_or(0, |it| it.restart_count + u32::from(it.image_id != run.image_id))
+        })
+    }
+
     fn has_applied(&self, template: &Template) -> bool {
         let updated = |name: &String| self.component_statuses.iter().find(|status| status.name == *name);
         template.components.iter().all(|own| updated(&own.name).map_or(0, |status| status.updated_replicas) == own.size)
@@ -160,6 +187,7 @@ impl Instance {
             has_identity_labels: spec.components.iter().any(ComponentText::has_identity_labels),
             reported: status.component_statuses.len(),
             health: Health::Ready,
+            has_crashed: pods.iter().any(|pod| status.has_crashed(pod)),
             broken: Vec::new(),
             // A predecessor's pods are on their way out, and still hold their nodes.
             pods: pods.iter().filter(|pod| pod.controller().is_some()).map(|pod| pod.pod()).collect::<Result<_>>()?,

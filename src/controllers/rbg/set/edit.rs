@@ -27,6 +27,7 @@ pub fn edit(live: &Object, edit: &Edit, draft: &mut Draft, cx: Context) -> Resul
         replicas: spec.replicas,
         pattern: spec.pattern,
         obeys_pause: true,
+        may_hold_all: true,
     };
     match edit {
         Edit::Replicas(replicas) => set(draft.edit(live), &["spec", "replicas"], json!(replicas)),

@@ -66,7 +66,7 @@ fn objection(live: Option<&SetSpec>, desired: &SetSpec, cx: Context) -> Option<E
     if let Some(mismatch) = Release::mismatch(set, cx.overrides) {
         Some(End::Unknown(mismatch))
     } else if set.is_terminating() {
-        unknown("being-deleted", format!("{set} is being deleted, so its controller does nothing"))
+        Some(End::being_deleted(set))
     } else if reselected && desired.flaw().is_none() {
         unknown(
             "selector-changed",
@@ -83,6 +83,11 @@ pub fn describe_change(live: Option<&SetSpec>, desired: &SetSpec, forecast: &mut
         let mut changes = Effect::between(&live.template, &desired.template, &desired.address.templates).changes;
         if desired.always_replaces() {
             changes.iter_mut().for_each(|change| change.effect = Some(Action::Recreate));
+        }
+        let mut causes = forecast.waves.iter().flatten().flat_map(|step| step.causes.iter());
+        if !desired.always_replaces() && causes.any(|cause| cause.path.contains("restartPolicy")) {
+            let policies = changes.iter_mut().filter(|change| change.path.contains("restartPolicy"));
+            policies.for_each(|change| change.effect = Some(Action::Recreate));
         }
         forecast.ignored.extend(changes.iter().filter(|each| each.effect.is_none()).map(|each| each.path.clone()));
         forecast.changes.extend(changes);

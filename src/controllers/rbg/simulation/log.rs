@@ -101,6 +101,7 @@ fn step(set: &str, member: &Member, action: Action, causes: Causes, on: impl Fn(
     Step {
         pods: touched.collect(),
         was_ready: member.is_ready(),
+        closes_gates: true,
         resources: member.template.resources(),
         ..Step::new(set, name, action, causes)
     }

@@ -47,6 +47,8 @@ pub struct Member {
     pub has_identity_labels: bool,
     pub naming: Naming,
     pub gang: bool,
+    /// Whether a container has restarted that no update in place accounts for.
+    pub has_crashed: bool,
     /// Started in this wave, and not finished.
     pub in_flight: bool,
     /// The components that stay unready until they are restarted or replaced.
@@ -90,6 +92,7 @@ impl Member {
             template: instance.template.clone(),
             has_identity_labels: instance.has_identity_labels,
             naming: Naming::of(object),
+            has_crashed: instance.has_crashed,
             gang: object.annotation(GANG_ANNOTATION) == Some("true"),
             in_flight: false,
             broken: instance.broken.clone(),
@@ -116,6 +119,7 @@ impl Member {
             has_identity_labels: ordinal.is_some() && !spec.release.api.is_v1alpha1(),
             naming: Naming::of(&spec.object),
             gang: spec.is_gang(),
+            has_crashed: false,
             in_flight: false,
             broken: Vec::new(),
             phase: Phase::Normal,

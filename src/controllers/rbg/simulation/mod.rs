@@ -87,7 +87,9 @@ impl Simulation {
         let fits = |member: &Member| {
             member.pattern == spec.pattern && (spec.pattern == Pattern::Stateless || slot(member).is_some())
         };
-        let (members, misfits): (Vec<_>, Vec<_>) = members.into_iter().partition(fits);
+        let (mut members, misfits): (Vec<_>, Vec<_>) = members.into_iter().partition(fits);
+        // Among equals the controller picks freely; it has been seen to take those of an unfinished rollout first.
+        members.sort_by_key(|member| member.revision == Some(world.current));
         self.misfits = misfits;
         self.engine = match spec.pattern {
             Pattern::Stateless => Box::new(Stateless::new(members, world)),
@@ -115,6 +117,11 @@ impl Simulation {
         }
         self.world.adopt(spec);
         self.seat(members);
+    }
+
+    /// Another stateful set is reconciled whenever this one moves.
+    pub fn share_timer(&mut self) {
+        self.world.shares_timer = true;
     }
 
     /// Says whether that changes anything.

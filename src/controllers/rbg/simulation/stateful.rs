@@ -20,6 +20,8 @@ pub struct Stateful {
     /// Ordinals whose name a stranger has. They count as unready.
     taken: BTreeSet<usize>,
     started: Vec<usize>,
+    /// Whether this wave has taken a ready member down.
+    has_taken_ready: bool,
 }
 
 impl Stateful {
@@ -126,7 +128,7 @@ impl Stateful {
             let Some(member) = self.members.get(&ordinal) else { break };
             let (is_surge, was_ready) = (ordinal >= limits.replicas, member.is_ready());
             if down >= budget && !is_surge {
-                if was_ready || (timer && member.broken.is_empty()) {
+                if was_ready || (timer && (member.broken.is_empty() || (world.shares_timer && self.has_taken_ready))) {
                     break;
                 }
                 world.surprises.extend(timer.then_some(Surprise::FreedByTimer));
@@ -134,6 +136,7 @@ impl Stateful {
             self.update_one(ordinal, world, limits);
             let is_down = self.members.get(&ordinal).is_none_or(|member| !member.is_ready());
             down += usize::from(was_ready && is_down && !is_surge);
+            self.has_taken_ready |= was_ready && is_down;
             // A surge ordinal that is updated in place still shows as ready, and so widens the budget.
             budget += usize::from(was_ready && is_surge && self.members.contains_key(&ordinal));
             changed = true;
@@ -192,6 +195,7 @@ impl Engine for Stateful {
     }
 
     fn finish_wave(&mut self, world: &World) -> bool {
+        self.has_taken_ready = false;
         let started = std::mem::take(&mut self.started);
         for &ordinal in &started {
             if let Some(member) = self.take(ordinal) {

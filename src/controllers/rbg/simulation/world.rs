@@ -39,8 +39,8 @@ pub struct Transition {
     wiped: Vec<String>,
 }
 
-/// The member's template, its revision, whether it has identity labels and is a gang, and the goal.
-type TransitionKey = (*const Template, Option<RevisionId>, bool, bool, RevisionId);
+/// The member's template, its revision, whether it has identity labels and is a gang and has crashed, and the goal.
+type TransitionKey = (*const Template, Option<RevisionId>, [bool; 3], RevisionId);
 
 #[derive(Debug)]
 pub struct World {
@@ -50,6 +50,8 @@ pub struct World {
     pub update: RevisionId,
     pub log: Log,
     pub surprises: BTreeSet<Surprise>,
+    /// The controller forgets how long an instance has been unready whenever it looks at another stateful set.
+    pub shares_timer: bool,
     /// Each entry keeps its key's template alive.
     transitions: HashMap<TransitionKey, (Rc<Template>, Rc<Transition>)>,
 }
@@ -59,7 +61,7 @@ impl World {
         let update = revisions.intern(&spec.template);
         let current = revisions.current.unwrap_or(update);
         let (log, surprises, transitions) = Default::default();
-        Self { spec, revisions, current, update, log, surprises, transitions }
+        Self { spec, revisions, current, update, log, surprises, shares_timer: false, transitions }
     }
 
     pub fn adopt(&mut self, spec: SetSpec) {
@@ -101,7 +103,12 @@ impl World {
     }
 
     pub fn transition(&mut self, member: &Member, goal: RevisionId) -> Rc<Transition> {
-        let key = (Rc::as_ptr(&member.template), member.revision, member.has_identity_labels, member.gang, goal);
+        let key = (
+            Rc::as_ptr(&member.template),
+            member.revision,
+            [member.has_identity_labels, member.gang, member.has_crashed],
+            goal,
+        );
         if let Some((_, known)) = self.transitions.get(&key) {
             return known.clone();
         }
@@ -127,6 +134,7 @@ impl World {
         member.template = self.revisions.template(goal).clone();
         member.revision = Some(goal);
         member.has_identity_labels = false;
+        member.has_crashed &= transition.worst != Some(Action::Recreate);
     }
 
     fn work_out(&self, member: &Member, goal: RevisionId) -> Transition {
@@ -145,6 +153,9 @@ impl World {
         let mut effect = Effect::between(&member.template, to, paths);
         let wiped = effect.wipe_labels(&member.template, member.has_identity_labels, to, paths, self.spec.release);
         effect.spread_to_gang(to, member.gang);
+        if member.has_crashed && self.spec.release.obeys_restart_policy {
+            effect.enforce_restart_policy(&member.template, to);
+        }
         let worst = effect.worst(to);
         let causes = Cause::list(worst.into_iter().flat_map(|action| effect.causes(action)));
         Transition { replaces: false, causes, actions: effect.actions, worst, wiped }

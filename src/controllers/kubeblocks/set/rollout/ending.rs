@@ -8,7 +8,7 @@ use crate::controllers::End;
 use crate::controllers::kubeblocks::hints;
 use crate::controllers::kubeblocks::member::Stall;
 use crate::controllers::kubeblocks::pod::Effect;
-use crate::model::{Notice, name_some};
+use crate::model::{Alias, Notice, name_some};
 
 impl Rollout<'_> {
     /// The members that are left outdated, in the order of their update.
@@ -93,6 +93,13 @@ impl Rollout<'_> {
             at_cursor.filter(|&index| self.progress[index].standing != Standing::Serving || self.is_dead_end(index));
         let Some(index) = in_the_way.or_else(|| self.unavailable_seats().next()) else { return self.idler_block() };
         let seat = &self.roster.seats[index];
+        if let Some(Alias { wanted, reported }) = self.alias(index).filter(|_| !self.roster.is_instance_mode()) {
+            let message = format!(
+                "the node of {} reports {wanted} as {reported}, so KubeBlocks updates neither it nor any member after it",
+                seat.name
+            );
+            return End::Blocked(Notice::new("same-image", message).with_hint(hints::restart(set, &seat.name)));
+        }
         let holds_goal = !self.progress[index].is_due || !seat.is_revised;
         let (code, why) = match (self.progress[index].standing, &seat.verdict.relapse) {
             (Standing::Serving, _) if self.progress[index].is_due => {

@@ -62,6 +62,8 @@ pub struct Rollout<'r> {
     /// How many of the doomed are terminating in this wave.
     leaving: usize,
     busy: Vec<usize>,
+    /// Whether this wave has made a member that the set did not have.
+    has_newcomer: bool,
     wave: Vec<Step>,
     /// The positions of the outdated Pending pods that the controller replaces out of turn.
     pending: BTreeSet<usize>,
@@ -127,6 +129,7 @@ impl<'r> Rollout<'r> {
             idlers: 0,
             leaving: 0,
             busy: Vec::new(),
+            has_newcomer: false,
             wave: Vec::new(),
             pending: BTreeSet::new(),
             open: 0,
@@ -162,6 +165,7 @@ impl<'r> Rollout<'r> {
     /// Lets the work in flight finish. Returns whether there was any.
     fn finish_wave(&mut self) -> bool {
         let had_work = !self.busy.is_empty() || self.leaving > 0;
+        self.has_newcomer = false;
         self.gone += std::mem::take(&mut self.leaving);
         for index in std::mem::take(&mut self.busy) {
             if self.progress[index].standing == (Standing::Busy { loses_pod: true }) {

@@ -48,7 +48,7 @@ impl Rollout<'_> {
                         self.scaling_causes.clone(),
                     );
                     self.wave.push(Step { resources: seat.goal.resources, ..step });
-                    progress.was_created = true;
+                    (progress.was_created, self.has_newcomer) = (true, true);
                 }
                 progress.standing = Standing::Busy { loses_pod: false };
                 self.busy.push(index);

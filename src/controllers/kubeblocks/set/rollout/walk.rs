@@ -3,7 +3,7 @@
 use super::{Rollout, Standing};
 use crate::controllers::kubeblocks::member::Member;
 use crate::controllers::kubeblocks::pod::Effect;
-use crate::model::{Action, Step};
+use crate::model::{Action, Alias, Health, Step};
 
 impl Rollout<'_> {
     /// An outdated Pending pod goes first, whatever the limits, the gate and the policy say.
@@ -29,8 +29,13 @@ impl Rollout<'_> {
         let limit = self.order.budget.saturating_sub(self.unavailable).min(self.quota()).min(self.order.per_pass);
         let mut left = limit.saturating_sub(self.idlers);
         let mut acted = false;
+        // A member that was just made has no role yet, so it comes first in the order, and fails the gate.
+        let awaits_role = self.has_newcomer && self.roster.has_roles();
         for position in self.cursor..self.order.window {
             let index = self.order.seats[position];
+            if awaits_role && self.priority(index) > 0 {
+                break;
+            }
             if left == 0 || self.progress[index].standing != Standing::Serving || self.is_dead_end(index) {
                 break;
             }
@@ -41,6 +46,11 @@ impl Rollout<'_> {
             }
         }
         acted
+    }
+
+    fn priority(&self, index: usize) -> i64 {
+        let role = self.roster.seats[index].member.as_ref().and_then(|member| member.role.as_deref());
+        self.roster.design.spec.member.priority(role)
     }
 
     /// The number of outdated members in the first tier that is not done.
@@ -109,11 +119,17 @@ impl Rollout<'_> {
         self.progress[index].standing == Standing::Serving && !self.progress[index].is_due && !self.is_dead_end(index)
     }
 
+    /// The gate compares the image that the node reports with the spec's, and may never find them equal.
+    pub(super) fn alias(&self, index: usize) -> Option<Alias> {
+        let member = self.roster.seats[index].member.as_ref()?;
+        member.pod.as_ref()?.pod().ok()?.alias.clone().filter(|_| member.health == Health::Ready)
+    }
+
     /// Whether the walk of a pod-mode set never gets past this pod, although it is ready.
     pub(super) fn is_dead_end(&self, index: usize) -> bool {
         let verdict = &self.roster.seats[index].verdict;
         let never_ends = !self.progress[index].is_due && verdict.relapse.as_ref().is_some_and(|it| it.recreates);
         let is_refused = self.progress[index].is_due && verdict.effect == Effect::Blocked;
-        !self.roster.is_instance_mode() && (is_refused || never_ends)
+        !self.roster.is_instance_mode() && (is_refused || never_ends || self.alias(index).is_some())
     }
 }
