@@ -95,12 +95,19 @@ impl<'a> Place<'a> {
             Value::Null => true,
             _ if Self::is_free_form(self.parent) => false,
             Value::Bool(flag) => !flag && is(PLAIN_FLAGS) && !matches!(self.parent, "csi" | "azureDisk"),
-            Value::Number(number) => number.as_u64() == Some(0) && is(PLAIN_NUMBERS),
+            Value::Number(number) => number.as_u64() == Some(0) && (is(PLAIN_NUMBERS) || self.is_disk_partition()),
             Value::String(text) => text.is_empty() && !self.is_text_pointer(),
-            Value::Array(list) => list.is_empty(),
+            // Go writes these two even when they are empty, as `[]` or as `null`.
+            Value::Array(list) => {
+                list.is_empty() && !(self.is_encoded && matches!(self.key, "monitors" | "nodeSelectorTerms"))
+            }
             Value::Object(_) if self.is_encoded && !self.is_plain_block() => false,
             Value::Object(map) => map.iter().all(|(key, inner)| self.child(key).omits(inner)),
         }
+    }
+
+    fn is_disk_partition(self) -> bool {
+        self.key == "partition" && matches!(self.parent, "awsElasticBlockStore" | "gcePersistentDisk")
     }
 
     fn is_text_pointer(self) -> bool {
@@ -111,7 +118,7 @@ impl<'a> Place<'a> {
             | ("clusterTrustBundle", "name")
             | ("dataSourceRef", "namespace")
             | ("options", "value") => true,
-            ("hostPath", "type") | ("grpc", "service") | ("azureDisk", "fsType") => true,
+            ("hostPath", "type") | ("grpc", "service") | ("azureDisk", "fsType" | "kind" | "cachingMode") => true,
             (_, key) => TEXT_POINTERS.split_ascii_whitespace().any(|known| known == key),
         }
     }

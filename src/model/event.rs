@@ -16,6 +16,7 @@ pub struct Event {
     pub reason: String,
     pub message: String,
     pub is_warning: bool,
+    pub count: u64,
     pub first: Option<Timestamp>,
     pub last: Option<Timestamp>,
 }
@@ -27,6 +28,7 @@ struct Fields {
     reason: String,
     message: String,
     r#type: String,
+    count: Option<u64>,
     first_timestamp: Option<String>,
     last_timestamp: Option<String>,
     event_time: Option<String>,
@@ -44,6 +46,7 @@ struct Involved {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Series {
+    count: Option<u64>,
     last_observed_time: Option<String>,
 }
 
@@ -71,6 +74,17 @@ impl Event {
         snapshot.unreadable().iter().any(|(read, _)| read.kind == EVENT)
     }
 
+    /// Whether something was tried and refused. A failed probe is not that: a healthy start has it too.
+    pub fn is_failure(&self) -> bool {
+        ["Fail", "Err", "Invalid", "Infeasible", "NotEnough"].iter().any(|word| self.reason.contains(word))
+    }
+
+    /// Whether `text` has its words already, perhaps without the "failed to ...:" that a controller puts first.
+    pub fn is_told_in(&self, text: &str) -> bool {
+        let cause = self.message.split_once(": ").map(|(_, cause)| cause).filter(|cause| cause.contains(": "));
+        text.contains(cause.unwrap_or(&self.message))
+    }
+
     fn new(fields: Fields) -> Self {
         let time = |text: Option<String>| text?.parse().ok();
         let first = time(fields.first_timestamp.or(fields.event_time));
@@ -81,6 +95,7 @@ impl Event {
             reason: fields.reason,
             message: fields.message.trim().to_owned(),
             is_warning: fields.r#type == "Warning",
+            count: fields.series.as_ref().and_then(|series| series.count).or(fields.count).unwrap_or(1),
             first,
             last: time(fields.series.and_then(|series| series.last_observed_time).or(fields.last_timestamp)).or(first),
         }

@@ -33,7 +33,7 @@ impl Case<'_> {
 
     /// The reason of a rollout that is not yet overdue. `is_late` says that its controller should have acted.
     pub fn so_far(&self, reason: Notice, is_late: bool) -> Notice {
-        match self.warnings.unusual().filter(|event| !reason.message.contains(&event.message)) {
+        match self.warnings.unusual().filter(|event| !event.is_told_in(&reason.message)) {
             Some(event) if self.culprit().is_none_or(|pod| pod.trouble.is_none()) => {
                 Notice { message: format!("{}; {event}", reason.message), ..reason }
             }
@@ -144,6 +144,12 @@ pub(super) fn in_flight(view: &SetView) -> Notice {
         waits.first().map_or("starting", |(code, ..)| code),
         format!("waiting for {}{aside}", parts.join(" and ")),
     )
+}
+
+pub(super) fn stranded(pod: &Pod) -> Notice {
+    let node = pod.node.as_deref().unwrap_or_default();
+    Notice::new("not-ready", format!("waiting for pod {}, whose node {node} does not answer", pod.name))
+        .with_hint(hint::kubectl("describe node", "").arg(node))
 }
 
 pub(super) fn unexpanded(volume: &Volume) -> Notice {

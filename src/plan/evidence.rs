@@ -1,14 +1,19 @@
 //! What the cluster says about a set that waits: Warning events on its chain, and its claims.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use crate::model::value::{items, text};
 use crate::model::{CLAIM, Event, Health, Notice, Pod, Quantity, SetView, Snapshot, Stage};
 
-/// A healthy start has these too.
-const ROUTINE: [&str; 3] = ["Unhealthy", "BackOff", "ProbeWarning"];
+/// These only repeat that a pod is not ready.
+const UNINFORMATIVE: [&str; 2] = ["BackOff", "Unavailable"];
+/// An event is counted together with like ones of the past hour, so a few say nothing about today.
+const FEWEST_REPEATS: u64 = 4;
+/// A kubelet needs this many seconds to try again.
+const KUBELET_RETRY: i64 = 10;
 const MOST_QUOTED: usize = 3;
 /// The code of a claim that its driver is working on.
 pub(super) const RESIZING: &str = "claim-resizing";
@@ -36,7 +41,16 @@ impl<'a> Warnings<'a> {
                 || ((above.contains(event.uid.as_str()) || claims.contains(&event.object)) && event.last >= moved)
         };
         let is_conflict = |event: &Event| event.message.contains("the object has been modified");
-        Self(events.iter().rev().filter(|event| event.is_warning && !is_conflict(event)).filter(concerns).collect())
+        Self(
+            events
+                .iter()
+                .rev()
+                .filter(|event| {
+                    event.is_warning && !is_conflict(event) && !UNINFORMATIVE.contains(&event.reason.as_str())
+                })
+                .filter(concerns)
+                .collect(),
+        )
     }
 
     pub fn is_empty(&self) -> bool {
@@ -45,7 +59,7 @@ impl<'a> Warnings<'a> {
 
     /// The newest that a healthy start would not have.
     pub fn unusual(&self) -> Option<&'a Event> {
-        self.0.iter().copied().find(|event| !ROUTINE.contains(&event.reason.as_str()))
+        self.0.iter().copied().find(|event| event.is_failure())
     }
 
     /// Whether one has come again and again for `seconds` while nothing in `sets` moved or was at work.
@@ -55,15 +69,23 @@ impl<'a> Warnings<'a> {
         let lasted = |event: &&Event| {
             let second = |time: Option<Timestamp>| time.map(Timestamp::as_second);
             let span = second(event.last).zip(second(event.first.max(moved))).map(|(last, first)| last - first);
-            span >= Some(seconds) && !ROUTINE.contains(&event.reason.as_str())
+            let is_at_work = |pod: &Arc<Pod>| {
+                pod.stage == Stage::Loading
+                    || (matches!(pod.stage, Stage::Restarting | Stage::Terminating) && pod.uid != event.uid)
+            };
+            let is_repeated = match event.object.starts_with("pod/") {
+                true => span >= Some(KUBELET_RETRY),
+                false => event.count >= FEWEST_REPEATS,
+            };
+            span >= Some(seconds) && event.is_failure() && is_repeated && !pods().any(is_at_work)
         };
-        self.0.iter().any(lasted) && pods().all(|pod| pod.stage != Stage::Loading)
+        self.0.iter().any(lasted)
     }
 
     /// The fullest account for each reason, leaving out what `said` has already.
     pub fn quote(&self, said: &str) -> String {
         let mut chosen: Vec<&Event> = Vec::new();
-        for &event in self.0.iter().filter(|event| event.reason != "BackOff" && !said.contains(&event.message)) {
+        for &event in self.0.iter().filter(|event| !event.is_told_in(said)) {
             match chosen.iter_mut().find(|known| known.reason == event.reason) {
                 Some(known) if known.message.starts_with("Error: ") || known.message.contains("probe errored") => {
                     *known = event
@@ -72,13 +94,22 @@ impl<'a> Warnings<'a> {
                 None => chosen.push(event),
             }
         }
-        chosen.sort_by_key(|event| ROUTINE.contains(&event.reason.as_str()));
+        chosen.sort_by_key(|event| !event.is_failure());
         chosen.iter().take(MOST_QUOTED).map(|event| format!("; {event}")).collect()
     }
 }
 
 pub(super) fn is_well(pod: &Pod) -> bool {
     pod.health == Health::Ready && pod.refused_resize.is_none()
+}
+
+/// The pods that are under way on a node that has stopped answering.
+///
+/// Only pods that were ready are marked when a node is lost, so their neighbours speak for the others.
+pub(super) fn stranded(sets: &[SetView]) -> impl Iterator<Item = &Pod> {
+    let pods = || sets.iter().flat_map(|set| &set.instances).flat_map(|instance| &instance.pods).map(|pod| &**pod);
+    let lost: HashSet<_> = pods().filter(|pod| pod.is_cut_off).filter_map(|pod| pod.node.as_ref()).collect();
+    pods().filter(move |pod| pod.health.is_in_flight() && pod.node.as_ref().is_some_and(|node| lost.contains(node)))
 }
 
 /// A bound claim whose capacity is still below what it asks for.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::evidence;
 use crate::model::{Event, Health, InstanceView, Outlook, Pod, SetView, Stage};
 
 /// Nothing tells a slow load or pull from one that never ends, so both get at least this long.
@@ -15,7 +16,7 @@ const SHORTEST_STANDSTILL: i64 = 15;
 /// The pod that comes after this many with the same name and revision is no progress.
 const MOST_LIVES: usize = 3;
 /// In a snapshot, which has no deadline, a warning must have been repeated for this long.
-const REPEATED: i64 = 10;
+const REPEATED: i64 = 5;
 
 pub struct Patience {
     /// In seconds, as are all times here.
@@ -62,6 +63,7 @@ impl Patience {
         self.reach(generation);
         let pulling: HashSet<_> =
             events.iter().filter(|event| event.reason == Event::PULLING).map(|event| &event.uid).collect();
+        let stranded: HashSet<_> = evidence::stranded(sets).map(|pod| &pod.uid).collect();
         let mut is_excused = is_slow;
         for set in sets {
             self.reach((&set.set.name, set.set.generation, set.instances.len(), set.lag.is_some()));
@@ -75,7 +77,8 @@ impl Patience {
                     waiting,
                 ));
                 for pod in &instance.pods {
-                    is_excused |= self.note_pod(set, instance, pod, pulling.contains(&pod.uid));
+                    is_excused |=
+                        self.note_pod(set, instance, pod, pulling.contains(&pod.uid)) && !stranded.contains(&pod.uid);
                 }
             }
         }

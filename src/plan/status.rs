@@ -136,8 +136,11 @@ impl Judge<'_> {
                 None => return Verdict::DONE,
             },
         };
-        let is_proven =
-            patience.proof_by_warning(has_clock).is_some_and(|seconds| case.warnings.have_lasted(seconds, self.sets));
+        let stranded = evidence::stranded(std::slice::from_ref(case.view)).next();
+        let reason = stranded.map_or(reason, diagnosis::stranded);
+        let is_proven = patience
+            .proof_by_warning(has_clock)
+            .is_some_and(|seconds| stranded.is_some() || case.warnings.have_lasted(seconds, self.sets));
         match state {
             State::Stuck => self.stuck(case.quoting(reason), case.culprit()),
             State::Progressing

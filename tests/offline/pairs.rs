@@ -40,7 +40,9 @@ fn set(api_version: &str, kind: &str, fields: &Value) -> Value {
 
 fn check(system: &str, workload: impl Fn(&Value) -> Value + Sync) {
     let file = std::fs::File::open(format!("{}/tests/pairs/{system}.json.gz", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    let pairs: Vec<Value> = serde_json::from_reader(BufReader::new(flate2::read::GzDecoder::new(file))).unwrap();
+    let mut pairs: Vec<Value> = serde_json::from_reader(BufReader::new(flate2::read::GzDecoder::new(file))).unwrap();
+    // kubectl cannot apply a list item that lacks its key.
+    pairs.retain(|pair| ["before", "after"].iter().all(|side| pair[side]["spec"]["imagePullSecrets"][0] != json!({})));
     assert!(pairs.len() > 100);
     let fault = |pair: &Value| {
         let is_new = pair["isNewRevision"] == true;
@@ -50,7 +52,10 @@ fn check(system: &str, workload: impl Fn(&Value) -> Value + Sync) {
             let changes = || diff::encoded_changes("", &pair[from], &pair[to]).into_iter().map(|change| change.path);
             (touches_pods(&workload(&pair[from]), &workload(&pair[to])) != is_new).then(|| {
                 let paths: Vec<_> = changes().take(3).collect();
-                format!("{from} to {to}, new revision {is_new}, {paths:?}: {} | {}", pair["before"]["spec"], pair["after"]["spec"])
+                format!(
+                    "{from} to {to}, new revision {is_new}, {paths:?}: {} | {}",
+                    pair["before"]["spec"], pair["after"]["spec"]
+                )
             })
         })
     };
@@ -60,7 +65,8 @@ fn check(system: &str, workload: impl Fn(&Value) -> Value + Sync) {
 
 fn touches_pods(live: &Value, desired: &Value) -> bool {
     let live = with_defaults(&Object::from_value(live).unwrap()).unwrap();
-    let intent = Intent { target: live.reference(), requests: vec![Request::Apply(desired.clone())], ..Intent::default() };
+    let intent =
+        Intent { target: live.reference(), requests: vec![Request::Apply(desired.clone())], ..Intent::default() };
     let snapshot = Snapshot::from_iter([live]);
     let cx = Context { snapshot: &snapshot, overrides: &Overrides::default(), now: None };
     !plan(&intent, cx).unwrap().plan.waves.is_empty()

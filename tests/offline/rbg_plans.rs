@@ -148,7 +148,7 @@ fn the_release_comes_from_the_flag_the_objects_the_schema_or_an_assumption() {
         "metadata": {"name": "roleinstances.workloads.x-k8s.io"},
         "spec": {"versions": [{"name": "v1alpha2", "schema": schema}]},
     }));
-    assert_eq!(told(&bare, &["web"]), ("rbg@0.7".into(), "source-only".into()));
+    assert_eq!(told(&bare, &["web"]), ("rbg@0.7".into(), String::new()));
     assert!(waves(&plan(&bare, &["web", "--image", "main=app:2"])).starts_with("restart"));
     assert_eq!(plan(&bare, &["web", "--controller", "rbg@0.6"])["reason"]["code"], "version-mismatch");
 }

@@ -129,7 +129,7 @@ fn a_lost_or_ended_pod_comes_back() {
 #[test]
 fn a_stall_names_the_pod_and_the_next_command() {
     let reason = plan(&recorded("image-ordered-unready-highest", "before.yaml"), &IMAGE)["reason"].take();
-    assert_eq!(reason["message"], "pod web-3 is not ready, and OrderedReady waits for it");
+    assert_eq!(reason["message"], "pod web-3 is not ready (container app), and OrderedReady waits for it");
     let hint = reason["hint"].as_str().unwrap();
     assert!(
         hint.starts_with("kubectl instance rollout restart statefulset/web -n ") && hint.ends_with("--instance web-3")

@@ -26,6 +26,9 @@ pub fn read(spec: &Spec, pod: Option<&Meta>, ordinal: usize, updated: bool) -> M
         replace: pod.labels.contains_key(SPECIFIED_DELETE).then_some(SPECIFIED_DELETE),
         holds_deletion: carries_any("preDelete"),
         holds_update: carries_any("inPlaceUpdate"),
+        closes_gate: items(&spec.template()["spec"]["readinessGates"])
+            .iter()
+            .any(|gate| gate["conditionType"] == "InPlaceUpdateReady"),
         held_after_update: lacks_any("inPlaceUpdate"),
         hooked: match state {
             "PreparingNormal" => lacks_any("preNormal"),

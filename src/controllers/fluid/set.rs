@@ -153,6 +153,23 @@ impl Dialect for Advanced {
         IN_PLACE
     }
 
+    /// It is built with the types of Kubernetes 1.29.
+    fn unknown_pod_fields(&self) -> &'static [&'static str] {
+        &[
+            "resources",
+            "hostnameOverride",
+            "resourceClaims.*.resourceClaimName",
+            "resourceClaims.*.resourceClaimTemplateName",
+            "securityContext.appArmorProfile",
+            "securityContext.seLinuxChangePolicy",
+            "securityContext.supplementalGroupsPolicy",
+            "containers.*.securityContext.appArmorProfile",
+            "containers.*.volumeMounts.*.recursiveReadOnly",
+            "initContainers.*.securityContext.appArmorProfile",
+            "initContainers.*.volumeMounts.*.recursiveReadOnly",
+        ]
+    }
+
     fn pause_flag(&self) -> Option<&'static [&'static str]> {
         Some(&["spec", "updateStrategy", "rollingUpdate", "paused"])
     }

@@ -140,8 +140,12 @@ pub fn fill_instance(instance: &mut Value) {
             remove(role, &["isExclusive"]);
         }
     });
-    fill(instance, "spec.template.spec.containers.*.ports.*", "protocol", json!("TCP"));
-    fill(instance, "spec.template.spec.initContainers.*.ports.*", "protocol", json!("TCP"));
+    for list in ["containers", "initContainers"] {
+        fill(instance, &format!("spec.template.spec.{list}.*.ports.*"), "protocol", json!("TCP"));
+        for probe in ["livenessProbe", "readinessProbe", "startupProbe"] {
+            fill(instance, &format!("spec.template.spec.{list}.*.{probe}.grpc"), "service", json!(""));
+        }
+    }
 }
 
 pub fn fill_cluster(cluster: &mut Value) {

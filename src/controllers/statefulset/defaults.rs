@@ -124,7 +124,8 @@ fn add(root: &mut Value, path: &str, defaults: &Value) {
         for (key, default) in defaults.as_object().into_iter().flatten() {
             let zero_is_absent = path.ends_with("Probe");
             let field = entry(target, &[key]);
-            if field.is_null() || *field == "" || (zero_is_absent && *field == 0) {
+            let is_pointer = path == "azureDisk";
+            if field.is_null() || (*field == "" && !is_pointer) || (zero_is_absent && *field == 0) {
                 *field = default.clone();
             }
         }

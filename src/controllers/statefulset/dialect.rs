@@ -34,6 +34,11 @@ pub trait Dialect: Sync {
         &[]
     }
 
+    /// The fields of a pod spec that are stored, but are newer than the controller, which does not read them.
+    fn unknown_pod_fields(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// The keys down to a flag that pauses the update. Without one, a pause borrows the partition.
     fn pause_flag(&self) -> Option<&'static [&'static str]> {
         None
@@ -131,6 +136,8 @@ pub struct Marks {
     pub holds_deletion: bool,
     /// A hook holds its update in place.
     pub holds_update: bool,
+    /// Any update in place closes a readiness gate for a moment.
+    pub closes_gate: bool,
     /// After an update in place, a hook keeps it unavailable.
     pub held_after_update: bool,
     /// It stays unavailable until a hook lets it go.

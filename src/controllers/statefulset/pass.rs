@@ -198,8 +198,11 @@ impl<'a> Passes<'a> {
         }
         let held = if replaces { member.marks.holds_deletion } else { member.marks.holds_update };
         let in_known_order = self.world.rules.walk != Walk::BrokenFirst || member.state == State::Available;
-        let step =
-            Step { certain: gap.certain && in_known_order, ..self.world.step(member, gap.action, gap.causes.clone()) };
+        let step = Step {
+            certain: gap.certain && in_known_order,
+            closes_gates: member.marks.closes_gate,
+            ..self.world.step(member, gap.action, gap.causes.clone())
+        };
         let unscheduled = member.pod.as_ref().is_some_and(|(_, pod)| pod.node.is_none());
         let Some(member) = self.world.wanted.get_mut(at) else { return Continue(()) };
         if held {
@@ -250,8 +253,8 @@ impl<'a> Passes<'a> {
     fn begin(&mut self, at: usize, step: Step) {
         if self.member(at).state == State::Available {
             self.down.remove(&at);
-            // A patch waits for nothing on the node.
-            self.busy.extend((step.action != Action::Patch).then_some(at));
+            // A patch waits for nothing on the node, unless for a gate.
+            self.busy.extend((step.action != Action::Patch || step.closes_gates).then_some(at));
         } else {
             self.down.insert(at);
         }

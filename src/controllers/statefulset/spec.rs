@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::Dialect;
 use crate::controllers::template::replica_count;
-use crate::model::value::{items, text};
+use crate::model::value::{items, remove, text, visit_mut};
 use crate::model::{Amount, Object, Result, Rounding, Selector};
 
 pub const TEMPLATE: &str = "spec.template";
@@ -71,6 +71,10 @@ impl Spec {
     pub fn read(dialect: &dyn Dialect, object: &Value) -> Result<Self> {
         let mut filled = object.clone();
         dialect.fill_defaults(&mut filled);
+        for path in dialect.unknown_pod_fields() {
+            let (parent, key) = path.rsplit_once('.').unwrap_or(("", path));
+            visit_mut(&mut filled, &format!("{TEMPLATE}.spec.{parent}"), &mut |holder| drop(remove(holder, &[key])));
+        }
         let object = Object::from_value(&filled)?;
         let fields = object.parse::<Fields>()?.spec;
         let StrategyFields { r#type, rolling_update } = fields.update_strategy.unwrap_or_default();

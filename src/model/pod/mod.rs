@@ -104,6 +104,9 @@ pub struct Pod {
     /// Whether it takes traffic now, whatever its spec and health. Budgets go by this.
     #[serde(skip)]
     pub serves: bool,
+    /// Whether its node has stopped answering.
+    #[serde(skip)]
+    pub is_cut_off: bool,
     #[serde(skip)]
     pub stage: Stage,
     /// The seconds that its own spec and the kubelet's back-off grant its stage.
@@ -166,6 +169,7 @@ impl Pod {
             trouble,
             restarts: report.restarts(),
             serves: !is_terminating && report.serves(),
+            is_cut_off: report.is_cut_off(),
             stage,
             allowance: report.allowance(stage),
             lack: report.lack(),

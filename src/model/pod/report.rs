@@ -386,7 +386,7 @@ impl Report<'_> {
                 (_, Some(exit)) => format!("is not ready: container {} {}", exit.container, describe(&exit)),
                 (Some(waiting), _) => format!("has not started container {name} ({})", waiting.reason),
                 _ if container.runs_once => format!("is still running its init container {name}"),
-                _ => format!("is not ready in container {name}"),
+                _ => format!("is not ready (container {name})"),
             });
         }
         if let Some(container) = self.lasting().find(|container| self.awaits_restart(*container)) {

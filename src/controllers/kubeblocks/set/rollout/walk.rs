@@ -75,7 +75,7 @@ impl Rollout<'_> {
             Ok(Some(action)) => {
                 self.push_update(index, action);
                 let loses_pod = action == Action::Recreate && !self.roster.is_instance_mode();
-                let is_awaited = action.disrupts() && (self.roster.is_instance_mode() || !seat.verdict.slips_gate);
+                let is_awaited = action.disrupts() && !seat.verdict.slips_gate;
                 if is_awaited { Standing::Busy { loses_pod } } else { self.standing_after_update(index) }
             }
         };
