@@ -57,6 +57,7 @@ impl Args {
         }
         let session = self.write.open(global, &self.files).await?;
         let mut terminal = self.write.terminal();
+        terminal.has_read_stdin = self.files.iter().any(|file| file.as_os_str() == "-");
         let found = if self.files.is_empty() {
             Vec::new()
         } else {

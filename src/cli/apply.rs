@@ -34,6 +34,7 @@ impl Args {
             self.write.aim_at_hold();
         }
         let mut terminal = self.write.terminal();
+        terminal.has_read_stdin = self.request.files.iter().any(|file| file.as_os_str() == "-");
         let requested = self.request.read(global, &mut terminal)?;
         let session = self.write.open(global, &self.request.files).await?;
         let propose = async |session: &mut Session| requested.intents(session).await;

@@ -65,7 +65,7 @@ pub(super) struct WaitFlags {
     /// Give up after this long, such as 90s or 10m [default: no limit]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub timeout: Option<Duration>,
-    /// Call the rollout stuck once a new pod has been failing for this long
+    /// Call the rollout stuck once a new pod has been failing, or nothing has moved, for this long
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "2m")]
     pub progress_deadline: Duration,
     /// What counts as success
@@ -75,6 +75,9 @@ pub(super) struct WaitFlags {
 
 /// A count of instances. Negative ones get here too, so that the message can be about the count.
 pub(super) fn parse_count(text: &str) -> Result<usize, String> {
+    if text.starts_with('+') {
+        return Err("give the whole count; it cannot be relative".to_owned());
+    }
     text.parse()
         .ok()
         .filter(|count| *count <= MAX_REPLICAS)

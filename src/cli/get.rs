@@ -206,6 +206,7 @@ impl Filter {
         if self.takes_all() {
             warnings.extend(self.without_a_set(&sets, cx));
         }
+        warnings.extend(crate::plan::standing_warnings(&sets, cx));
         sets.sort_by_cached_key(|view| (view.set.namespace.clone(), view.set.to_string()));
         Ok(Listing::Sets { sets, warnings, with_namespaces: self.namespace.is_none() })
     }
@@ -222,7 +223,7 @@ impl Filter {
         }
         let warning = |(namespace, orphans)| {
             Notice::new("unowned-members", format!("no set in {namespace} owns {}", name_some(orphans)))
-                .with_hint(format!("to bring them under one: kubectl instance adopt TYPE/NAME -n {namespace}"))
+                .with_hint("to bring them under one, use adopt with the type and name of that set")
         };
         orphans.into_iter().map(warning).collect()
     }

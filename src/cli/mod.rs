@@ -92,6 +92,7 @@ pub fn command() -> clap::Command {
 
 pub fn main() -> ExitCode {
     let Cli { command, global } = Cli::parse();
+    global.shape_output();
     let exit = in_runtime(&global, run(command, &global)).unwrap_or_else(|problem| {
         terminal::report(&problem);
         Exit::from(&problem)

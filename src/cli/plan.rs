@@ -43,7 +43,7 @@ impl Args {
         let work = async |session: &mut Session| {
             let intents = requested.intents(session).await?;
             session.load(|cx| intents.reads(cx)).await?;
-            intents.plan(session.cx(), false)
+            intents.plan(session.cx(), &[])
         };
         let plans: Vec<_> =
             run::within_limits(&mut session, self.timeout, work).await?.into_iter().map(|each| each.plan).collect();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::cluster::{Cluster, ConnectionFlags};
 use crate::controllers::{self, kind_of};
-use crate::model::{Object, Overrides, POD, Problem, Result, Snapshot};
+use crate::model::{Object, Overrides, POD, Problem, Result, Snapshot, hint, redact};
 use crate::plan::with_defaults;
 use crate::run::Session;
 use crate::{manifest, plan};
@@ -21,11 +21,22 @@ pub(super) struct GlobalFlags {
     /// Take a feature gate to be on or off (repeatable)
     #[arg(long, global = true, value_name = "GATE=true|false", value_parser = parse_gate, help_heading = "Source")]
     assume: Vec<(String, bool)>,
+    /// Print the credentials in templates, logs and errors, which are otherwise hidden
+    #[arg(long, global = true, help_heading = "Output")]
+    show_secrets: bool,
     #[command(flatten)]
     pub connection: ConnectionFlags,
 }
 
 impl GlobalFlags {
+    /// Settles how all text of this process is written.
+    pub fn shape_output(&self) {
+        hint::carry(self.connection.for_hints());
+        if self.show_secrets {
+            redact::show_secrets();
+        }
+    }
+
     pub fn is_offline(&self) -> bool {
         !self.snapshot.is_empty()
     }

@@ -1,6 +1,7 @@
 //! Standard input, output and error.
 
-use std::io::{self, IsTerminal, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
@@ -10,6 +11,8 @@ use super::exit::Exit;
 use crate::model::{Notice, Plan, Problem, ProblemKind, Result, State, Status};
 use crate::render::{self, Format, Reporter, Screen, Stage};
 use crate::run::Console;
+
+const KEYBOARD: &str = if cfg!(windows) { "CONIN$" } else { "/dev/tty" };
 
 /// Prints through `write`. A reader that has gone away, as `head` does, is no error.
 pub(super) fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
@@ -44,6 +47,7 @@ pub(super) struct Terminal {
     /// Whether standard output holds a document, which sends progress to standard error.
     progress_aside: bool,
     last_progress: Vec<Status>,
+    pub has_read_stdin: bool,
     /// A failure to print waits for the end, so that it never cuts a run short between two writes.
     printed: Result<()>,
 }
@@ -63,6 +67,7 @@ impl Terminal {
             reporter,
             progress_aside: is_document,
             last_progress: Vec::new(),
+            has_read_stdin: false,
             printed: Ok(()),
         }
     }
@@ -125,17 +130,22 @@ impl Console for Terminal {
         }
     }
 
-    fn confirm(&mut self, question: &str) -> LocalBoxFuture<'static, bool> {
-        if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
-            return async { true }.boxed_local();
-        }
+    fn confirm(&mut self, question: &str) -> LocalBoxFuture<'static, Option<bool>> {
+        // Where standard input was the manifest, the person is still at the terminal.
+        let has_person = io::stderr().is_terminal() && (io::stdin().is_terminal() || self.has_read_stdin);
+        let Some(keyboard) = has_person.then(|| File::open(KEYBOARD).ok()).flatten() else {
+            return async { None }.boxed_local();
+        };
         if let Some(plans) = &self.kept_back {
             print_aside(|err| render::plans(err, plans, Format::Table, self.stage, Screen::of_stdout()));
         }
         print_aside(|err| write!(err, "{} [y/N] ", question.escape_debug()));
-        let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next().and_then(io::Result::ok));
-        async { matches!(answer.await.ok().flatten().unwrap_or_default().trim().to_lowercase().as_str(), "y" | "yes") }
-            .boxed_local()
+        let answer = tokio::task::spawn_blocking(|| BufReader::new(keyboard).lines().next().and_then(io::Result::ok));
+        async {
+            let answer = answer.await.ok().flatten().unwrap_or_default();
+            Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+        }
+        .boxed_local()
     }
 
     fn note(&mut self, text: &str) {

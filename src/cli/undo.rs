@@ -5,7 +5,8 @@ use super::exit::Exit;
 use super::session::GlobalFlags;
 use super::write::WriteFlags;
 use crate::model::{Intent, Result};
-use crate::run::{Session, Undo};
+use crate::plan::undo::Undo;
+use crate::run::Session;
 
 /// Restore an earlier template, and free the instances that would stay stranded
 #[derive(Debug, clap::Args)]
@@ -33,7 +34,7 @@ impl Args {
             let target = session.find_one(&target).await?.reference();
             let intent = Intent { target, part: self.target.part.name(), direct: self.direct, ..Intent::default() };
             // As in kubectl, revision 0 means the previous one.
-            Ok(Undo { intent, to_revision: self.to_revision.filter(|revision| *revision > 0) })
+            Ok(Undo::new(intent, self.to_revision.filter(|revision| *revision > 0), self.write.options().wait))
         };
         self.write.run(global, self.write.open(global, &[]).await?, self.write.terminal(), propose).await
     }

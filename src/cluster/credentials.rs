@@ -17,7 +17,7 @@ use tokio::sync::{Mutex, oneshot};
 
 use super::client;
 use super::failure::root_cause;
-use crate::model::{Problem, Result};
+use crate::model::{Problem, Result, hint};
 
 /// The kubelet replaces a service account's token in its file.
 const TOKEN_FILE_LIFE: SignedDuration = SignedDuration::from_mins(1);
@@ -151,5 +151,6 @@ async fn output_of(mut command: Command) -> io::Result<Output> {
 }
 
 fn unusable(message: String) -> Problem {
-    Problem::error(message).with_hint("check the user in the kubeconfig; `kubectl auth whoami` tries the same one")
+    Problem::error(message)
+        .with_hint(format!("check the user in the kubeconfig, as with: {}", hint::kubectl("auth whoami", "")))
 }

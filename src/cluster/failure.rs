@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::request::Request;
-use crate::model::Problem;
+use crate::model::{Problem, cause_alone, hint};
 
 #[derive(Debug)]
 pub enum Failure {
@@ -57,14 +57,9 @@ impl Status {
         Self { code: head.status.as_u16(), retry_after: seconds.map(Duration::from_secs), ..status }
     }
 
-    /// A strict-decoding error quotes the whole object before it names the field.
-    fn cause(&self) -> &str {
-        self.message.rsplit("strict decoding error: ").next().unwrap_or_default()
-    }
-
     fn hint(&self, request: &Request) -> String {
         match (self.code, &request.right) {
-            (401, _) => "log in again; `kubectl auth whoami` tries the same credentials".to_owned(),
+            (401, _) => log_in(),
             (403, _) if self.message.contains("cannot impersonate") => {
                 "ask for the verb impersonate, or leave out --as".to_owned()
             }
@@ -84,7 +79,7 @@ impl Failure {
         let kinds: Vec<ErrorKind> = chain(error).filter_map(|link| link.downcast_ref().map(io::Error::kind)).collect();
         if chain(error).any(|link| link.is::<AuthError>()) {
             let problem = Problem::error(format!("cannot renew the credentials: {cause}"));
-            Self::Fatal(problem.with_hint("log in again; `kubectl auth whoami` tries the same credentials"))
+            Self::Fatal(problem.with_hint(log_in()))
         } else if cause.contains("certificate") {
             let problem = Problem::error(format!("no secure connection to the API server: {cause}"));
             Self::Fatal(problem.with_hint("check the certificates and tls-server-name in the kubeconfig"))
@@ -109,10 +104,10 @@ impl Failure {
     pub fn into_problem(self, request: &Request, server: &str) -> Problem {
         let (cause, hint) = match self {
             Self::Fatal(problem) => return problem,
-            Self::Status(status) => (status.cause().to_owned(), status.hint(request)),
+            Self::Status(status) => (cause_alone(&status.message), status.hint(request)),
             Self::Unreachable(cause) | Self::Broken(cause) => (
                 format!("no answer from {server}: {cause}"),
-                "check the network and the context; `kubectl cluster-info` tries the same server".to_owned(),
+                format!("check the network and the context, as with: {}", hint::kubectl("cluster-info", "")),
             ),
             Self::Hung(limit) => (
                 format!("the request to {server} timed out after {limit:?}"),
@@ -121,6 +116,10 @@ impl Failure {
         };
         Problem::error(format!("cannot {}: {cause}", request.purpose())).with_hint(hint)
     }
+}
+
+fn log_in() -> String {
+    format!("log in again, and try the credentials with: {}", hint::kubectl("auth whoami", ""))
 }
 
 impl From<Problem> for Failure {

@@ -101,6 +101,33 @@ pub struct ConnectionFlags {
     pub without_effect: WithoutEffect,
 }
 
+impl ConnectionFlags {
+    /// The flags with which another command reaches the same cluster as the same user, but for credentials.
+    pub fn for_hints(&self) -> Vec<String> {
+        let without_login = |url: &String| match url.split_once("://").zip(url.rsplit_once('@')) {
+            Some(((scheme, _), (_, host))) => format!("{scheme}://{host}"),
+            None => url.clone(),
+        };
+        let given = [
+            ("--kubeconfig", self.kubeconfig.as_ref().map(|file| file.display().to_string())),
+            ("--context", self.context.clone()),
+            ("--cluster", self.cluster.clone()),
+            ("--user", self.user.clone()),
+            ("--server", self.server.as_ref().map(without_login)),
+            ("--certificate-authority", self.certificate_authority.clone()),
+            ("--client-certificate", self.client_certificate.clone()),
+            ("--client-key", self.client_key.clone()),
+            ("--tls-server-name", self.tls_server_name.clone()),
+            ("--as", self.as_user.clone()),
+            ("--as-uid", self.as_uid.clone()),
+        ];
+        let groups = self.as_group.iter().map(|group| ("--as-group", Some(group.clone())));
+        let pairs = given.into_iter().chain(groups).filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
+        let unchecked = self.insecure_skip_tls_verify.map(|is_on| format!("--insecure-skip-tls-verify={is_on}"));
+        pairs.flatten().chain(unchecked).collect()
+    }
+}
+
 // These tune kubectl's own process. They are accepted so that an alias or wrapper keeps working.
 #[derive(Clone, Default, clap::Args)]
 pub struct WithoutEffect {

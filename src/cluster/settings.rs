@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{ConnectionFlags, kubeconfig, proxy, request};
-use crate::model::{Problem, Result};
+use crate::model::{Problem, Result, hint};
 
 const ACCOUNT_FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -181,7 +181,7 @@ impl Choice {
 
 fn not_in_kubeconfig(what: &str, name: &str) -> Problem {
     Problem::error(format!("{what} {name:?} is not in the kubeconfig"))
-        .with_hint(format!("`kubectl config get-{what}s` lists those that are"))
+        .with_hint(format!("list those that are with: {}", hint::on_kubeconfig(&format!("config get-{what}s"))))
 }
 
 fn is_plain(server: &Uri) -> bool {

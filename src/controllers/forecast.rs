@@ -1,5 +1,7 @@
 //! A controller's answer about one set.
 
+use std::collections::HashSet;
+
 use crate::model::{FieldChange, Notice, Object, Resources, Step, Volume};
 
 /// Where the controller comes to rest.
@@ -51,6 +53,17 @@ pub struct SetForecast {
     /// The changed fields that have no effect.
     pub ignored: Vec<String>,
     pub volumes: Vec<Volume>,
+    /// Each pod with a claim of its own that its successor would not mount.
+    pub unmounted: Vec<(String, String)>,
+    pub voters: Voters,
     pub assumptions: Vec<Notice>,
     pub warnings: Vec<Notice>,
+}
+
+/// The members of a database that take part in its quorum.
+#[derive(Debug, Clone, Default)]
+pub struct Voters {
+    pub names: HashSet<String>,
+    /// How many of them are up before the first wave.
+    pub up: usize,
 }

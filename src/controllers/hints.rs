@@ -1,15 +1,12 @@
-//! Commands to suggest, which name the namespace so that they can be pasted.
+//! The commands that controllers suggest most.
 
 use crate::model::Object;
+use crate::model::hint::{self, Command};
 
-pub fn address(object: &Object) -> String {
-    object.reference().address()
+pub fn command(verb: &str, object: &Object) -> Command {
+    hint::plugin(verb, &object.reference())
 }
 
-pub fn command(verb: &str, object: &Object) -> String {
-    format!("kubectl instance {verb} {}", address(object))
-}
-
-pub fn restart(object: &Object, member: &str) -> String {
-    format!("{} --instance {member}", command("rollout restart", object))
+pub fn restart(object: &Object, member: &str) -> Command {
+    command("rollout restart", object).flag("--instance", member)
 }

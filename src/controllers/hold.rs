@@ -3,13 +3,13 @@
 //! The *limit* is that field's value, null where it is absent. Load the hold, change it, and write
 //! the limit that [`Hold::save`] returns. Every change is idempotent.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::Result;
 use crate::model::stored::Record;
+use crate::model::{Object, Result, value};
 
 /// The holds on one object, by role or component; the empty name is the object's own.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -33,6 +33,49 @@ pub struct Hold {
     /// A canary has ended at the user's own limit, which a repeated promotion must not lift.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     promoted: bool,
+    /// How many instances a canary is meant for, once scaling has made its limit say otherwise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    instances: Option<usize>,
+}
+
+/// What a command asks of a hold that it did not name.
+pub enum Holding<'a> {
+    /// Puts back what a manifest has taken away in passing.
+    Keep(&'a Applied<'a>),
+    /// Makes a limit mean at a new count what it meant before.
+    Fit(Count<'a>),
+    EndCanary,
+}
+
+pub struct Applied<'a> {
+    pub manifest: &'a Value,
+    /// The manifest that was applied before it; null if none is on record.
+    pub last: Value,
+}
+
+impl Applied<'_> {
+    /// Whether the manifest itself changes a field. With no last one, `own` is what the user had before the hold.
+    pub fn changes(&self, field: impl Fn(&Value) -> Value, own: &Value) -> bool {
+        let given = field(self.manifest);
+        if self.last.is_null() { !given.is_null() && given != *own && given != 0 } else { given != field(&self.last) }
+    }
+
+    /// Whether it ends a pause that a flag holds.
+    pub fn resumes(&self, flag: impl Fn(&Value) -> Value) -> bool {
+        self.changes(flag, &Value::Bool(false))
+    }
+}
+
+pub struct Count<'a> {
+    /// The count that the limit was written for.
+    pub before: usize,
+    pub now: usize,
+    /// The instances that have the newest template.
+    pub updated: Vec<&'a str>,
+}
+
+pub fn is_recorded_on(object: &Object) -> bool {
+    object.annotation(&Holds::key()).is_some()
 }
 
 impl Hold {
@@ -95,12 +138,54 @@ impl Hold {
     /// Starts or widens a canary. Under a pause it takes effect at the resume.
     pub fn canary(&mut self, limit: Value) {
         self.canary = Some(limit);
-        self.promoted = false;
+        (self.promoted, self.instances) = (false, None);
+    }
+
+    /// Keeps a canary at its size. `updated` has the positions of the updated instances, where a partition goes by those.
+    pub fn fit_partition(&mut self, count: &Count, updated: Option<BTreeSet<usize>>, highest: usize) {
+        let Some(partition) = self.canary.as_ref().and_then(value::count) else { return };
+        let wanted = self.instances.unwrap_or(count.before.saturating_sub(partition));
+        let mut partition = count.now.saturating_sub(wanted);
+        // An updated instance below the partition keeps its template, so one fewer may update above it.
+        let updated = updated.unwrap_or_default();
+        let mut below = updated.range(..partition).count();
+        while partition < count.now && below + count.now - partition > wanted {
+            below += usize::from(updated.contains(&partition));
+            partition += 1;
+        }
+        let partition = partition.min(highest);
+        self.canary = Some(partition.into());
+        self.instances = (count.now.saturating_sub(partition) != wanted).then_some(wanted);
+    }
+
+    /// Whether a canary's limit no longer tells its size.
+    pub fn is_refitted(&self) -> bool {
+        self.instances.is_some()
+    }
+
+    /// Goes on from another limit of the user's own. `within` puts the old limit of a pause or canary into it.
+    pub fn rebase(&mut self, original: Value, within: impl Fn(&Value, &Value) -> Value) {
+        for limit in [&mut self.pause, &mut self.canary].into_iter().flatten() {
+            *limit = within(&original, limit);
+        }
+        self.original = original;
+    }
+
+    pub fn end_canary(&mut self) {
+        if self.is_canary() {
+            self.promote(Value::from(0));
+        }
+    }
+
+    /// Whether a pause or a canary is in force.
+    pub fn holds(&self) -> bool {
+        self.is_paused() || self.is_canary()
     }
 
     /// Ends a canary. Without one it lifts the user's own limit to `open`, which holds nothing back.
     pub fn promote(&mut self, open: Value) {
         let restricts = !self.original.is_null() && self.original != open;
+        self.instances = None;
         if self.canary.take().is_some() {
             self.promoted = restricts;
         } else if restricts && !self.promoted {

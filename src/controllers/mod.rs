@@ -13,13 +13,14 @@ pub mod hold;
 pub mod kubeblocks;
 pub mod rbg;
 mod registry;
+mod removal;
 pub mod statefulset;
 pub mod template;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-pub use forecast::{End, SetForecast};
+pub use forecast::{End, SetForecast, Voters};
 pub use registry::{System, all, controller_of, controller_of_kind, kind_of, require_controller, systems};
 
 use crate::model::{
@@ -101,6 +102,18 @@ pub trait Planner {
 pub trait Editor {
     /// Edits the draft. Doing so twice changes nothing more, except for an undo with no revision.
     fn edit(&self, object: &Object, part: Option<&str>, edit: &Edit, draft: &mut Draft, cx: Context) -> Result<()>;
+
+    /// Looks after the pause or canary of `object`, if it has one.
+    fn hold(
+        &self,
+        _object: &Object,
+        _part: Option<&str>,
+        _what: &hold::Holding,
+        _draft: &mut Draft,
+        _cx: Context,
+    ) -> Result<()> {
+        Ok(())
+    }
 
     /// The changed fields of `live` that its owner will set back. Nothing for an unowned object.
     fn reverted_fields(&self, _live: &Object, _desired: &Object, _cx: Context) -> Vec<String> {

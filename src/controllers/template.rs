@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::model::value::{items_mut, set, text};
-use crate::model::{MAX_REPLICAS, Problem, Result};
+use crate::model::value::{items, items_mut, set, text};
+use crate::model::{MAX_REPLICAS, Object, Problem, Result};
 
 /// Sets the image of the containers and init containers called `container`, or of all for `*`.
 ///
@@ -23,6 +23,27 @@ pub fn set_image(pod_template: &mut Value, container: &str, image: &str, seen: &
         }
     }
     matched
+}
+
+/// Whether a container of a pod spec uses a volume; with `to_write`, for more than reading.
+pub fn is_mounted(pod_spec: &Value, volume: &str, to_write: bool) -> bool {
+    let containers = items(&pod_spec["containers"]).iter().chain(items(&pod_spec["initContainers"]));
+    let mut mounts =
+        containers.flat_map(|each| items(&each["volumeMounts"]).iter().chain(items(&each["volumeDevices"])));
+    mounts.any(|mount| mount["name"] == volume && !(to_write && mount["readOnly"] == true))
+}
+
+/// The claims that a pod uses, of those that `is_lost` picks.
+pub fn lost_claims(pod: &Object, is_lost: impl Fn(&str) -> bool) -> Vec<String> {
+    let mut claims = pod.pod().map(|pod| pod.claims.clone()).unwrap_or_default();
+    claims.retain(|claim| {
+        let uses = |volume: &Value| {
+            volume["persistentVolumeClaim"]["claimName"] == **claim
+                && is_mounted(&pod.value()["spec"], text(&volume["name"]), false)
+        };
+        is_lost(claim) && items(&pod.value()["spec"]["volumes"]).iter().any(uses)
+    });
+    claims
 }
 
 /// The error for an `--image` that matched nothing in `holder`.

@@ -52,7 +52,8 @@ pub fn apply(live: Option<&Value>, manifest: &Value, shape: &Shape) -> Result<Ap
     Ok(Applied { desired, kept: merge.kept })
 }
 
-fn last_applied(live: &Value) -> Result<Value> {
+/// Null if none is on record.
+pub fn last_applied(live: &Value) -> Result<Value> {
     if text(&live["metadata"]["uid"]).is_empty() {
         return Ok(live.clone());
     }

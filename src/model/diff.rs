@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use serde::Serialize;
+use serde::ser::{Serialize, SerializeStruct, Serializer};
 use serde_json::{Map, Value};
 
 use super::value::items;
-use super::{Action, Quantity};
+use super::{Action, Quantity, redact};
 
 const PLAIN_FLAGS: &str = "readOnly hostNetwork hostPID hostIPC stdin stdinOnce tty isExclusive chapAuthDiscovery \
     chapAuthSession sslEnabled";
@@ -19,7 +19,7 @@ const TEXT_POINTERS: &str = "apiGroup fsGroupChangePolicy gmsaCredentialSpec gms
     supplementalGroupsPolicy volumeAttributesClassName volumeMode";
 
 /// One field that differs. List items with a name are written `containers[db]`, others `args[0]`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FieldChange {
     pub path: String,
     /// Null where the field is absent.
@@ -27,6 +27,17 @@ pub struct FieldChange {
     pub to: Value,
     /// What this field alone does to a pod, where it does anything.
     pub effect: Option<Action>,
+}
+
+impl Serialize for FieldChange {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let (mut fields, (from, to)) = (out.serialize_struct("FieldChange", 4)?, redact::sides(self));
+        fields.serialize_field("path", &self.path)?;
+        fields.serialize_field("from", &from)?;
+        fields.serialize_field("to", &to)?;
+        fields.serialize_field("effect", &self.effect)?;
+        fields.end()
+    }
 }
 
 /// Whether two values mean the same: equal quantities, and no regard to nulls, empty maps and lists.

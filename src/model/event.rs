@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{EVENT, Read, Select, Snapshot};
+use super::{EVENT, Read, Select, Snapshot, cause_alone};
 
 #[derive(Debug, Clone)]
 pub struct Event {
@@ -93,7 +93,7 @@ impl Event {
             uid,
             object: format!("{}/{name}", kind.to_lowercase()),
             reason: fields.reason,
-            message: fields.message.trim().to_owned(),
+            message: cause_alone(fields.message.trim()),
             is_warning: fields.r#type == "Warning",
             count: fields.series.as_ref().and_then(|series| series.count).or(fields.count).unwrap_or(1),
             first,

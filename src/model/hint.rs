@@ -8,7 +8,7 @@ use super::ObjectRef;
 /// Like the command line that they come from, these hold for the whole process.
 static CONNECTION: OnceLock<Vec<String>> = OnceLock::new();
 
-/// Makes every command carry these flags. They must hold no credential.
+/// Makes every command carry these flags, each followed by its value but for the last. They must hold no credential.
 pub fn carry(flags: Vec<String>) {
     CONNECTION.get_or_init(|| flags);
 }
@@ -18,11 +18,18 @@ pub struct Command {
     words: Vec<String>,
     /// Empty for none.
     namespace: String,
+    /// False where the cluster and the user that were chosen may not exist.
+    connects: bool,
 }
 
 /// `verb` is a fixed text such as `describe pod`.
 pub fn kubectl(verb: &str, namespace: &str) -> Command {
-    Command { words: verb.split(' ').map(str::to_owned).collect(), namespace: namespace.to_owned() }
+    Command { words: verb.split(' ').map(str::to_owned).collect(), namespace: namespace.to_owned(), connects: true }
+}
+
+/// A command that only reads the kubeconfig.
+pub fn on_kubeconfig(verb: &str) -> Command {
+    Command { connects: false, ..kubectl(verb, "") }
 }
 
 /// One of this plugin's commands, on one target.
@@ -57,7 +64,8 @@ impl Command {
 impl fmt::Display for Command {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let namespace = ["-n", &self.namespace].into_iter().filter(|_| !self.namespace.is_empty());
-        let carried = CONNECTION.get().into_iter().flatten().map(String::as_str);
+        let flags = CONNECTION.get().map_or(&[][..], Vec::as_slice).chunks(2);
+        let carried = flags.filter(|flag| self.connects || flag[0] == "--kubeconfig").flatten().map(String::as_str);
         out.write_str("kubectl")?;
         for word in self.words.iter().map(String::as_str).chain(namespace).chain(carried) {
             // A word with a NUL in it cannot be passed to any program.

@@ -7,6 +7,7 @@ use serde::Serialize;
 pub struct Notice {
     /// In kebab-case. Scripts match on it, so a released code never changes.
     pub code: &'static str,
+    #[serde(serialize_with = "super::redact::serialize_text")]
     pub message: String,
     /// The next step, best as a command to run.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -123,11 +123,6 @@ impl ObjectRef {
         (self.group(), &self.kind, &self.namespace, &self.name)
             == (other.group(), &other.kind, &other.namespace, &other.name)
     }
-
-    /// `TYPE/NAME -n NAMESPACE`, so that a suggested command reaches this object wherever it is pasted.
-    pub fn address(&self) -> String {
-        if self.namespace.is_empty() { self.to_string() } else { format!("{self} -n {}", self.namespace) }
-    }
 }
 
 impl fmt::Display for ObjectRef {

@@ -66,6 +66,9 @@ pub struct SetPlan {
     pub reason: Option<Notice>,
     pub impact: Impact,
     pub changes: Vec<FieldChange>,
+    /// How a wave loses a quorum of three or more voters.
+    #[serde(skip)]
+    pub quorum_loss: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -95,7 +98,7 @@ pub struct Wave {
     pub total: usize,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Fate {
     Created,
@@ -103,11 +106,31 @@ pub enum Fate {
     /// It stays although its instance goes.
     Retained,
     Expanded,
+    /// It stays, and its pod no longer mounts it.
+    Detached,
 }
 
 /// A claim that the change concerns. Those that merely stay with their instance are not listed.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
 pub struct Volume {
     pub name: String,
     pub fate: Fate,
+    /// Whether that fate comes only once a pause, stop or stall ends.
+    pub deferred: bool,
+}
+
+impl Volume {
+    pub fn new(name: String, fate: Fate) -> Self {
+        Self { name, fate, deferred: false }
+    }
+
+    #[must_use]
+    pub fn later(self) -> Self {
+        Self { deferred: true, ..self }
+    }
+
+    /// Whether a pod parts from its data.
+    pub fn is_lost(&self) -> bool {
+        matches!(self.fate, Fate::Deleted | Fate::Detached)
+    }
 }

@@ -53,3 +53,42 @@ impl Problem {
         self
     }
 }
+
+/// An API server's error without its echo of the object, which buries the cause and may hold credentials.
+pub fn cause_alone(message: &str) -> String {
+    const INVALID: &str = "Invalid value: ";
+    const LONGEST_VALUE: usize = 64;
+    let message = message.rsplit("strict decoding error: ").next().unwrap_or_default();
+    // A refused update of a pod ends in a diff of its spec.
+    let mut rest =
+        message.split_once("\n").filter(|(first, _)| first.contains("Forbidden: ")).map_or(message, |it| it.0);
+    let mut cause = String::new();
+    while let Some((before, after)) = rest.split_once(INVALID) {
+        let (value, after) = after.split_at(echo_length(after));
+        let field = before.rsplit([' ', '[']).find(|word| word.contains('.')).unwrap_or(before);
+        let is_free_text = ["value", "args", "command", "annotations"].iter().any(|key| field.contains(key));
+        let is_shown = value.len() <= LONGEST_VALUE && !is_free_text && !value.contains(['{', '[']);
+        cause +=
+            &format!("{before}{}", if is_shown { format!("{INVALID}{value}") } else { "Invalid value".to_owned() });
+        rest = after;
+    }
+    cause + rest
+}
+
+/// A value, in JSON or Go's notation, ends at the first colon outside its quotes and brackets.
+fn echo_length(text: &str) -> usize {
+    let (mut depth, mut is_quoted, mut is_escaped) = (0, false, false);
+    let ends = |each: char| {
+        match each {
+            _ if is_escaped => is_escaped = false,
+            '\\' => is_escaped = true,
+            '"' => is_quoted = !is_quoted,
+            _ if is_quoted => {}
+            '{' | '[' | '(' => depth += 1,
+            '}' | ']' | ')' => depth -= 1,
+            _ => return each == ':' && depth <= 0,
+        }
+        false
+    };
+    text.find(ends).unwrap_or(text.len())
+}

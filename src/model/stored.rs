@@ -7,15 +7,17 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::value::{remove, set};
-use super::{Problem, Result};
+use super::{Problem, Result, sealed};
 
 pub const PREFIX: &str = "kubectl-instance/";
-const VERSION: u64 = 1;
+/// Format 2 is format 1 with marks in the place of credentials, which an earlier release would take for values.
+pub const SEALED: u64 = 2;
 
 /// A struct that is kept in an annotation.
 pub trait Record: Serialize + DeserializeOwned {
     /// The key, after the prefix.
     const NAME: &str;
+    const NEWEST_FORMAT: u64 = 1;
 
     fn key() -> String {
         format!("{PREFIX}{}", Self::NAME)
@@ -23,7 +25,8 @@ pub trait Record: Serialize + DeserializeOwned {
 
     fn encode(&self) -> String {
         let mut record = json!(self);
-        set(&mut record, &["version"], json!(VERSION));
+        let format = if sealed::marks(&record.to_string()).is_empty() { 1 } else { SEALED };
+        set(&mut record, &["version"], json!(format));
         record.to_string()
     }
 
@@ -34,10 +37,11 @@ pub trait Record: Serialize + DeserializeOwned {
             Problem::error(format!("{holder}: the record {key} is damaged: {error}")).with_hint("correct or remove it")
         };
         let record: Value = serde_json::from_str(text).map_err(damaged)?;
-        if record["version"] != VERSION {
+        if !record["version"].as_u64().is_some_and(|format| (1..=Self::NEWEST_FORMAT).contains(&format)) {
             let message = format!(
-                "{holder}: the record {key} has format {}, and this release reads {VERSION}",
-                record["version"]
+                "{holder}: the record {key} has format {}, and this release reads {}",
+                record["version"],
+                Self::NEWEST_FORMAT
             );
             return Err(Problem::error(message).with_hint("upgrade kubectl-instance"));
         }

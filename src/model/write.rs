@@ -3,7 +3,7 @@
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
-use super::{Notice, Object, ObjectRef};
+use super::{Notice, Object, ObjectRef, diff, stored};
 
 /// One request. A patch or delete holds the object that was planned on, which guards it.
 #[derive(Debug, Clone)]
@@ -46,6 +46,13 @@ impl Write {
         match self {
             Self::Create(object) | Self::Patch { live: object, .. } | Self::Delete { live: object, .. } => object,
         }
+    }
+
+    /// Whether it changes nothing but this tool's own records.
+    pub fn is_bookkeeping(&self) -> bool {
+        let Self::Patch { live, desired } = self else { return false };
+        let is_record = |path: &str| path.starts_with("metadata.annotations[") && path.contains(stored::PREFIX);
+        diff::changes("", live.value(), desired.value()).iter().all(|change| is_record(&change.path))
     }
 
     pub fn target(&self) -> ObjectRef {

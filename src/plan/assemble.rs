@@ -10,6 +10,9 @@ use crate::controllers::{End, SetForecast};
 use crate::model::{Notice, ObjectRef, Outcome, Plan, SetPlan, Step, Wave, Write, diff, stored};
 
 pub fn assemble(target: ObjectRef, mut forecasts: Vec<SetForecast>, writes: Vec<Write>) -> Plan {
+    for forecast in &mut forecasts {
+        forecast.warnings.extend(warnings::lost_quorum(forecast, 2));
+    }
     let sets: Vec<_> = forecasts.iter().map(set_plan).collect();
     let mut meter = Meter::new(&forecasts);
     let waves: Vec<_> = side_by_side(&mut forecasts)
@@ -72,6 +75,8 @@ fn set_plan(forecast: &SetForecast) -> SetPlan {
         reason: reason.cloned(),
         impact: meter.impact(),
         changes: forecast.changes.clone(),
+        // Two voters lose their majority in every update, so a gate would tell nobody anything.
+        quorum_loss: warnings::lost_quorum(forecast, 3).map(|notice| notice.message),
     }
 }
 

@@ -9,8 +9,10 @@ use crate::model::{Action, Fate, Outcome, Plan, Problem, Result, name_some};
 /// What is not written unless `--allow` names it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Risk {
-    /// A volume is deleted
+    /// A volume is deleted or detached, now or later
     VolumeDeletion,
+    /// A wave loses a quorum of three or more voters
+    QuorumLoss,
     /// The rollout cannot finish
     Blocked,
     /// The controller will refuse the spec
@@ -69,6 +71,7 @@ fn runs(Planned { plan, scope, .. }: &Planned, risk: Risk) -> Option<String> {
     let in_scope = |name: &String| scope.sets.as_ref().is_none_or(|sets| sets.contains(name));
     match risk {
         Risk::VolumeDeletion => deleted_volumes(plan),
+        Risk::QuorumLoss => plan.sets.iter().filter(|set| in_scope(&set.name)).find_map(|set| set.quorum_loss.clone()),
         Risk::Blocked => reason_of(plan, Outcome::Blocked, in_scope),
         Risk::Rejected => reason_of(plan, Outcome::Rejected, |_| true),
         Risk::Unknown => reason_of(plan, Outcome::Unknown, in_scope),
@@ -116,10 +119,17 @@ fn reason_of(plan: &Plan, outcome: Outcome, counts: impl Fn(&String) -> bool) ->
 }
 
 fn deleted_volumes(plan: &Plan) -> Option<String> {
-    let names: Vec<_> =
-        plan.volumes.iter().filter(|volume| volume.fate == Fate::Deleted).map(|volume| &volume.name).collect();
-    let noun = if names.len() == 1 { "volume" } else { "volumes" };
-    (!names.is_empty()).then(|| format!("it would delete the {noun} {}", name_some(names)))
+    let loss = |(fate, verb, deferred): (Fate, &str, bool)| {
+        let lost = plan.volumes.iter().filter(|volume| (volume.fate, volume.deferred) == (fate, deferred));
+        let names: Vec<_> = lost.map(|volume| &volume.name).collect();
+        let noun = if names.len() == 1 { "volume" } else { "volumes" };
+        let when = if deferred { "later " } else { "" };
+        (!names.is_empty()).then(|| format!("{when}{verb} the {noun} {}", name_some(names)))
+    };
+    let kinds =
+        [false, true].map(|deferred| [(Fate::Deleted, "delete", deferred), (Fate::Detached, "detach", deferred)]);
+    let losses: Vec<_> = kinds.into_iter().flatten().filter_map(loss).collect();
+    (!losses.is_empty()).then(|| format!("it would {}", losses.join(" and ")))
 }
 
 fn flag_value(value: &impl ValueEnum) -> String {

@@ -4,6 +4,8 @@ mod assemble;
 mod diagnosis;
 mod evidence;
 pub mod gates;
+pub mod guard;
+mod holds;
 mod impact;
 mod patience;
 mod progress;
@@ -15,6 +17,7 @@ mod scope;
 mod status;
 pub mod target;
 pub mod undo;
+mod volumes;
 mod warnings;
 
 pub use assemble::assemble;
@@ -23,7 +26,9 @@ pub use progress::Tracker;
 pub use reads::{reads, reads_for};
 pub use revert::Landed;
 pub use scope::{Family, Scope};
-pub use status::{overdue, status};
+pub use status::{overdue, standing_warnings, status};
+
+use std::collections::HashSet;
 
 use crate::controllers::{Change, Context, End, SetForecast, require_controller};
 use crate::model::{Intent, Object, Plan, Result, Snapshot, Write};
@@ -46,6 +51,7 @@ pub fn plan(intent: &Intent, cx: Context) -> Result<Planned> {
 }
 
 fn conclude(routed: route::Routed, mut forecasts: Vec<SetForecast>, cx: Context) -> Result<Planned> {
+    judge_volumes(&routed, &mut forecasts, cx)?;
     if let Some(doomed) = [&routed.scope.target, &routed.head.reference()]
         .into_iter()
         .filter_map(|name| cx.snapshot.find(name))
@@ -75,6 +81,28 @@ fn conclude(routed: route::Routed, mut forecasts: Vec<SetForecast>, cx: Context)
     let mut plan = assemble(routed.scope.target.clone(), shown, routed.writes);
     plan.warnings.splice(0..0, routed.warnings);
     Ok(Planned { plan, scope, stepwise: 0 })
+}
+
+fn judge_volumes(routed: &route::Routed, forecasts: &mut [SetForecast], cx: Context) -> Result<()> {
+    let add_partings = |sets: &mut [SetForecast]| {
+        let goes_ahead = |set: &&mut SetForecast| !matches!(set.end, End::Rejected(_));
+        for set in sets.iter_mut().filter(goes_ahead) {
+            volumes::add_partings(set, routed.head.namespace(), true, cx.snapshot);
+        }
+    };
+    add_partings(forecasts);
+    let Some(live) = cx.snapshot.find(&routed.head.reference()).filter(|_| !routed.writes.is_empty()) else {
+        return Ok(());
+    };
+    volumes::judge_templates(live, routed.desired(), forecasts, cx.snapshot);
+    // A write commits to nothing by leaving a loss as far off as it was.
+    if forecasts.iter().flat_map(|set| &set.volumes).any(|volume| volume.deferred) {
+        let mut anyway = pending(live, cx)?;
+        add_partings(&mut anyway);
+        let known: HashSet<_> = anyway.iter().flat_map(|set| &set.volumes).filter(|it| it.deferred).collect();
+        forecasts.iter_mut().for_each(|set| set.volumes.retain(|volume| !known.contains(volume)));
+    }
+    Ok(())
 }
 
 /// The sets for which the writes make a difference.

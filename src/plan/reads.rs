@@ -1,7 +1,7 @@
 //! What must be read for a target.
 
 use crate::controllers::{Context, Tier, autoscaler, controller_of, kind_of};
-use crate::model::{Intent, Object, Read, Request};
+use crate::model::{CLAIM, Intent, Object, Read, Request};
 
 /// All that follows from what is in the snapshot so far. Ask again until nothing is new.
 pub fn reads(object: &Object, cx: Context) -> Vec<Read> {
@@ -20,6 +20,8 @@ pub fn reads(object: &Object, cx: Context) -> Vec<Read> {
             reads.extend(controller.reads(member, cx));
         }
     }
+    let named = super::volumes::named_claims(&object.value()["spec"]);
+    reads.extend(named.into_iter().map(|name| Read::named(CLAIM, object.namespace(), name).optional()));
     reads
 }
 

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Family, Scope, after_writes, warnings, with_defaults};
+use super::{Family, Scope, after_writes, holds, warnings, with_defaults};
+use crate::controllers::hold::{Applied, Holding};
 use crate::controllers::{Change, Context, require_controller};
 use crate::manifest;
 use crate::model::{
@@ -18,6 +19,15 @@ pub(super) struct Routed {
 }
 
 impl Routed {
+    /// The head as it is written.
+    pub fn desired(&self) -> &Object {
+        let written = self.writes.iter().find_map(|write| match write {
+            Write::Patch { desired, .. } if desired.reference().same_name(&self.head.reference()) => Some(desired),
+            _ => None,
+        });
+        written.unwrap_or(&self.head)
+    }
+
     pub fn with_change<T>(&self, cx: Context, ask: impl FnOnce(Change) -> Result<T>) -> Result<T> {
         let after = after_writes(cx.snapshot, &self.writes)?;
         let name = self.head.reference();
@@ -43,6 +53,7 @@ pub(super) fn route(intent: &Intent, cx: Context) -> Result<Routed> {
     creation.iter().for_each(|object| router.draft.create(object));
     intent.requests.iter().try_for_each(|request| router.take(request))?;
     let Router { mut draft, on_object, .. } = router;
+    holds::adjust(if on_object { &family.object } else { &family.head }, &intent.requests, &mut draft, cx)?;
     let writes = effective(draft.writes()?)?;
     warnings::check_writes(&writes, &family, &mut draft, cx)?;
     let (head, scope) =
@@ -67,7 +78,23 @@ impl Router<'_> {
             Request::Edit(edit) => self.edit(edit),
             Request::Apply(manifest) => {
                 let desired = self.merge_manifest(manifest)?;
-                self.replace(desired)
+                self.replace(desired)?;
+                let controller = require_controller(object)?;
+                let converted = controller.convert(manifest, object)?;
+                let last = manifest::last_applied(object.value())?;
+                // The last manifest may be of another version of the API too.
+                let last = if last.is_null() {
+                    last
+                } else {
+                    controller.convert(&last, object).ok().flatten().unwrap_or(last)
+                };
+                let applied = Applied { manifest: converted.as_ref().unwrap_or(manifest), last };
+                let is_stored = self.cx.snapshot.find(&object.reference()).is_some();
+                if is_stored {
+                    controller.hold(object, None, &Holding::Keep(&applied), &mut self.draft, self.cx)
+                } else {
+                    Ok(())
+                }
             }
             Request::Patch(patch) => {
                 let mut desired = self.draft.current(object).clone();

@@ -1,7 +1,7 @@
 //! Which sets a command is about.
 
 use crate::controllers::{Context, Tier, controller_of, hints, require_controller};
-use crate::model::{Object, ObjectRef, OwnerRef, Problem, Read, Result, SetView, Snapshot, name_some};
+use crate::model::{Object, ObjectRef, OwnerRef, Problem, Read, Result, SetView, Snapshot, hint, name_some};
 
 /// A target, narrowed to some of its sets.
 #[derive(Debug, Clone, Default)]
@@ -36,7 +36,7 @@ impl Family {
         let object = snapshot.find(target).filter(|object| target.uid.as_ref().is_none_or(|uid| uid == object.uid()));
         let gone = || {
             Problem::error(format!("{target} was deleted while this command ran"))
-                .with_hint("see what is there with: kubectl instance get")
+                .with_hint(format!("see what is there with: {}", hint::kubectl("instance get", &target.namespace)))
         };
         Self::of(object.ok_or_else(gone)?, snapshot)
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::diagnosis::{self, Case};
 use super::evidence::{self, Warnings};
-use super::{Family, Patience, Scope, pending};
+use super::{Family, Patience, Scope, pending, restart, volumes};
 use crate::controllers::{Context, End, SetForecast};
 use crate::model::{Event, Fate, Health, InstanceView, Log, Notice, Pod, Result, SetView, State, Status};
 
@@ -44,6 +44,7 @@ pub fn status(scope: &Scope, cx: Context, patience: &mut Patience) -> Result<(St
             warnings.extend(forecast.warnings.iter().cloned());
         }
     }
+    warnings.extend(standing_warnings(&sets, cx));
     if family.object.is_terminating() {
         verdicts.push(Verdict::new(State::Stuck, diagnosis::being_deleted(&family.object)));
     }
@@ -58,6 +59,12 @@ pub fn status(scope: &Scope, cx: Context, patience: &mut Patience) -> Result<(St
     }
     let target = family.object.reference();
     Ok((Status { target, state, reason, log, sets, waiting, progress: None, warnings }, waves_left))
+}
+
+/// What to beware of in these sets, whether or not a rollout is under way.
+pub fn standing_warnings(sets: &[SetView], cx: Context) -> Vec<Notice> {
+    let claims = sets.iter().filter_map(|view| volumes::terminating_claims(view, cx.snapshot));
+    claims.chain(restart::open_restarts(sets, cx)).collect()
 }
 
 /// For a command that waits between its own steps: why it should give up, once the deadline says so.

@@ -1,9 +1,11 @@
 //! Warnings that hold for every system.
 
 use super::{Family, with_defaults};
-use crate::controllers::{Context, autoscaler, controller_of, gitops};
+use crate::controllers::{Context, SetForecast, autoscaler, controller_of, gitops};
 use crate::manifest;
-use crate::model::{Draft, Notice, Object, Plan, Result, Select, SetPlan, Snapshot, Write, diff, name_some};
+use crate::model::{
+    Action, Draft, Notice, Object, Plan, Result, Select, SetPlan, Snapshot, Step, Write, diff, name_some,
+};
 
 /// Checks each written object for misspelt fields, and for whatever would undo the write.
 pub(super) fn check_writes(writes: &[Write], family: &Family, draft: &mut Draft, cx: Context) -> Result<()> {
@@ -127,4 +129,25 @@ pub(super) fn of_impact(plan: &Plan) -> Vec<Notice> {
         ));
     }
     warnings
+}
+
+/// The first wave that leaves no majority of at least `fewest` voters.
+pub(super) fn lost_quorum(set: &SetForecast, fewest: usize) -> Option<Notice> {
+    let (mut total, mut up) = (set.voters.names.len(), set.voters.up);
+    for (number, wave) in (1..).zip(set.waves.iter().filter(|_| total >= fewest).collect::<Vec<_>>()) {
+        let votes = |step: &&Step| step.instance.as_ref().is_some_and(|name| set.voters.names.contains(name));
+        let hit = || wave.iter().filter(|step| step.action.disrupts()).filter(votes);
+        let down: Vec<_> = hit().filter(|step| step.was_ready).filter_map(|step| step.instance.as_ref()).collect();
+        let left = up.saturating_sub(down.len());
+        if !down.is_empty() && total >= fewest && left * 2 <= total {
+            let message = format!(
+                "wave {number} takes down {} and loses quorum: {left} of {total} voters are left",
+                name_some(down)
+            );
+            return Some(Notice::new("quorum-lost", message));
+        }
+        let deleted = hit().filter(|step| step.action == Action::Delete).count();
+        (total, up) = (total.saturating_sub(deleted), left + hit().count() - deleted);
+    }
+    None
 }

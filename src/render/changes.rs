@@ -2,10 +2,9 @@
 
 use serde_json::Value;
 
-use super::mask::masked;
 use super::text::cut;
-use crate::model::FieldChange;
 use crate::model::value::text;
+use crate::model::{FieldChange, redact};
 
 /// Leaves out the steps that every path to a pod has: `spec.template.spec.containers[db].image` is `db.image`.
 pub fn short_path(path: &str) -> String {
@@ -28,8 +27,8 @@ pub fn short_path(path: &str) -> String {
 
 /// `old -> new`, without credentials.
 pub fn transition(change: &FieldChange, is_wide: bool) -> String {
-    let change = masked(change);
-    let (from, to) = (describe(&change.from), describe(&change.to));
+    let (from, to) = redact::sides(change);
+    let (from, to) = (describe(&from), describe(&to));
     let longest = if is_wide { 190 } else { 60 };
     // A long start that both share would push the difference out of sight.
     let shared = from.chars().zip(to.chars()).take_while(|(old, new)| old == new).count();

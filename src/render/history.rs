@@ -6,7 +6,6 @@ use serde::Serialize;
 
 use super::changes::{short_path, transition};
 use super::grid::{Cell, Column, Grid};
-use super::mask::masked;
 use super::page::{Block, Remark};
 use super::text::{Tone, located};
 use super::{Format, Screen, document, page_or_document};
@@ -15,19 +14,14 @@ use crate::model::{FieldChange, History, Revision};
 const MOST_CHANGES: usize = 8;
 
 #[derive(Serialize)]
-struct Document {
+struct Document<'a> {
     version: u32,
-    histories: Vec<History>,
+    histories: &'a [History],
 }
 
 pub fn histories(out: &mut dyn Write, histories: &[History], format: Format, screen: Screen) -> io::Result<()> {
     let page = || histories.iter().flat_map(|history| blocks(history, format == Format::Wide)).collect();
-    let document = || {
-        let mut histories = histories.to_vec();
-        let revisions = histories.iter_mut().flat_map(|history| &mut history.revisions);
-        revisions.flat_map(|revision| &mut revision.changes).for_each(|change| *change = masked(change));
-        Document { version: document::VERSION, histories }
-    };
+    let document = || Document { version: document::VERSION, histories };
     page_or_document(out, format, screen, page, document)
 }
 

@@ -89,7 +89,7 @@ fn state(instance: &InstanceView, set_waiting: Option<&Notice>) -> String {
     }
     let is_queued = instance.health == Health::Ready && (!instance.updated || instance.pending.is_some());
     match (instance.waiting.as_ref().or(set_waiting.filter(|_| is_queued)), instance.pending) {
-        (Some(notice), _) => format!("waiting: {}", notice.message),
+        (Some(notice), _) => format!("waiting: {}", crate::model::redact::text(&notice.message)),
         (None, Some(action)) if is_queued => format!("ready, {} pending", action.name()),
         (None, _) => health_word(instance.health).to_owned(),
     }

@@ -1,7 +1,7 @@
 //! Tables, live display, log lines, JSON and Markdown.
 //!
 //! A view turns model values into a page of blocks, which is written for a terminal or as Markdown.
-//! Text from objects is made harmless there, in one place, so views pass it on as it is.
+//! Text from objects is made harmless there, and cleared of credentials, so views pass it on as it is.
 
 mod canvas;
 mod changes;
@@ -12,7 +12,6 @@ mod history;
 mod instances;
 mod listing;
 mod markdown;
-mod mask;
 mod names;
 mod page;
 mod plan;
@@ -30,7 +29,7 @@ pub use plan::{Stage, plans};
 pub use screen::Screen;
 pub use status::Reporter;
 
-use crate::model::{Notice, Problem};
+use crate::model::{Notice, Problem, redact};
 use page::{Block, Remark};
 use text::Tone;
 
@@ -72,7 +71,7 @@ pub fn warning(out: &mut dyn Write, notice: &Notice) -> io::Result<()> {
 
 /// A plain sentence for standard error, whose width it fits.
 pub fn note(out: &mut dyn Write, text: &str) -> io::Result<()> {
-    text::wrap(&text::harmless(text), screen::width_of_stderr(), "  ")
+    text::wrap(&text::harmless(&redact::text(text)), screen::width_of_stderr(), "  ")
         .iter()
         .try_for_each(|line| writeln!(out, "{line}"))
 }

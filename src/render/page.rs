@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::grid::Grid;
 use super::text::{Tone, cut, harmless, wrap};
 use super::{Format, Screen, markdown};
-use crate::model::Notice;
+use crate::model::{Notice, redact};
 
 #[derive(Debug, Clone)]
 pub enum Block {
@@ -55,7 +55,7 @@ impl Remark {
     const LONGEST: usize = 2000;
 
     pub fn new(label: &'static str, tone: Tone, text: impl AsRef<str>) -> Self {
-        Self { label, text: cut(text.as_ref().trim_end(), Self::LONGEST), hint: None, tone }
+        Self { label, text: cut(&redact::text(text.as_ref().trim_end()), Self::LONGEST), hint: None, tone }
     }
 
     pub fn of(label: &'static str, tone: Tone, notice: &Notice) -> Self {

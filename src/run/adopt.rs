@@ -102,7 +102,7 @@ impl Procedure for Handover {
 }
 
 impl Proposal for Handover {
-    fn plan(&self, _: Context, _: bool) -> Result<Vec<Planned>> {
+    fn plan(&self, _: Context, _: &[usize]) -> Result<Vec<Planned>> {
         Ok(vec![self.planned.clone()])
     }
 

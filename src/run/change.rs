@@ -1,16 +1,19 @@
 //! The one path of every writing command: plan, gates, question, guarded writes, follow.
 
 use super::ending::describe;
-use super::procedure::keeps_changing;
+use super::procedure::{LOOK_AGAIN, keeps_changing};
+use super::session::kind_of_write;
 use super::{Console, DryRun, Followed, Proposal, Session, WriteOptions, check_rights, follow, step_through};
 use crate::cluster::{Guard, Written};
 use crate::controllers::hints;
-use crate::model::{Notice, Object, Plan, Problem, Read, Result, Status, Write, diff, name_some};
-use crate::plan::{Landed, Planned, Tracker, gates};
+use crate::model::{Next, Notice, Object, Plan, Problem, Read, Result, Status, Write, diff, name_some};
+use crate::plan::{Landed, Planned, Tracker, gates, guard};
 
 const MOST_ATTEMPTS: usize = 8;
+/// The most sets from which one command takes its records.
+const MOST_CLOSED: usize = 1000;
 /// After this many conflicts a write is guarded by the spec alone: during a rollout, status never rests.
-const STRICT_ATTEMPTS: usize = 3;
+pub(super) const STRICT_ATTEMPTS: usize = 3;
 
 /// Returns how the rollouts ended, or nothing if they were not followed.
 pub async fn change(
@@ -20,36 +23,46 @@ pub async fn change(
     console: &mut dyn Console,
 ) -> Result<Vec<Status>> {
     let mut approved: Vec<Planned> = Vec::new();
-    let mut landed = Vec::new();
-    for attempt in 1.. {
+    let (mut progress, mut conflicts) = (Progress::default(), 0);
+    loop {
         session.load(|cx| proposal.reads(cx)).await?;
-        let planned = proposal.plan(session.cx(), session.ledger.has_written())?;
-        if attempt == 1 || !same_effect(&planned, &approved) {
-            if attempt > 1 {
+        let planned = proposal.plan(session.cx(), &progress.begun)?;
+        let mut has_waited = false;
+        if approved.is_empty() || !same_effect(&planned, &approved) {
+            if !approved.is_empty() {
                 console.note("the cluster changed meanwhile; this is the new plan");
             }
             console.show_plans(&planned.iter().map(|each| each.plan.clone()).collect::<Vec<_>>());
-            approve(session, &planned, &proposal.reads(session.cx()), options, console).await?;
+            has_waited = approve(session, &planned, &proposal.reads(session.cx()), options, console).await?;
         }
         approved = planned;
         if options.dry_run == DryRun::Client {
             return Ok(Vec::new());
         }
+        if options.dry_run == DryRun::None {
+            has_waited |= give_way(session, &approved, options, console).await?;
+        }
+        if has_waited {
+            session.reload().await?;
+            continue;
+        }
         if try_out(session, proposal.trials(), options.dry_run, console).await? {
             break;
         }
-        let guard = if attempt > STRICT_ATTEMPTS { Guard::Generation } else { Guard::Version };
-        match write_all(session, &approved, guard, options.dry_run == DryRun::Server, &mut landed, console).await? {
+        let guard = if conflicts >= STRICT_ATTEMPTS { Guard::Generation } else { Guard::Version };
+        match write_all(session, &approved, guard, options.dry_run == DryRun::Server, &mut progress, console).await? {
             None => break,
-            Some(write) if attempt == MOST_ATTEMPTS => return Err(keeps_changing(&write)),
+            Some(write) if conflicts + 1 == MOST_ATTEMPTS => return Err(keeps_changing(&write)),
             Some(_) => session.reload().await?,
         }
+        conflicts += 1;
     }
     console.settle_plans();
     if options.dry_run == DryRun::Server {
         return Ok(Vec::new());
     }
-    let rollouts = approved.iter().map(|planned| to_follow(session, planned, &landed)).collect();
+    let rollouts = approved.iter().map(|planned| to_follow(session, planned, &progress.landed)).collect();
+    session.ledger.rollouts = approved.iter().map(|planned| planned.scope.target.clone()).collect();
     let is_stepwise = approved.iter().any(|planned| planned.stepwise > 0);
     session.ledger.is_complete = !is_stepwise;
     if session.ledger.has_written() && (is_stepwise || options.wait) {
@@ -58,37 +71,81 @@ pub async fn change(
     if is_stepwise {
         step_through(session, proposal, options.progress_deadline, console).await?;
     }
-    if options.wait { follow(session, rollouts, options.progress_deadline, console).await } else { Ok(Vec::new()) }
+    let ended =
+        if options.wait { follow(session, rollouts, options.progress_deadline, console).await? } else { Vec::new() };
+    close(session, proposal).await?;
+    Ok(ended)
 }
 
-/// Passes the gates, checks the rights for the writes and for watching `reads`, and asks.
-pub async fn approve(
+/// What has been written so far.
+#[derive(Default)]
+struct Progress {
+    landed: Vec<Landed>,
+    /// The positions of the plans that have had a write.
+    begun: Vec<usize>,
+}
+
+/// Waits while a restart has an instance down in a set that the plans disrupt. Returns whether it did.
+async fn give_way(
+    session: &mut Session,
+    planned: &[Planned],
+    options: &WriteOptions,
+    console: &mut dyn Console,
+) -> Result<bool> {
+    let patience = i64::try_from(options.progress_deadline.as_secs()).unwrap_or(i64::MAX);
+    let mut has_waited = false;
+    for each in planned.iter().filter(|each| each.plan.writes.len() > each.stepwise && gates::disrupts(&each.plan)) {
+        loop {
+            let views = each.scope.views(session.cx()).unwrap_or_default();
+            let reasons = views.iter().map(|view| guard::restart_in_flight(view, patience, session.cx()));
+            let Some(why) = reasons.collect::<Result<Vec<_>>>()?.into_iter().flatten().next() else { break };
+            if !std::mem::replace(&mut has_waited, true) {
+                console.note(&why.message);
+            }
+            // A Role for writing alone has no right to watch.
+            tokio::time::sleep(LOOK_AGAIN).await;
+            session.reload().await?;
+        }
+    }
+    Ok(has_waited)
+}
+
+async fn close(session: &mut Session, proposal: &dyn Proposal) -> Result<()> {
+    for _ in 0..MOST_ATTEMPTS + MOST_CLOSED {
+        let Next::Write(write) = proposal.close(session.cx())? else { break };
+        session.cluster()?.write(kind_of_write(&write)?, &write, Guard::Generation, false).await?;
+        session.reload().await?;
+    }
+    Ok(())
+}
+
+/// Passes the gates, checks the rights for the writes and for watching `reads`, and asks. Returns whether it asked.
+async fn approve(
     session: &Session,
     planned: &[Planned],
     reads: &[Read],
     options: &WriteOptions,
     console: &mut dyn Console,
-) -> Result<()> {
+) -> Result<bool> {
     for each in planned {
         gates::check_tripwires(&each.plan, &options.fail_on)?;
         gates::check_risks(each, &options.allow)?;
     }
     let writes: Vec<_> = planned.iter().flat_map(|each| each.plan.writes.iter().cloned()).collect();
     if writes.is_empty() || options.dry_run != DryRun::None {
-        return Ok(());
+        return Ok(false);
     }
     let watches = options.wait || planned.iter().any(|each| each.stepwise > 0);
     check_rights(session, &writes, if watches { reads } else { &[] }).await?;
     let context = session.cluster()?.context();
     let disrupts = planned.iter().any(|each| !each.plan.writes.is_empty() && gates::disrupts(&each.plan));
-    if disrupts
-        && !options.yes
-        && !console.confirm(&format!("This disrupts running instances in context {context}. Go on?")).await
-    {
+    let question = format!("This disrupts running instances in context {context}. Go on?");
+    let answer = if disrupts && !options.yes { console.confirm(&question).await } else { None };
+    if answer == Some(false) {
         return Err(Problem::refused("declined; nothing was written"));
     }
     console.note(&format!("writing to context {context}"));
-    Ok(())
+    Ok(answer.is_some())
 }
 
 fn same_effect(new: &[Planned], old: &[Planned]) -> bool {
@@ -117,19 +174,23 @@ async fn write_all(
     planned: &[Planned],
     guard: Guard,
     dry_run: bool,
-    landed: &mut Vec<Landed>,
+    progress: &mut Progress,
     console: &mut dyn Console,
 ) -> Result<Option<Write>> {
     let due = |each: &Planned| each.plan.writes.len() - if dry_run { 0 } else { each.stepwise };
-    for write in planned.iter().flat_map(|each| each.plan.writes.iter().take(due(each))) {
+    let numbered = planned.iter().enumerate();
+    for (position, write) in
+        numbered.flat_map(|(at, each)| each.plan.writes.iter().take(due(each)).map(move |it| (at, it)))
+    {
         match (session.write(write, guard, dry_run, console).await?, write) {
             (Written::Conflict, _) => return Ok(Some(write.clone())),
             (Written::Stored(stored), Write::Patch { live, desired }) => {
                 dropped_fields(live, desired, &stored).iter().for_each(|warning| console.warn(warning));
-                landed.push(Landed::new(live, stored));
+                progress.landed.push(Landed::new(live, stored));
             }
             _ => {}
         }
+        progress.begun.extend((!dry_run).then_some(position));
         console.note(&(describe(write) + if dry_run { " (server dry run)" } else { "" }));
     }
     Ok(None)

@@ -11,8 +11,8 @@ pub trait Console {
     /// The plans last shown are the final ones.
     fn settle_plans(&mut self);
 
-    /// Asks a person. With nobody to ask, the answer is yes.
-    fn confirm(&mut self, question: &str) -> LocalBoxFuture<'static, bool>;
+    /// Asks a person. Nothing with nobody to ask.
+    fn confirm(&mut self, question: &str) -> LocalBoxFuture<'static, Option<bool>>;
 
     fn note(&mut self, text: &str);
 

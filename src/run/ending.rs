@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Session;
-use crate::model::{Problem, ProblemKind, Result, Write, name_some};
+use crate::model::{ObjectRef, Problem, ProblemKind, Result, Write, hint, name_some};
 
 /// What a command has written so far.
 #[derive(Debug, Default)]
@@ -14,6 +14,8 @@ pub(super) struct Ledger {
     /// Whether every write of the command has landed.
     pub is_complete: bool,
     pub server_warned: bool,
+    /// The targets whose rollouts the writes start.
+    pub rollouts: Vec<ObjectRef>,
 }
 
 impl Ledger {
@@ -48,8 +50,10 @@ impl Ledger {
                 problem.hint.map(|hint| hint + "; then ").unwrap_or_default() + "run the same command again to resume",
             );
         } else if may_have_written && cut_short {
-            problem.hint =
-                Some("the rollout goes on; follow it with: kubectl instance rollout status TARGET".to_owned());
+            let first = self.rollouts.first().map(|first| hint::plugin("rollout status", first));
+            let others = self.rollouts.iter().skip(1).filter(|other| other.namespace == self.rollouts[0].namespace);
+            let command = first.map(|first| others.fold(first, hint::Command::arg));
+            problem.hint = command.map(|command| format!("the rollout goes on; follow it with: {command}"));
         }
         problem
     }

@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{Console, Session};
 use crate::controllers::Context;
-use crate::model::{Event, Health, Notice, Read, Result, State, Status};
+use crate::model::{Event, Health, Notice, Object, POD, Read, Result, State, Status, redact};
 use crate::plan::{self, Landed, Patience, Scope, Tracker};
 
 /// Deadlines and timers end without an event. Looking again sends no request.
@@ -64,8 +64,11 @@ async fn with_logs(session: &Session, mut statuses: Vec<Status>) -> Vec<Status> 
     let Ok(cluster) = session.cluster() else { return statuses };
     for status in &mut statuses {
         let Some(log) = &mut status.log else { continue };
+        let pod = session.cx().snapshot.get(&POD, &status.target.namespace, &log.pod).map(Object::to_value);
+        let said = |text: &str| redact::said_by(pod.as_ref().unwrap_or_default(), text);
+        status.reason.iter_mut().for_each(|reason| reason.message = said(&reason.message));
         match cluster.log_tail(&status.target.namespace, log).await {
-            Ok(lines) => log.lines = lines,
+            Ok(lines) => log.lines = said(&lines.join("\n")).lines().map(str::to_owned).collect(),
             Err(problem) => {
                 status
                     .warnings

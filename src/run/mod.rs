@@ -12,12 +12,12 @@ mod rights;
 mod session;
 
 pub use adopt::{Handover, find_adopter};
-pub use change::{approve, change};
+pub use change::change;
 pub use console::Console;
 pub use ending::within_limits;
 pub use follow::{Followed, follow, look_once};
 pub use options::{DryRun, WriteOptions};
 pub use procedure::{Procedure, step_through};
-pub use proposal::{Proposal, Undo};
+pub use proposal::Proposal;
 pub use rights::check_rights;
 pub use session::Session;

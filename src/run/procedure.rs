@@ -4,19 +4,20 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
 
+use super::change::STRICT_ATTEMPTS;
 use super::ending::describe;
 use super::follow::explaining_reads;
 use super::{Console, Session};
 use crate::cluster::{Guard, Written};
 use crate::controllers::Context;
-use crate::model::{Next, Notice, Object, Problem, ProblemKind, Read, Result, Write};
+use crate::model::{CONFIG_MAP, Next, Notice, Object, POD, Problem, ProblemKind, Read, Result, Write};
 use crate::plan::{self, Patience, Scope};
 
 const MOST_CONFLICTS: usize = 12;
 /// How long a watch gets to show our own write before everything is read again.
 const ECHO: Duration = Duration::from_secs(2);
 /// Timers such as minReadySeconds end without an event.
-const LOOK_AGAIN: Duration = Duration::from_secs(1);
+pub(super) const LOOK_AGAIN: Duration = Duration::from_secs(1);
 const SHORTEST_WAIT: Duration = Duration::from_secs(15);
 
 pub trait Procedure {
@@ -60,6 +61,8 @@ pub async fn step_through(
         }
         match next? {
             Next::Done => break,
+            // Watches of different kinds run apart, so the first write after a wait rests on a fresh read.
+            Next::Write(_) if scope.is_some() && waiting.take().is_some() => session.reload().await?,
             Next::Write(write) => {
                 waiting = None;
                 conflicts = if write_and_see(session, &write, conflicts, console).await? { 0 } else { conflicts + 1 };
@@ -101,13 +104,19 @@ async fn write_and_see(
     conflicts: usize,
     console: &mut dyn Console,
 ) -> Result<bool> {
-    let stored = match session.write(write, Guard::Version, false, console).await? {
+    // A status that never rests must not keep a record from being written, or a pod from being deleted.
+    let is_lenient =
+        write.is_bookkeeping() || (conflicts >= STRICT_ATTEMPTS && write.object().is(&POD) && write.verb() == "delete");
+    let guard = if is_lenient { Guard::Generation } else { Guard::Version };
+    let stored = match session.write(write, guard, false, console).await? {
         Written::Conflict if conflicts >= MOST_CONFLICTS => return Err(keeps_changing(write)),
         Written::Conflict => return session.reload().await.map(|()| false),
         Written::Stored(stored) => Some(stored),
         Written::Deleted => None,
     };
-    console.note(&describe(write));
+    if !write.is_bookkeeping() || write.object().is(&CONFIG_MAP) {
+        console.note(&describe(write));
+    }
     let version = |object: &Object| object.meta().resource_version.clone();
     let before = session.cx().snapshot.find(&write.target()).map(version);
     let deadline = Instant::now() + ECHO;

@@ -4,12 +4,18 @@ use super::Procedure;
 use crate::controllers::Context;
 use crate::model::{Intent, Next, Read, Result, Write};
 use crate::plan::restart::Restart;
-use crate::plan::{self, Planned, Scope, undo};
+use crate::plan::undo::Undo;
+use crate::plan::{self, Planned, Scope};
 
 /// A change that can be planned. Its [`Procedure::next`] makes the plan's stepwise writes.
 pub trait Proposal: Procedure {
-    /// `has_written` is true when a conflict came after an earlier write of this run.
-    fn plan(&self, cx: Context, has_written: bool) -> Result<Vec<Planned>>;
+    /// `begun` has the positions of the plans of which this run has made a write, before a conflict.
+    fn plan(&self, cx: Context, begun: &[usize]) -> Result<Vec<Planned>>;
+
+    /// The next write that takes the command off the record, once it has been followed as far as was asked.
+    fn close(&self, _cx: Context) -> Result<Next> {
+        Ok(Next::Done)
+    }
 
     /// The writes that the server checks before any is stored. If there are some, a server dry run sends no others.
     fn trials(&self) -> &[Write] {
@@ -24,11 +30,12 @@ impl Procedure for Vec<Intent> {
 }
 
 impl Proposal for Vec<Intent> {
-    fn plan(&self, cx: Context, has_written: bool) -> Result<Vec<Planned>> {
-        let unconditional = |intent: &Intent| Intent { current_replicas: None, ..intent.clone() };
-        self.iter()
-            .map(|intent| if has_written { plan::plan(&unconditional(intent), cx) } else { plan::plan(intent, cx) })
-            .collect()
+    fn plan(&self, cx: Context, begun: &[usize]) -> Result<Vec<Planned>> {
+        let plan = |(position, intent): (usize, &Intent)| match begun.contains(&position) {
+            true => plan::plan(&Intent { current_replicas: None, ..intent.clone() }, cx),
+            false => plan::plan(intent, cx),
+        };
+        self.iter().enumerate().map(plan).collect()
     }
 }
 
@@ -47,14 +54,13 @@ impl Procedure for Restart {
 }
 
 impl Proposal for Restart {
-    fn plan(&self, cx: Context, _: bool) -> Result<Vec<Planned>> {
+    fn plan(&self, cx: Context, _: &[usize]) -> Result<Vec<Planned>> {
         Ok(vec![Restart::plan(self, cx)?])
     }
-}
 
-pub struct Undo {
-    pub intent: Intent,
-    pub to_revision: Option<i64>,
+    fn close(&self, cx: Context) -> Result<Next> {
+        Restart::close(self, cx)
+    }
 }
 
 impl Procedure for Undo {
@@ -63,16 +69,20 @@ impl Procedure for Undo {
     }
 
     fn scope(&self) -> Option<Scope> {
-        Some(Scope::new(self.intent.target.clone(), self.intent.part.clone()))
+        Some(Undo::scope(self))
     }
 
     fn next(&self, cx: Context, _: bool) -> Result<Next> {
-        undo::next(&Scope::new(self.intent.target.clone(), self.intent.part.clone()), cx)
+        Undo::next(self, cx)
     }
 }
 
 impl Proposal for Undo {
-    fn plan(&self, cx: Context, _: bool) -> Result<Vec<Planned>> {
-        Ok(vec![undo::plan(&self.intent, self.to_revision, cx)?])
+    fn plan(&self, cx: Context, _: &[usize]) -> Result<Vec<Planned>> {
+        Ok(vec![Undo::plan(self, cx)?])
+    }
+
+    fn close(&self, cx: Context) -> Result<Next> {
+        Undo::close(self, cx)
     }
 }

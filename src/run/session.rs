@@ -6,7 +6,7 @@ use super::Console;
 use super::ending::Ledger;
 use crate::cluster::{Cluster, Guard, Mirror, Written};
 use crate::controllers::{Context, kind_of};
-use crate::model::{Kind, Notice, Object, Overrides, Problem, Read, Result, Snapshot, Write, name_some};
+use crate::model::{Kind, Notice, Object, Overrides, Problem, Read, Result, Snapshot, Write, hint, name_some, sealed};
 use crate::plan;
 use crate::plan::target::Target;
 
@@ -134,7 +134,7 @@ impl Session {
                         .with_hint(format!("it is in {}; choose with -n", name_some(elsewhere)))
                 }
                 _ => Problem::error(format!("{target} is not in the snapshot"))
-                    .with_hint("list what is there with: kubectl instance get --snapshot FILE"),
+                    .with_hint("the command get, with the same --snapshot, lists what is there"),
             };
         };
         let missing =
@@ -155,7 +155,7 @@ impl Session {
                     .with_hint(format!("upgrade to a release that serves {}", kind.versions.join(" or ")));
             }
         }
-        Problem::error(missing).with_hint("list what is there with: kubectl instance get -A")
+        Problem::error(missing).with_hint(format!("list what is there with: {}", hint::kubectl("instance get -A", "")))
     }
 
     /// Sends one write, and keeps account of it for the message that an interruption prints.
@@ -167,6 +167,12 @@ impl Session {
         console: &mut dyn Console,
     ) -> Result<Written> {
         let cluster = self.cluster()?.clone();
+        if let Write::Create(new) | Write::Patch { desired: new, .. } = write
+            && let Some(place) = sealed::marks(&new.value()["spec"].to_string()).first()
+        {
+            return Err(Problem::error(format!("{new} would get a placeholder for the credential in {place}"))
+                .with_hint("apply a manifest that has its value"));
+        }
         if !dry_run {
             self.ledger.begin(write);
         }

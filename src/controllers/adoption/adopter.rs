@@ -143,6 +143,6 @@ pub fn journal_read(adopter: &ObjectRef) -> Result<Read> {
 pub fn adopter_of(object: &ObjectRef) -> Result<&'static dyn Adopter> {
     all().find(|adopter| adopter.kind().matches(&object.api_version, &object.kind)).ok_or_else(|| {
         Problem::error(format!("{object} cannot adopt or release members"))
-            .with_hint("name a set or an Instance of KubeBlocks or RBG; kubectl instance get lists the sets")
+            .with_hint("name a set or an Instance of KubeBlocks or RBG; the command get lists the sets")
     })
 }

@@ -1,21 +1,21 @@
 //! What is refused whatever the system.
 
-use super::SERVICE;
 use super::adopter::{Offer, Place};
-use super::flow::{Labels, labels_in};
 use super::journal::{Journal, Phase};
 use super::pods::{self, claim_name};
 use super::request::Request;
+use super::selectors::{self, Selectors};
 use super::steps::Adoption;
+use crate::controllers::gitops;
 use crate::controllers::statefulset::STATEFUL_SET;
-use crate::controllers::{gitops, hints};
 use crate::model::value::text;
-use crate::model::{CLAIM, Notice, Object, ObjectRef, OwnerRef, POD, Problem, Result, Selector, Snapshot, name_some};
+use crate::model::{CLAIM, Notice, Object, ObjectRef, OwnerRef, POD, Problem, Result, Snapshot, hint};
 
 pub fn adopter(target: &ObjectRef, live: Option<&Object>, earlier: Option<&Journal>) -> Result<()> {
     if earlier.is_some_and(|journal| journal.phase == Phase::Releasing) {
-        return Err(Problem::refused(format!("a release of {target} is unfinished"))
-            .with_hint(format!("kubectl instance release {}", target.address())));
+        return Err(
+            Problem::refused(format!("a release of {target} is unfinished")).with_hint(hint::plugin("release", target))
+        );
     }
     live.map_or(Ok(()), not_terminating)
 }
@@ -57,7 +57,10 @@ fn available(member: &Object, offer: &Offer, adopter: &ObjectRef, snapshot: &Sna
     }
     let hint = match owner.is(&STATEFUL_SET) {
         true => format!("to take all pods of that StatefulSet, add --from {owner}"),
-        false => format!("have it let go first, as with: kubectl instance release {owner} -n {}", member.namespace()),
+        false => format!(
+            "have it let go first, as with: {}",
+            hint::kubectl("instance release", member.namespace()).arg(owner)
+        ),
     };
     Err(Problem::refused(format!("{member} is controlled by {owner}")).with_hint(hint))
 }
@@ -75,20 +78,23 @@ pub fn members(adoption: &Adoption, snapshot: &Snapshot) -> Result<Vec<Notice>> 
     let desired = &adoption.blueprint.desired;
     if let Some(owner) = desired.controller().filter(|_| adoption.blueprint.changes_spec()) {
         return Err(Problem::refused(format!("{desired} belongs to {owner}, which would undo a change to its spec"))
-            .with_hint(format!("adopt without -f, and make the change with: {}", hints::command("apply", desired))));
+            .with_hint("adopt without -f, and make the change with apply"));
     }
     let offer = Offer {
         instances: adoption.members.iter().filter(|member| !member.is(&POD) && !member.is(&CLAIM)).cloned().collect(),
         pods: Vec::new(),
         source: adoption.offer.source.clone(),
     };
+    let selectors = Selectors::read(desired.namespace(), snapshot);
     for (member, labels) in adoption.placed() {
         available(member, &offer, &desired.reference(), snapshot)?;
         let mut after = member.meta().labels.clone();
         after.extend(labels.clone());
-        stays_in_services(member, &after, snapshot)?;
+        selectors.keep(member, &after, "")?;
     }
+    let mut doubt = None;
     for (pod, place) in adoption.pods() {
+        doubt = doubt.or(selectors.keep_successor(pod, place)?);
         let renamed = place
             .claims
             .iter()
@@ -109,56 +115,16 @@ pub fn members(adoption: &Adoption, snapshot: &Snapshot) -> Result<Vec<Notice>> 
             }
         }
     }
-    Ok(lost_on_recreation(adoption, snapshot))
+    Ok(changed_subdomain(adoption).into_iter().chain(doubt).chain(selectors::unread(snapshot)).collect())
 }
 
-fn services<'a>(namespace: &str, snapshot: &'a Snapshot) -> impl Iterator<Item = (&'a Object, Selector)> + use<'a> {
-    snapshot.list(&SERVICE, namespace).filter_map(|service| {
-        let selector = Selector::of(labels_in(&service.value()["spec"]["selector"]));
-        (!selector.is_empty()).then_some((service, selector))
-    })
-}
-
-fn service_that_drops<'a>(pod: &Object, after: &Labels, snapshot: &'a Snapshot) -> Option<(&'a Object, Selector)> {
-    services(pod.namespace(), snapshot)
-        .find(|(_, selector)| selector.matches(&pod.meta().labels) && !selector.matches(after))
-}
-
-pub fn stays_in_services(member: &Object, after: &Labels, snapshot: &Snapshot) -> Result<()> {
-    let Some((service, selector)) = service_that_drops(member, after, snapshot).filter(|_| member.is(&POD)) else {
-        return Ok(());
-    };
-    let changed = member.meta().labels.iter().filter(|(key, value)| after.get(*key) != Some(value)).map(|(key, _)| key);
-    Err(Problem::refused(format!("{member} would drop out of {service}, which selects {selector}"))
-        .with_hint(format!("first make that selector do without: {}", name_some(changed))))
-}
-
-/// What a pod has today that its successor will lack.
-fn lost_on_recreation(adoption: &Adoption, snapshot: &Snapshot) -> Vec<Notice> {
-    let mut warnings = Vec::new();
+fn changed_subdomain(adoption: &Adoption) -> Option<Notice> {
     let subdomain = |pod: &Object| text(&pod.value()["spec"]["subdomain"]).to_owned();
-    if let Some((pod, place)) =
-        adoption.pods().find(|(pod, place)| !subdomain(pod).is_empty() && subdomain(pod) != place.subdomain)
-    {
-        let (old, new) = (subdomain(pod), if place.subdomain.is_empty() { "none" } else { &place.subdomain });
-        let message = format!(
-            "{pod} has the subdomain {old}, which cannot change; a pod that is made again gets {new}, and so another DNS name"
-        );
-        warnings.push(
-            Notice::new("subdomain", message).with_hint(format!("keep service/{old} as long as an adopted pod runs")),
-        );
-    }
-    let dropped = adoption.pods().find_map(|(pod, place)| {
-        let mut successor = labels_in(&place.template["metadata"]["labels"]);
-        successor.extend(place.labels.clone());
-        Some((pod, service_that_drops(pod, &successor, snapshot)?))
-    });
-    warnings.extend(dropped.map(|(pod, (service, selector))| {
-        Notice::new(
-            "service",
-            format!("{service} selects {selector}, which {pod} may no longer match once it is updated"),
-        )
-        .with_hint("select by labels of the template")
-    }));
-    warnings
+    let (pod, place) =
+        adoption.pods().find(|(pod, place)| !subdomain(pod).is_empty() && subdomain(pod) != place.subdomain)?;
+    let (old, new) = (subdomain(pod), if place.subdomain.is_empty() { "none" } else { &place.subdomain });
+    let message = format!(
+        "{pod} has the subdomain {old}, which cannot change; a pod that is made again gets {new}, and so another DNS name"
+    );
+    Some(Notice::new("subdomain", message).with_hint(format!("keep service/{old} as long as an adopted pod runs")))
 }

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::flow::{Flow, Labels, create, ensure};
-use crate::model::stored::Record;
+use crate::model::sealed::Vault;
+use crate::model::stored::{Record, SEALED};
 use crate::model::value::remove;
 use crate::model::{CONFIG_MAP, Kind, Object, ObjectRef, Read, Result, Snapshot};
 
@@ -57,6 +58,7 @@ pub struct Entry {
 
 impl Record for Journal {
     const NAME: &str = "journal";
+    const NEWEST_FORMAT: u64 = SEALED;
 }
 
 impl Entry {
@@ -85,6 +87,15 @@ impl Journal {
             heir: None,
             old_events,
         }
+    }
+
+    /// The journal of a handover that is over. It stays for good, so it keeps no credential.
+    pub fn finished(&self, phase: Phase) -> Self {
+        let mut journal = Self { phase, ..self.clone() };
+        for manifest in [&mut journal.source, &mut journal.dissolved, &mut journal.heir].into_iter().flatten() {
+            Vault::of(&Value::Null).seal(manifest);
+        }
+        journal
     }
 
     fn holder(kind: &Kind, name: &str) -> String {

@@ -17,6 +17,7 @@ mod release;
 mod report;
 mod request;
 mod selection;
+mod selectors;
 mod source;
 mod steps;
 mod survey;
@@ -31,4 +32,6 @@ pub use steps::Adoption;
 use crate::model::{Kind, SERVICE};
 
 const EVENT: Kind = Kind::new("", "Event", "events", &["v1"]);
+const DISRUPTION_BUDGET: Kind = Kind::new("policy", "PodDisruptionBudget", "poddisruptionbudgets", &["v1"]);
+const NETWORK_POLICY: Kind = Kind::new("networking.k8s.io", "NetworkPolicy", "networkpolicies", &["v1"]);
 const REVISION_LABEL: &str = "controller-revision-hash";

@@ -96,7 +96,7 @@ pub fn common_template(pods: &[&Object], claims: &[&str], offer: &Offer) -> Resu
 pub fn no_one_spec(one: &Object, other: &Object, differences: &[FieldChange]) -> Problem {
     let paths = name_some(differences.iter().map(|change| &change.path));
     Problem::refused(format!("no one spec describes the members: {one} and {other} differ in {paths}"))
-        .with_hint("give the spec that they are to have: kubectl instance adopt -f FILE --policy adopt-or-create")
+        .with_hint("give the spec that they are to have with -f, and add --policy adopt-or-create")
 }
 
 /// How a pod's own template differs from the wanted one. Labels and annotations that only the pod has do not count.

@@ -6,11 +6,14 @@ use super::adopter::{Adopter, adopter_of, journal_read};
 use super::blueprint::{is_held, lifted};
 use super::flow::{self, Flow, Labels, disown, ensure};
 use super::journal::{Entry, Journal, Phase, manifest_of};
+use super::selectors::Selectors;
 use super::{EVENT, checks, source};
 use crate::controllers::statefulset::{STATEFUL_SET, ordinal_in};
 use crate::controllers::{Context, gitops, require_controller};
 use crate::model::value::{items, remove, text};
-use crate::model::{CLAIM, Next, Notice, Object, ObjectRef, POD, Problem, Read, Result, Snapshot, Write, name_some};
+use crate::model::{
+    CLAIM, Next, Notice, Object, ObjectRef, POD, Problem, Read, Result, Snapshot, Write, hint, name_some,
+};
 
 /// A release that has passed every check.
 pub struct Release {
@@ -68,8 +71,8 @@ impl Release {
         if heir.is_some() && heir != recorded {
             return Err(Problem::refused(format!("the release of {} was begun without this --to", self.target))
                 .with_hint(format!(
-                    "finish it, adopt the members again, and release them with --to; first: kubectl instance release {}",
-                    self.target.address()
+                    "finish it, adopt the members again, and release them with --to; first: {}",
+                    hint::plugin("release", &self.target)
                 )));
         }
         self.journal = journal;
@@ -111,6 +114,9 @@ impl Release {
             .collect();
         self.journal.source = earlier.source.clone();
         self.journal.heir = heir.map(|name| self.heir(name, &earlier, live, cx)).transpose()?;
+        if let Some(heir) = &mut self.journal.heir {
+            source::unseal(heir)?;
+        }
         self.check_pods(cx.snapshot)
     }
 
@@ -123,8 +129,9 @@ impl Release {
     }
 
     fn check_pods(&self, snapshot: &Snapshot) -> Result<()> {
+        let selectors = Selectors::read(&self.target.namespace, snapshot);
         for pod in self.pods() {
-            checks::stays_in_services(pod, &labels_after(pod, self.adopter, &self.journal), snapshot)?;
+            selectors.keep(pod, &labels_after(pod, self.adopter, &self.journal), "")?;
             let is_open = |gate: &Value| {
                 items(&pod.value()["status"]["conditions"])
                     .iter()
@@ -135,8 +142,7 @@ impl Release {
                     "{pod} waits at the readiness gate {}, which nothing may open after a release",
                     text(&gate["conditionType"])
                 );
-                return Err(Problem::refused(message)
-                    .with_hint(format!("kubectl instance rollout status {}", self.target.address())));
+                return Err(Problem::refused(message).with_hint(hint::plugin("rollout status", &self.target)));
             }
         }
         Ok(())
@@ -155,6 +161,10 @@ impl Release {
         match cx.snapshot.find(&source.reference()) {
             Some(survivor) if survivor.uid() == source.uid() && !survivor.is_terminating() => {
                 return Ok(manifest_of(&source));
+            }
+            // It was made again while an adoption was unfinished, and takes the pods as they come free.
+            Some(remade) if earlier.phase == Phase::Adopting && !remade.is_terminating() => {
+                return Ok(manifest_of(remade));
             }
             Some(_) => return Err(refuse("there is one of that name".to_owned())),
             None => {}
@@ -224,9 +234,10 @@ impl Release {
 
     fn steps(&self, snapshot: &Snapshot) -> Flow {
         let (kind, target) = (self.adopter.kind(), &self.target);
-        let released = Journal { phase: Phase::Released, ..self.journal.clone() };
-        if Journal::load(kind, &target.namespace, &target.name, snapshot)?.as_ref() == Some(&released) {
-            return Ok(());
+        let released = self.journal.finished(Phase::Released);
+        let stored = Journal::load(kind, &target.namespace, &target.name, snapshot)?;
+        if stored.is_some_and(|stored| stored.finished(stored.phase) == released) {
+            return released.save(kind, target, snapshot);
         }
         self.journal.save(kind, target, snapshot)?;
         if let Some(live) = snapshot.find(target).filter(|live| live.uid() == self.journal.adopter_uid) {

@@ -10,7 +10,8 @@ use super::steps::Adoption;
 use crate::controllers::{Change, Context, SetForecast, require_controller};
 use crate::model::value::set;
 use crate::model::{
-    Action, CLAIM, MemberFate, MemberPlan, Notice, Object, Outcome, POD, Plan, Result, Snapshot, Write, diff,
+    Action, CLAIM, MemberFate, MemberPlan, Notice, Object, Outcome, POD, Plan, Result, Snapshot, Write, diff, hint,
+    redact,
 };
 
 /// The rehearsed writes, and what the controller does after the last.
@@ -89,13 +90,25 @@ impl Adoption {
         {
             plan.outcome = Outcome::Complete;
         }
-        plan.manifest = self.is_derived().then(|| manifest_of(self.desired()));
         plan.warnings.splice(0..0, self.warnings.clone());
+        if self.is_derived() {
+            show_manifest(manifest_of(self.desired()), plan);
+        }
         Ok(())
     }
 
     fn is_derived(&self) -> bool {
         self.journal.derived && !self.members.is_empty()
+    }
+}
+
+/// A manifest with placeholders could be applied by mistake, so it is shown whole or not at all.
+fn show_manifest(manifest: serde_json::Value, plan: &mut Plan) {
+    if redact::are_shown() || redact::secrets(&manifest).is_empty() {
+        plan.manifest = Some(manifest);
+    } else {
+        let notice = Notice::new("manifest-hidden", "the manifest holds a credential, so it is not shown");
+        plan.warnings.push(notice.with_hint("to see it, add --show-secrets"));
     }
 }
 
@@ -131,13 +144,14 @@ impl Release {
         }
         plan.outcome = Outcome::Complete;
         plan.members = self.members.iter().map(member).collect();
-        plan.manifest = self.heir_manifest().cloned();
         plan.warnings.extend(self.warnings.clone());
-        if plan.manifest.is_none() {
+        if let Some(heir) = self.heir_manifest() {
+            show_manifest(heir.clone(), plan);
+        } else {
             let message = format!("{} is deleted, and nothing replaces a member that is lost afterwards", self.target);
             plan.warnings.push(
                 Notice::new("unmanaged", message)
-                    .with_hint(format!("to take them back: kubectl instance adopt {}", self.target.address())),
+                    .with_hint(format!("to take them back: {}", hint::plugin("adopt", &self.target))),
             );
         }
     }

@@ -1,6 +1,7 @@
 //! What the user asks `adopt` for.
 
 use super::adopter::{adopter_of, journal_read};
+use super::{DISRUPTION_BUDGET, NETWORK_POLICY};
 use crate::controllers::statefulset::STATEFUL_SET;
 use crate::model::{CLAIM, Kind, Object, ObjectRef, POD, Read, Result, SERVICE, Selector};
 
@@ -36,7 +37,9 @@ impl Request {
             [POD, CLAIM, SERVICE].iter().chain(adopter.instance_kind()).map(|kind| Read::all(*kind, namespace)),
         );
         reads.extend(adopter.reads(namespace));
-        reads.push(Read::all(STATEFUL_SET, namespace).optional());
+        reads.extend(
+            [STATEFUL_SET, DISRUPTION_BUDGET, NETWORK_POLICY].map(|kind| Read::all(kind, namespace).optional()),
+        );
         reads.extend(self.source.iter().map(|name| Read::named(STATEFUL_SET, namespace, name)));
         Ok(reads)
     }

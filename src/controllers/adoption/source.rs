@@ -13,7 +13,7 @@ use super::{REVISION_LABEL, checks};
 use crate::controllers::statefulset::{STATEFUL_SET, ordinal_in};
 use crate::controllers::{gitops, hints};
 use crate::model::value::{count, items, set, text};
-use crate::model::{CLAIM, Notice, Object, POD, Problem, Result, Selector, Snapshot, diff};
+use crate::model::{CLAIM, Notice, Object, POD, Problem, Result, Selector, Snapshot, diff, hint, name_some, sealed};
 
 const RETENTION: [&str; 2] = ["spec", "persistentVolumeClaimRetentionPolicy"];
 
@@ -29,7 +29,7 @@ pub fn find(request: &Request, earlier: Option<&Journal>, snapshot: &Snapshot) -
     let Some(name) = request.source.as_deref().or(recorded.as_ref().map(Object::name)) else { return Ok(None) };
     if let Some(other) = recorded.as_ref().filter(|recorded| is_unfinished && recorded.name() != name) {
         return Err(Problem::refused(format!("{} is in the middle of adopting from {other}", request.adopter))
-            .with_hint(format!("kubectl instance adopt {} --from {other}", request.adopter.address())));
+            .with_hint(hint::plugin("adopt", &request.adopter).flag("--from", other)));
     }
     let namespace = &request.adopter.namespace;
     match (snapshot.get(&STATEFUL_SET, namespace, name), recorded.clone().filter(|recorded| recorded.name() == name)) {
@@ -92,28 +92,33 @@ pub fn check(adoption: &Adoption, snapshot: &Snapshot) -> Result<Vec<Notice>> {
             "the pods of {live} can go to a set, but not to {}",
             adoption.blueprint.desired
         ))
-        .with_hint(format!("kubectl instance adopt its/{} --from {}", live.name(), hints::address(live))));
+        .with_hint(
+            hint::kubectl("instance adopt", live.namespace()).arg(format!("its/{}", live.name())).flag("--from", live),
+        ));
     }
     if live.meta().finalizers.iter().any(|finalizer| finalizer == "orphan") && live.is_terminating() {
         return Ok(Vec::new());
     }
     checks::not_terminating(live)?;
     checks::not_remade(live)?;
-    source.iter().try_for_each(|source| at_rest(source, snapshot))?;
+    source.iter().try_for_each(|source| at_rest(source, adoption, snapshot))?;
     if adoption.members.is_empty() {
         return Err(Problem::error(format!("{live} has no pod to adopt")));
     }
     Ok(Vec::from_iter(gitops::warning(live)))
 }
 
-fn at_rest(source: &Object, snapshot: &Snapshot) -> Result<()> {
+fn at_rest(source: &Object, adoption: &Adoption, snapshot: &Snapshot) -> Result<()> {
     let revision = source.value()["status"]["updateRevision"].as_str();
     let wanted = first_ordinal(source)..first_ordinal(source).saturating_add(replicas(source));
     let is_wanted =
         |pod: &Object| ordinal_in(pod.name(), source.name()).is_some_and(|ordinal| wanted.contains(&ordinal));
+    // A StatefulSet that was made again during an adoption cannot have the pods that are taken already.
+    let is_taken = |(pod, _): &(&Object, _)| is_wanted(pod) && !pod.is_controlled_by(source);
+    let taken = adoption.pods().filter(is_taken).count();
     let why = if let Some(pod) = pods(source, snapshot).find(|pod| pod.label(REVISION_LABEL) != revision) {
         format!("is in the middle of a rollout: {pod} has another revision")
-    } else if pods(source, snapshot).count() != wanted.len() || !pods(source, snapshot).all(is_wanted) {
+    } else if pods(source, snapshot).count() + taken != wanted.len() || !pods(source, snapshot).all(is_wanted) {
         format!(
             "is in the middle of scaling: it has {} pods and wants {}",
             pods(source, snapshot).count(),
@@ -171,6 +176,18 @@ pub fn heir(source: &Object, template: Option<Value>, replicas: usize) -> Value 
         }
     }
     heir
+}
+
+/// A journal keeps no credential. The template has come from the adopter; an annotation that held one is left out.
+pub fn unseal(heir: &mut Value) -> Result<()> {
+    if let Some(annotations) = heir.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) {
+        annotations.retain(|_, value| sealed::marks(text(value)).is_empty());
+    }
+    match &sealed::marks(&heir.to_string())[..] {
+        [] => Ok(()),
+        lost => Err(Problem::refused(format!("the journal has no value for {} of the StatefulSet", name_some(lost)))
+            .with_hint("finish the adoption first, or leave out --to and apply the StatefulSet's own manifest")),
+    }
 }
 
 /// Whether the source made this pod, and no image has been changed in place since.

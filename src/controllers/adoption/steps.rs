@@ -117,7 +117,7 @@ impl Adoption {
         if !self.is_journalled {
             return Ok(());
         }
-        let finished = Journal { phase: Phase::Adopted, adopter_uid: live.uid().to_owned(), ..self.journal.clone() };
+        let finished = Journal { adopter_uid: live.uid().to_owned(), ..self.journal.finished(Phase::Adopted) };
         finished.save(kind, &target, cx.snapshot)
     }
 

@@ -142,8 +142,10 @@ impl Survey<'_> {
             {
                 let message =
                     format!("{desired} grows from {replicas} to {more} replicas, so that no member is deleted");
-                let hint =
-                    format!("to shrink it afterwards: {} --replicas {replicas}", hints::command("scale", &desired));
+                let hint = format!(
+                    "to shrink it afterwards: {}",
+                    hints::command("scale", &desired).flag("--replicas", replicas)
+                );
                 warnings.push(Notice::new("replicas-raised", message).with_hint(hint));
                 return Ok((grown, places));
             }

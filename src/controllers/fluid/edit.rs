@@ -1,6 +1,5 @@
 //! Requests on a runtime: what it syncs is written to it, and all else to its sets.
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::SETS;
@@ -8,7 +7,9 @@ use super::component::{Component, Part, components, standing};
 use super::runtime::CacheRuntime;
 use super::sync::{self, FIRST_CONTAINER, first_container};
 use crate::controllers::hints::command;
-use crate::controllers::statefulset::{earlier_template, has_canary, removal};
+use crate::controllers::hold::Holding;
+use crate::controllers::removal::HalfRemoved;
+use crate::controllers::statefulset::{earlier_template, removal};
 use crate::controllers::template::{no_such_container, set_image};
 use crate::controllers::{Change, Context, Editor, Rescue};
 use crate::model::stored::Record;
@@ -19,19 +20,6 @@ use crate::model::{Draft, Edit, History, Notice, Object, Problem, Result, diff, 
 struct Child {
     part: Part,
     set: Object,
-}
-
-/// Left on a set whose ordinals were reserved, so that a rerun still lowers the runtime's count.
-#[derive(Serialize, Deserialize)]
-struct HalfRemoved {
-    instances: Vec<String>,
-    replicas: usize,
-    /// The runtime's, before its count was lowered.
-    generation: i64,
-}
-
-impl Record for HalfRemoved {
-    const NAME: &str = "removal";
 }
 
 /// One request, on the components that it may concern.
@@ -56,6 +44,16 @@ impl Editor for CacheRuntime {
             Edit::Undo(number) => editing.undo(*number),
             _ => editing.children.iter().try_for_each(|child| SETS.edit(&child.set, None, edit, editing.draft, cx)),
         }
+    }
+
+    fn hold(&self, object: &Object, part: Option<&str>, what: &Holding, draft: &mut Draft, cx: Context) -> Result<()> {
+        // Opening the partition at once could outrun the runtime, and give more pods the template that is being undone.
+        let is_early = matches!(what, Holding::EndCanary) && draft.current(object) != object.value();
+        if is_early || matches!(what, Holding::Keep(_)) {
+            return Ok(());
+        }
+        let children = children(object, part, cx).unwrap_or_default();
+        children.iter().try_for_each(|child| SETS.hold(&child.set, None, what, draft, cx))
     }
 
     fn history(&self, runtime: &Object, part: Option<&str>, cx: Context) -> Result<Vec<History>> {
@@ -220,13 +218,6 @@ fn restore(runtime: &Object, child: &Child, mut template: Value, draft: &mut Dra
     }
     if !diff::same(&template, &child.set.value()["spec"]["template"]) {
         set(draft.edit_first(&child.set), &["spec", "template"], template);
-    }
-    // Opening the partition now could outrun the runtime, and give more pods the template that is being undone.
-    if has_canary(child.set.value())? {
-        let hint = format!("to lift it afterwards, run {}", command("rollout promote", &child.set));
-        draft.warn(
-            Notice::new("canary-stays", format!("the canary's partition stays on {}", child.set)).with_hint(hint),
-        );
     }
     Ok(())
 }

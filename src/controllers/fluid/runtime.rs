@@ -9,7 +9,7 @@ use crate::controllers::{Change, Context, Observer, Planner, SetForecast, Tier};
 use crate::model::value::{count, set_default, text, visit_mut};
 use crate::model::{
     Action, CONTROLLER_REVISION, Explanation, FieldRule, Kind, Notice, Object, Overrides, POD, Read, Result, Selector,
-    SetView, Shape,
+    SetView, Shape, hint,
 };
 
 const VERSION: &[&str] = &["image", "imagePullPolicy", "imageTag"];
@@ -96,7 +96,10 @@ fn stale_status(runtime: &Object, component: &Component, view: &SetView) -> Opti
     let is_stale = reported.map(Option::unwrap_or_default) != [view.desired; 2];
     (settled && is_stale && !sync::is_disabled(runtime, part)).then(|| {
         Notice::new("status-stale", format!("{runtime} does not yet report {} ready in status.{part}", view.desired))
-            .with_hint(format!("if this lasts, see: kubectl events -n {} --for {runtime}", runtime.namespace()))
+            .with_hint(format!(
+                "if this lasts, see: {}",
+                hint::kubectl("events", runtime.namespace()).flag("--for", runtime)
+            ))
     })
 }
 

@@ -54,7 +54,7 @@ impl<'a> Case<'a> {
             ..Step::new(name, Some(name), Action::Create, Cause::list(["spec"]))
         };
         let claims = self.goal.claims(set_name(self.instance), name);
-        let volumes = claims.map(|claim| Volume { name: claim.name, fate: Fate::Created }).collect();
+        let volumes = claims.map(|claim| Volume::new(claim.name, Fate::Created)).collect();
         SetForecast { waves: vec![vec![step]], volumes, ..SetForecast::default() }
     }
 

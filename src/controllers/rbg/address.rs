@@ -1,13 +1,13 @@
 //! How a user names a set and its fields: bare, or as a role.
 
 use super::api::Api;
-use crate::controllers::hints;
-use crate::model::Object;
+use crate::model::hint::{self, Command};
+use crate::model::{Object, ObjectRef};
 
 #[derive(Debug, Clone)]
 pub struct Address {
-    /// `TYPE/NAME -n NAMESPACE` of the top of the owner chain.
-    pub target: String,
+    /// The top of the owner chain.
+    pub target: ObjectRef,
     pub role: Option<String>,
     pub templates: TemplatePaths,
 }
@@ -29,12 +29,11 @@ pub enum TemplatePaths {
 impl Address {
     pub fn of_set(set: &Object) -> Self {
         let templates = TemplatePaths::Components(format!("spec.{}", Api::of(set).template));
-        Self { target: hints::address(set), role: None, templates }
+        Self { target: set.reference(), role: None, templates }
     }
 
-    pub fn command(&self, verb: &str) -> String {
-        let role = self.role.as_ref().map(|role| format!(" --role {role}")).unwrap_or_default();
-        format!("kubectl instance {verb} {}{role}", self.target)
+    pub fn command(&self, verb: &str) -> Command {
+        hint::plugin(verb, &self.target).part(self.role.as_deref())
     }
 
     pub fn replicas(&self) -> &'static str {

@@ -9,8 +9,9 @@ use super::group::{self, Group, Roles};
 use super::release::Release;
 use super::set::ordinal;
 use super::{conversion, explain, shape};
+use crate::controllers::hold::Holding;
 use crate::controllers::template::replica_count;
-use crate::controllers::{Change, Context, Editor, Observer, Planner, Rescue, SetForecast, Tier, hints};
+use crate::controllers::{Change, Context, Editor, Observer, Planner, Rescue, SetForecast, Tier};
 use crate::model::value::{items, remove, set};
 use crate::model::{
     Draft, Edit, Explanation, History, Kind, Notice, Object, Overrides, POD, Problem, Read, Result, Selector, SetView,
@@ -98,7 +99,7 @@ fn of_each<T>(change: Change, cx: Context, ask: impl Fn(&Group) -> Result<Vec<T>
     let mut answers = Vec::new();
     for child in children(change, cx)? {
         let mut group = Group::new(child.live.as_ref(), &child.desired, change.after, cx)?;
-        group.target = hints::address(change.desired);
+        group.target = change.desired.reference();
         answers.extend(ask(&group)?);
     }
     Ok(answers)
@@ -187,6 +188,10 @@ impl Editor for GroupSets {
             _ => roles(object, part, cx).edit(edit, draft)?,
         }
         Ok(())
+    }
+
+    fn hold(&self, object: &Object, part: Option<&str>, what: &Holding, draft: &mut Draft, cx: Context) -> Result<()> {
+        roles(object, part, cx).hold(what, draft)
     }
 
     fn history(&self, object: &Object, part: Option<&str>, cx: Context) -> Result<Vec<History>> {

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::set::Pattern;
-use crate::controllers::hold::Hold;
-use crate::model::value::{remove, set};
+use crate::controllers::hold::{Count, Hold, Holding};
+use crate::model::value::{named, remove, set};
 use crate::model::{Amount, Draft, Notice, Object, Problem, Result};
 
 /// The update strategy of one set or role, within the object that is written.
@@ -43,9 +43,38 @@ impl Controls<'_> {
     }
 
     pub fn end_canary(&self, draft: &mut Draft) -> Result<()> {
+        self.change_hold(draft, Hold::end_canary)
+    }
+
+    pub fn hold(&self, what: &Holding, draft: &mut Draft) -> Result<()> {
+        let live = self.holder.value();
+        let held = Hold::load(live, self.part, &self.read_in(live, "partition"))?;
+        match what {
+            Holding::Keep(applied) => {
+                if held.holds() && !applied.changes(|root| self.read_in(root, "partition"), held.original()) {
+                    self.write("partition", self.read_in(live, "partition"), draft);
+                }
+                if self.read_in(live, "paused") == true && !applied.resumes(|root| self.read_in(root, "paused")) {
+                    self.write("paused", json!(true), draft);
+                }
+                Ok(())
+            }
+            Holding::Fit(count) if held.holds() && (count.before != count.now || held.is_refitted()) => {
+                self.fit(count, draft)
+            }
+            Holding::EndCanary if held.is_canary() => self.end_canary(draft),
+            Holding::Fit(_) | Holding::EndCanary => Ok(()),
+        }
+    }
+
+    fn fit(&self, count: &Count, draft: &mut Draft) -> Result<()> {
+        let highest = if self.may_hold_all { count.now } else { count.now.saturating_sub(1) };
+        let ordinals = count.updated.iter().filter_map(|name| name.rsplit_once('-')?.1.parse().ok());
+        let updated = (self.pattern == Pattern::Stateful).then(|| ordinals.collect());
         self.change_hold(draft, |hold| {
-            if hold.is_canary() {
-                hold.promote(json!(0));
+            hold.fit_partition(count, updated, highest);
+            if hold.is_paused() {
+                hold.pause(json!(highest));
             }
         })
     }
@@ -95,8 +124,16 @@ impl Controls<'_> {
     }
 
     fn read(&self, field: &str, draft: &Draft) -> Value {
-        let pointer = format!("{}/{}/{field}", self.anchor, self.keys.join("/"));
-        draft.current(self.holder).pointer(&pointer).cloned().unwrap_or_default()
+        self.read_in(draft.current(self.holder), field)
+    }
+
+    /// A role may stand elsewhere in the list of another version of the holder.
+    fn read_in(&self, holder: &Value, field: &str) -> Value {
+        let anchor = match self.part.zip(self.anchor.rsplit_once('/')) {
+            Some((role, (list, _))) => holder.pointer(list).and_then(|roles| named(roles, role)),
+            None => holder.pointer(&self.anchor),
+        };
+        self.keys.iter().fold(anchor.unwrap_or_default(), |parent, key| &parent[key])[field].clone()
     }
 
     /// Null removes the field.

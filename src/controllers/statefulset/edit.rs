@@ -4,10 +4,9 @@ use serde_json::{Value, json};
 
 use super::revisions::same_template;
 use super::spec::Strategy;
-use super::{Dialect, OrdinalSet, Spec, earlier_template, removal};
+use super::{Dialect, OrdinalSet, Spec, earlier_template, ordinal_in, removal};
 use crate::controllers::Context;
-use crate::controllers::hints::restart;
-use crate::controllers::hold::Hold;
+use crate::controllers::hold::{Hold, Holding};
 use crate::controllers::template::{no_such_container, set_image};
 use crate::model::value::{self, count, entry, set};
 use crate::model::{Draft, Edit, MAX_REPLICAS, Notice, Object, Problem, Result};
@@ -50,6 +49,53 @@ impl OrdinalSet {
     }
 }
 
+pub fn keep_hold(
+    dialect: &'static dyn Dialect,
+    live: &Object,
+    what: &Holding,
+    draft: &mut Draft,
+    cx: Context,
+) -> Result<()> {
+    let mut object = draft.current(live).clone();
+    match what {
+        Holding::Keep(applied) => {
+            let (held, partition) = (hold(live.value())?, |root: &Value| at(root, &PARTITION).clone());
+            let rolls = Spec::read(dialect, &object)?.strategy != Strategy::OnDelete;
+            if held.holds() && rolls && !applied.changes(partition, held.original()) {
+                set(&mut object, &PARTITION, partition(live.value()));
+            }
+            let is_kept =
+                |flag: &&[&str]| at(live.value(), flag) == true && !applied.resumes(|root| at(root, flag).clone());
+            dialect
+                .pause_flag()
+                .filter(is_kept)
+                .filter(|_| rolls)
+                .into_iter()
+                .for_each(|flag| set(&mut object, flag, json!(true)));
+        }
+        Holding::Fit(count)
+            if has_canary(&object)? && (count.before != count.now || hold(live.value())?.is_refitted()) =>
+        {
+            let spec = Spec { replicas: count.now, ..Spec::read(dialect, &object)? };
+            let rules = dialect.rules(&spec, Some(live), cx)?;
+            let position = |name: &&str| rules.ordinals.as_slice().binary_search(&ordinal_in(name, live.name())?).ok();
+            let updated = (!rules.unordered).then(|| count.updated.iter().filter_map(position).collect());
+            change_hold(&mut object, |hold| hold.fit_partition(count, updated, count.now))?;
+        }
+        Holding::EndCanary if has_canary(&object)? => change_hold(&mut object, Hold::end_canary)?,
+        Holding::Fit(_) | Holding::EndCanary => {}
+    }
+    // The partition goes first, so that a count that comes through an owner finds it in place.
+    if object != *draft.current(live) {
+        *draft.edit_first(live) = object;
+    }
+    Ok(())
+}
+
+fn at<'v>(root: &'v Value, path: &[&str]) -> &'v Value {
+    path.iter().fold(root, |parent, key| &parent[key])
+}
+
 fn undo(live: &Object, number: Option<i64>, draft: &mut Draft, cx: Context) -> Result<()> {
     let earlier = earlier_template(live, number, cx)?;
     let object = draft.edit(live);
@@ -58,17 +104,17 @@ fn undo(live: &Object, number: Option<i64>, draft: &mut Draft, cx: Context) -> R
     }
     // A canary that is taken back is over. With any other template it still guards the held pods.
     if earlier.is_stable && has_canary(object)? {
-        change_hold(object, |hold| hold.promote(json!(0)))?;
+        change_hold(object, Hold::end_canary)?;
     }
     Ok(())
 }
 
-pub fn has_canary(object: &Value) -> Result<bool> {
+fn has_canary(object: &Value) -> Result<bool> {
     Ok(hold(object)?.is_canary())
 }
 
 pub fn hold(object: &Value) -> Result<Hold> {
-    Hold::load(object, None, PARTITION.iter().fold(object, |parent, key| &parent[key]))
+    Hold::load(object, None, at(object, &PARTITION))
 }
 
 fn change_hold(object: &mut Value, change: impl FnOnce(&mut Hold)) -> Result<()> {
@@ -93,7 +139,7 @@ fn check_rolls(spec: &Spec, what: &str) -> Result<()> {
     let set = &spec.object;
     let message =
         format!("{set} has the strategy OnDelete, so it updates no pod by itself and {what} has nothing to act on");
-    Err(Problem::refused(message).with_hint(restart(set, "NAME")))
+    Err(Problem::refused(message).with_hint("to update one pod, use rollout restart with --instance"))
 }
 
 fn pause(dialect: &dyn Dialect, spec: &Spec, live: &Object, draft: &mut Draft) -> Result<()> {

@@ -79,8 +79,8 @@ fn blocked(world: &World, obstacle: &Obstacle) -> Notice {
             format!("it is to go anyway: {}", hint::kubectl("delete pod", set.namespace()).arg(&member.name))
         }
         // A new pod would fail in the same way.
-        (Some(_), None) => world.old_gap.as_ref().map_or_else(describe, |_| command("rollout undo", set)),
-        _ => restart(set, &member.name),
+        (Some(_), None) => world.old_gap.as_ref().map_or_else(describe, |_| command("rollout undo", set).into()),
+        _ => restart(set, &member.name).into(),
     };
     Notice::new(code, format!("pod {} {state}, and {consequence}", member.name)).with_hint(hint)
 }
@@ -89,6 +89,6 @@ fn in_place_only(world: &World, member: &Member) -> Notice {
     let fields = name_some(member.gap.iter().flat_map(|gap| gap.causes.iter()).map(|cause| &cause.path));
     let message = format!("pod {} cannot take {fields} in place, and the policy is InPlaceOnly", member.name);
     let hint =
-        format!("set podUpdatePolicy to InPlaceIfPossible, or run {}", command("rollout undo", &world.spec.object));
+        format!("set podUpdatePolicy to InPlaceIfPossible, or run: {}", command("rollout undo", &world.spec.object));
     Notice::new("in-place-only", message).with_hint(hint)
 }

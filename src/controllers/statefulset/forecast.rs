@@ -48,6 +48,7 @@ fn starting_point(world: &World, cx: Context) -> SetForecast {
         ready: existing().filter(|member| member.state == State::Available).count(),
         resources: existing().map(|member| member.resources).sum(),
         changes: changes(world),
+        unmounted: volumes::unmounted(world),
         ..SetForecast::default()
     }
 }

@@ -22,7 +22,6 @@ use serde_json::Value;
 
 pub(in crate::controllers) use defaults::fill_pod;
 pub use dialect::{Dialect, InPlace, Marks, Rules, UpdatePolicy, Walk};
-pub use edit::has_canary;
 pub use history::earlier_template;
 pub use native::STATEFUL_SET;
 pub use ordinals::{Ordinals, ordinal_in};
@@ -30,6 +29,7 @@ pub use removal::removal;
 pub use spec::{Spec, TEMPLATE};
 
 use super::{Change, Context, Editor, Observer, Planner, Rescue, SetForecast, System, Tier};
+use crate::controllers::hold::Holding;
 use crate::model::{Draft, Edit, Explanation, History, Kind, Notice, Object, Overrides, Read, Result, SetView, Shape};
 use world::World;
 
@@ -97,6 +97,10 @@ impl Editor for OrdinalSet {
 
     fn reverted_fields(&self, live: &Object, desired: &Object, cx: Context) -> Vec<String> {
         self.0.reverted_fields(live, desired, cx)
+    }
+
+    fn hold(&self, object: &Object, _part: Option<&str>, what: &Holding, draft: &mut Draft, cx: Context) -> Result<()> {
+        edit::keep_hold(self.0, object, what, draft, cx)
     }
 
     fn history(&self, object: &Object, _part: Option<&str>, cx: Context) -> Result<Vec<History>> {

@@ -62,7 +62,7 @@ pub fn removal(
     let names = name_some(inner.iter().map(|ordinal| format!("{}-{ordinal}", live.name())));
     let Some(field) = dialect.reserve_field() else {
         let first = inner.first().map(|ordinal| format!("{}-{ordinal}", live.name())).unwrap_or_default();
-        let hint = format!("to replace it instead, run {}", restart(live, &first));
+        let hint = format!("to replace it instead, run: {}", restart(live, &first));
         return Err(
             Problem::refused(format!("{live} can only remove its highest ordinals, not {names}")).with_hint(hint)
         );

@@ -1,6 +1,8 @@
 //! What becomes of the claims.
 
-use super::world::World;
+use super::Spec;
+use super::world::{Member, World};
+use crate::controllers::template::{is_mounted, lost_claims};
 use crate::controllers::{Context, SetForecast};
 use crate::model::{Action, CLAIM, Fate, Notice, Object, POD, Volume, name_some};
 
@@ -23,23 +25,43 @@ pub fn add(world: &World, leaving: &[String], forecast: &mut SetForecast, cx: Co
         if claim(&name).is_some_and(outlives_its_pod) {
             reused.push(name);
         } else {
-            volumes.push(Volume { name, fate: Fate::Created });
+            volumes.push(Volume::new(name, Fate::Created));
         }
     }
-    for name in pods(Action::Delete).chain(leaving).flat_map(|pod| spec.claim_names(pod)) {
+    let departure = |name: String| {
         let goes = spec.deletes_claims && !claim(&name).is_some_and(|claim| has_other_controller(claim, &spec.object));
-        volumes.push(Volume { name, fate: if goes { Fate::Deleted } else { Fate::Retained } });
-    }
+        Volume::new(name, if goes { Fate::Deleted } else { Fate::Retained })
+    };
+    volumes.extend(pods(Action::Delete).chain(leaving).flat_map(|pod| spec.claim_names(pod)).map(departure));
+    let held_up = world.condemned.iter().flat_map(|member| spec.claim_names(&member.name));
+    volumes.extend(held_up.map(departure).filter(Volume::is_lost).map(Volume::later));
     forecast.volumes = volumes;
     if !reused.is_empty() {
         let message = format!("new pods get existing volumes, with their data: {}", name_some(reused));
         forecast.warnings.push(Notice::new("volume-reused", message));
     }
-    let later = name_some(world.condemned.iter().flat_map(|member| spec.claim_names(&member.name)));
-    if spec.deletes_claims && !later.is_empty() {
-        let message = format!("these volumes are deleted once the scale-in can go on: {later}");
-        forecast.warnings.push(Notice::new("volume-deletion-pending", message));
-    }
+}
+
+/// Each pod with a claim of its own that its successor would not mount.
+pub fn unmounted(world: &World) -> Vec<(String, String)> {
+    let mounted = |spec: &Spec| -> Vec<String> {
+        let is_used = |prefix: &String| is_mounted(&spec.template()["spec"], prefix.trim_end_matches('-'), false);
+        spec.claim_names("").filter(is_used).collect()
+    };
+    let (kept, had) = (mounted(&world.spec), world.live.as_ref().map(mounted).unwrap_or_default());
+    let lost = |member: &Member| {
+        let is_lost = |claim: &str| {
+            claim
+                .strip_suffix(&member.name)
+                .is_some_and(|prefix| prefix.ends_with('-') && !kept.iter().any(|it| it == prefix))
+        };
+        let claims = match &member.pod {
+            Some((pod, _)) => lost_claims(pod, is_lost),
+            None => had.iter().map(|prefix| format!("{prefix}{}", member.name)).filter(|it| is_lost(it)).collect(),
+        };
+        claims.into_iter().map(|claim| (member.name.clone(), claim)).collect::<Vec<_>>()
+    };
+    world.wanted.iter().filter(|member| member.exists()).flat_map(lost).collect()
 }
 
 /// A claim that an earlier pod owns is collected before the new pod is made.

@@ -56,6 +56,7 @@ pub struct Trouble {
     /// Kubernetes' own word, such as `ImagePullBackOff`.
     pub reason: String,
     /// Completes "pod NAME ...".
+    #[serde(serialize_with = "super::redact::serialize_text")]
     pub message: String,
     #[serde(skip)]
     pub outlook: Outlook,

@@ -7,12 +7,10 @@ mod sets;
 mod totals;
 mod waves;
 
-use std::borrow::Cow;
 use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::mask::masked;
 use super::page::Block;
 use super::text::{counted, located};
 use super::{Format, Screen, document, page_or_document};
@@ -29,7 +27,7 @@ pub enum Stage {
 #[derive(Serialize)]
 struct Document<'a> {
     version: u32,
-    plans: Vec<Cow<'a, Plan>>,
+    plans: &'a [Plan],
 }
 
 pub fn plans(out: &mut dyn Write, plans: &[Plan], format: Format, stage: Stage, screen: Screen) -> io::Result<()> {
@@ -38,23 +36,8 @@ pub fn plans(out: &mut dyn Write, plans: &[Plan], format: Format, stage: Stage, 
         let closing = Block::Remarks(vec![totals::closing(plans, stage, width)]);
         plans.iter().flat_map(|plan| blocks(plan, format == Format::Wide, width)).chain([closing]).collect()
     };
-    let document = || Document { version: document::VERSION, plans: plans.iter().map(without_credentials).collect() };
+    let document = || Document { version: document::VERSION, plans };
     page_or_document(out, format, screen, page, document)
-}
-
-fn without_credentials(plan: &Plan) -> Cow<'_, Plan> {
-    let differences = plan.members.iter().flat_map(|member| &member.differences);
-    if plan.sets.iter().flat_map(|set| &set.changes).chain(differences).all(|change| masked(change) == *change) {
-        return Cow::Borrowed(plan);
-    }
-    let mut plan = plan.clone();
-    let differences = plan.members.iter_mut().flat_map(|member| &mut member.differences);
-    plan.sets
-        .iter_mut()
-        .flat_map(|set| &mut set.changes)
-        .chain(differences)
-        .for_each(|change| *change = masked(change));
-    Cow::Owned(plan)
 }
 
 fn blocks(plan: &Plan, is_wide: bool, width: usize) -> Vec<Block> {

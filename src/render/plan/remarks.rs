@@ -19,14 +19,17 @@ pub fn consequences(plan: &Plan, is_wide: bool) -> Vec<Remark> {
         remarks.push(Remark::new("uncertain", Tone::Strong, text));
     }
     remarks.extend(peak(plan.impact));
-    for (fate, label, tone) in [
-        (Fate::Deleted, "volumes deleted", Tone::Bad),
-        (Fate::Retained, "volumes retained", Tone::Strong),
-        (Fate::Expanded, "volumes expanded", Tone::Strong),
-        (Fate::Created, "volumes created", Tone::Strong),
+    for (fate, deferred, label, tone) in [
+        (Fate::Deleted, false, "volumes deleted", Tone::Bad),
+        (Fate::Deleted, true, "volumes deleted later", Tone::Bad),
+        (Fate::Detached, false, "volumes detached", Tone::Bad),
+        (Fate::Detached, true, "volumes detached later", Tone::Bad),
+        (Fate::Retained, false, "volumes retained", Tone::Strong),
+        (Fate::Expanded, false, "volumes expanded", Tone::Strong),
+        (Fate::Created, false, "volumes created", Tone::Strong),
     ] {
-        let names = plan.volumes.iter().filter(|volume| volume.fate == fate).map(|volume| volume.name.as_str());
-        remarks.extend(listed(label, tone, &names.collect::<Vec<_>>(), is_wide));
+        let alike = plan.volumes.iter().filter(|volume| (volume.fate, volume.deferred) == (fate, deferred));
+        remarks.extend(listed(label, tone, &alike.map(|volume| volume.name.as_str()).collect::<Vec<_>>(), is_wide));
     }
     let remaining: Vec<_> = plan.remaining.iter().map(String::as_str).collect();
     remarks.extend(listed("left outdated", Tone::Caution, &remaining, is_wide));

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::picture::{counts, state_word, wave};
-use crate::model::{Health, InstanceView, Log, Notice, ObjectRef, Progress, SetView, State, Status, name_some};
+use crate::model::{Health, InstanceView, Log, Notice, ObjectRef, Progress, SetView, State, Status, name_some, redact};
 use crate::render::document::VERSION;
 use crate::render::instances::{set_title, waiting};
 use crate::render::text::{cut, harmless};
@@ -93,7 +93,7 @@ pub fn plain(status: &Status) -> String {
     let reason = status.reason.as_ref().map_or("", |reason| &reason.message);
     let pods = status.sets.iter().flat_map(|set| &set.instances).flat_map(|instance| &instance.pods);
     let troubles = pods.filter_map(|pod| Some(format!("{} {}", pod.name, pod.trouble.as_ref()?.reason)));
-    parts.extend([cut(reason, 500), name_some(troubles)].into_iter().filter(|part| !part.is_empty()));
+    parts.extend([cut(&redact::text(reason), 500), name_some(troubles)].into_iter().filter(|part| !part.is_empty()));
     let wave = wave(status).map(|wave| format!(", {wave}")).unwrap_or_default();
     let details = if parts.is_empty() { String::new() } else { format!(": {}", parts.join("; ")) };
     harmless(&format!("{} is {}{wave}{details}", status.target, state_word(status.state).0)).into_owned()

@@ -18,7 +18,7 @@ use crate::controllers::rbg::api::{Api, V1ALPHA1, V1ALPHA2};
 use crate::controllers::rbg::set::short_hash;
 use crate::controllers::rbg::template::{Naming, Template};
 use crate::model::value::{items, named_mut, set, text};
-use crate::model::{CONTROLLER_REVISION, FieldChange, Object, POD, Problem, Result, Snapshot, name_some};
+use crate::model::{CONTROLLER_REVISION, FieldChange, Object, POD, Problem, Result, Snapshot, hint, name_some};
 
 pub const ADOPTERS: [&dyn Adopter; 4] =
     [&set::Sets(&V1ALPHA2), &set::Sets(&V1ALPHA1), &instance::Instances(&V1ALPHA2), &instance::Instances(&V1ALPHA1)];
@@ -111,7 +111,7 @@ fn check_pod(
     }
     let paths = name_some(differences.iter().map(|change| &change.path));
     Err(Problem::refused(format!("{pod} differs in {paths} from what {adopter} runs; RBG would replace it at once, outside any budget, or fail on its revision"))
-        .with_hint(format!("make the template agree with the pod, or have it replaced: kubectl delete {pod}")))
+        .with_hint(format!("make the template agree with the pod, or have it replaced: {}", hint::kubectl("delete", pod.namespace()).arg(pod))))
 }
 
 fn take_pods(instance: &Object, places: &[PodPlace], adoption: &Adoption, snapshot: &Snapshot) -> Flow {

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use super::super::api::TOOL_CONTAINERS;
 use super::Place;
-use crate::model::stored::Record;
+use crate::model::sealed::Vault;
+use crate::model::stored::{Record, SEALED};
 use crate::model::value::{items, set, text};
 use crate::model::{Draft, History, Notice, Result, Revision, diff};
 
@@ -30,6 +31,7 @@ struct Templates {
 
 impl Record for Templates {
     const NAME: &str = "history";
+    const NEWEST_FORMAT: u64 = SEALED;
 }
 
 /// A revision keeps its number when it is restored, so a pinned undo can be repeated.
@@ -41,6 +43,9 @@ pub struct Entry {
     /// The images on an owner's sets, by container. Null if its version was yet to decide them.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub set_images: Value,
+    /// Whether an owner's controller has yet to spell out its version or definition.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_open: bool,
 }
 
 impl Entry {
@@ -50,17 +55,32 @@ impl Entry {
             revision: 0,
             fields: pod_fields(place.fields(place.object.value())),
             set_images: images.unwrap_or_default(),
+            is_open: false,
         }
     }
 
     fn drafted(place: &Place, draft: &Draft) -> Self {
         let (live, fields) = (Self::live(place), pod_fields(place.drafted(draft)));
         let set = place.sets.first().filter(|_| live.has_version_of(&fields));
-        Self { revision: 0, fields, set_images: set.map(|set| images_of(draft.current(set))).unwrap_or_default() }
+        let is_open = fields["serviceVersion"].is_null() != live.fields["serviceVersion"].is_null()
+            || fields["componentDef"] != live.fields["componentDef"];
+        let set_images = set.map(|set| images_of(draft.current(set))).unwrap_or_default();
+        Self { revision: 0, fields, set_images, is_open }
     }
 
     pub fn has_version_of(&self, fields: &Value) -> bool {
         ["componentDef", "compDef", "serviceVersion"].iter().all(|field| self.fields[field] == fields[field])
+    }
+
+    /// Whether `live` is this entry, as the controller has spelt it out.
+    fn became(&self, live: &Self) -> bool {
+        let mut spelt = self.fields.clone();
+        for field in ["componentDef", "serviceVersion"] {
+            if text(&live.fields[field]).starts_with(text(&spelt[field]).trim_start_matches('^')) {
+                set(&mut spelt, &[field], live.fields[field].clone());
+            }
+        }
+        self.is_open && diff::same(&spelt, &live.fields)
     }
 
     pub fn is(&self, other: &Self) -> bool {
@@ -94,9 +114,26 @@ fn images_of(set: &Value) -> Value {
 
 /// The recorded revisions, with the live one last.
 pub fn revisions(place: &Place) -> Result<Vec<Entry>> {
-    let stored = Templates::read(place.object.value())?.and_then(|mut record| record.parts.remove(place.name()));
-    let mut entries = stored.unwrap_or_default();
+    let mut entries = recorded(place)?;
     bring_last(&mut entries, Entry::live(place));
+    Ok(entries)
+}
+
+/// Whether another tool has changed the template since the last recorded one, perhaps more than once.
+pub fn has_gap(place: &Place) -> Result<bool> {
+    Ok(recorded(place)?.last().is_some_and(|last| !last.is(&Entry::live(place))))
+}
+
+fn recorded(place: &Place) -> Result<Vec<Entry>> {
+    let stored = Templates::read(place.object.value())?.and_then(|mut record| record.parts.remove(place.name()));
+    let (mut entries, live) = (stored.unwrap_or_default(), Entry::live(place));
+    let vault = Vault::of(&live.fields);
+    entries.iter_mut().for_each(|entry| vault.open(&mut entry.fields));
+    if let Some(last) = entries.pop_if(|last| last.became(&live)) {
+        // It may turn out to be a revision that is known already.
+        let known = entries.iter().position(|known| known.is(&live)).map(|position| entries.remove(position));
+        entries.push(Entry { revision: known.unwrap_or(last).revision, ..live });
+    }
     Ok(entries)
 }
 
@@ -128,21 +165,21 @@ pub fn history(place: &Place) -> Result<History> {
     Ok(History { target: place.object.reference(), role: place.part.clone(), revisions })
 }
 
-/// Records the live template and the drafted one, if they differ.
+/// Records the live template and the drafted one, if they differ. Any write clears the record of credentials.
 pub fn keep(place: &Place, draft: &mut Draft) -> Result<()> {
     let is_new = place.object.is_manifest() || place.fields(place.object.value()).is_null();
-    if is_new || !is_changing(place, draft) {
+    if is_new {
         return Ok(());
     }
-    let (mut entries, drafted) = (revisions(place)?, Entry::drafted(place, draft));
-    // An owner's controller spells out a version or definition, which would look like a further revision.
-    let is_final = |live: &Entry| {
-        drafted.fields["serviceVersion"].is_null() == live.fields["serviceVersion"].is_null()
-            && drafted.fields["componentDef"] == live.fields["componentDef"]
-    };
-    if entries.last().is_some_and(is_final) {
-        bring_last(&mut entries, drafted);
+    let (mut entries, drafted) = (recorded(place)?, Entry::drafted(place, draft));
+    if is_changing(place, draft) {
+        bring_last(&mut entries, Entry::live(place));
+        bring_last(&mut entries, drafted.clone());
+    } else if entries.is_empty() || draft.current(place.object) == place.object.value() {
+        return Ok(());
     }
+    let vault = Vault::of(&drafted.fields);
+    entries.iter_mut().for_each(|entry| vault.seal(&mut entry.fields));
     store(place, entries, draft)
 }
 

@@ -12,7 +12,7 @@ use serde_json::json;
 pub use history::history;
 pub use place::{Place, places};
 pub use undo::advise_rescue;
-pub use window::mind_hold;
+pub use window::{hold, name_pause};
 
 use super::hints;
 use super::owner::Prospect;
@@ -140,7 +140,7 @@ fn guard_direct_image(place: &Place, count: usize, prospects: &[Prospect], draft
                 prospect.desired
             );
             let hint =
-                format!("{}, then apply the image, then promote and resume", hints::command("pause", place.object));
+                format!("pause, apply the image, promote and resume; first: {}", hints::command("pause", place.object));
             return Err(Problem::refused(message).with_hint(hint));
         }
     }

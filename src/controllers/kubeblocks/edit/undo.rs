@@ -5,10 +5,10 @@ use serde_json::Value;
 use super::super::blueprint::containers_mut;
 use super::super::hints;
 use super::Place;
-use super::history::{Entry, FIELDS, keep, pod_fields, revisions};
+use super::history::{Entry, FIELDS, has_gap, keep, pod_fields, revisions};
 use crate::controllers::{End, SetForecast};
 use crate::model::value::{entry, items, items_mut, remove, set, text};
-use crate::model::{Draft, Notice, Problem, Result, diff, name_some};
+use crate::model::{Draft, Notice, Problem, Result, diff, name_some, sealed};
 
 /// An undo to the current revision writes nothing but its rescues. A planned change has no number yet.
 pub fn advise_rescue(place: &Place, forecast: &mut SetForecast) {
@@ -17,9 +17,9 @@ pub fn advise_rescue(place: &Place, forecast: &mut SetForecast) {
         && forecast.changes.is_empty()
         && let Some(current) = revisions(place).ok().and_then(|mut entries| entries.pop())
     {
-        let part = place.part.as_ref().map(|part| format!(" --component {part}")).unwrap_or_default();
-        let undo = hints::command("rollout undo", place.object);
-        reason.hint = Some(format!("to give it the current template: {undo}{part} --to-revision {}", current.revision));
+        let undo = hints::command("rollout undo", place.object).part(place.part.as_deref());
+        reason.hint =
+            Some(format!("to give it the current template: {}", undo.flag("--to-revision", current.revision)));
     }
 }
 
@@ -29,8 +29,18 @@ pub fn restore(place: &Place, revision: Option<i64>, draft: &mut Draft) -> Resul
         Some(number) => entries.iter().find(|entry| entry.revision == number),
         None => entries.iter().nth_back(1),
     };
-    let wanted = wanted.ok_or_else(|| not_recorded(place, revision, &entries))?;
+    let mut wanted = wanted.ok_or_else(|| not_recorded(place, revision, &entries))?.clone();
+    if revision.is_none() && has_gap(place)? {
+        let message = format!(
+            "another tool has changed {} since revision {} was recorded, so an undo could skip releases",
+            place.title(),
+            wanted.revision
+        );
+        let history = hints::command("rollout history", place.object).part(place.part.as_deref());
+        return Err(Problem::refused(message).with_hint(format!("give --to-revision one of: {history}")));
+    }
     let live = Entry::live(place);
+    sealed::complete(&mut wanted.fields, &live.fields, place.title())?.into_iter().for_each(|it| draft.warn(it));
     if wanted.is(&live) {
         return Ok(());
     }
@@ -77,6 +87,6 @@ fn not_recorded(place: &Place, revision: Option<i64>, entries: &[Entry]) -> Prob
             "{} has no record of an earlier template: KubeBlocks keeps no history",
             place.title()
         ))
-        .with_hint("only `kubectl instance apply` makes that record; apply the earlier manifest instead"),
+        .with_hint("only this plugin's apply makes that record; apply the earlier manifest instead"),
     }
 }

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use super::super::hints;
 use super::super::release::{Release, Window};
 use super::Place;
-use crate::controllers::hold::Hold;
-use crate::controllers::{Change, End, SetForecast};
-use crate::model::value::{remove, set, set_default};
+use crate::controllers::hold::{Hold, Holding};
+use crate::controllers::{End, SetForecast};
+use crate::model::value::{count, remove, set, set_default};
 use crate::model::{Draft, Notice, Problem, Result};
 
 const STRATEGY: &str = "instanceUpdateStrategy";
@@ -36,7 +36,7 @@ pub fn canary(place: &Place, count: usize, release: &Release, draft: &mut Draft)
     }
     if load(place, draft.current(place.object))?.unpaused_limit()["type"] == "OnDelete" {
         let message = format!("{} has the strategy OnDelete, under which a canary updates nothing", place.title());
-        return Err(Problem::refused(message).with_hint(hints::restart(place.object, "NAME")));
+        return Err(Problem::refused(message).with_hint("to update one instance, use rollout restart with --instance"));
     }
     if place.is_sharding() {
         draft.warn(Notice::new("all-shards", format!("the canary counts in each shard of {}", place.title())));
@@ -47,11 +47,7 @@ pub fn canary(place: &Place, count: usize, release: &Release, draft: &mut Draft)
 pub fn promote(place: &Place, count: Option<usize>, release: &Release, draft: &mut Draft) -> Result<()> {
     match count {
         Some(count) => canary(place, count, release, draft),
-        None => change_hold(place, draft, |hold| {
-            let mut open = hold.original().clone();
-            remove(&mut open, &["rollingUpdate", "replicas"]);
-            hold.promote(open);
-        }),
+        None => change_hold(place, draft, end_canary),
     }
 }
 
@@ -59,22 +55,62 @@ pub fn is_held(place: &Place, draft: &Draft) -> bool {
     !place.drafted(draft)[STRATEGY]["rollingUpdate"]["replicas"].is_null()
 }
 
-/// Names a closed window as the pause that it is, and warns of a manifest that lifts a hold in passing.
-pub fn mind_hold(change: Change, place: &Place, forecast: &mut SetForecast) -> Result<()> {
-    let owner = change.desired;
+/// Names a closed window as the pause that it is.
+pub fn name_pause(place: &Place, forecast: &mut SetForecast) -> Result<()> {
+    let owner = place.object;
     let hold = load(place, owner.value())?;
     if hold.is_paused() && matches!(&forecast.end, End::Held(reason) if reason.code == "window") {
         forecast.end =
             End::Held(Notice::new("paused", format!("{owner} is paused")).with_hint(hints::command("resume", owner)));
     }
-    // The record is still there, but the strategy is no longer the one that it describes.
-    let Some(live) = change.live else { return Ok(()) };
-    let recorded = Hold::load(owner.value(), place.part.as_deref(), &place.fields(live.value())[STRATEGY])?;
-    if (recorded.is_paused() || recorded.is_canary()) && recorded != hold && recorded == load(place, live.value())? {
-        let message = format!("this replaces the {STRATEGY} of {}, and so ends its pause or canary", place.title());
-        forecast.warnings.push(Notice::new("hold-lifted", message));
-    }
     Ok(())
+}
+
+pub fn hold(place: &Place, what: &Holding, draft: &mut Draft) -> Result<()> {
+    let live = place.object.value();
+    let mut held = load(place, live)?;
+    match what {
+        Holding::Keep(applied) => {
+            let (paused, strategy) = (
+                |root: &Value| place.fields(root)["paused"].clone(),
+                |root: &Value| place.fields(root)[STRATEGY].clone(),
+            );
+            if paused(live) == true && !applied.resumes(paused) {
+                set(place.edit(draft)?, &["paused"], json!(true));
+            }
+            let given = strategy(applied.manifest);
+            let is_ended = applied.changes(|root| window(&strategy(root)).clone(), window(held.original()))
+                || given["type"] == "OnDelete";
+            if !held.holds() || is_ended {
+                return Ok(());
+            }
+            if applied.changes(strategy, held.original()) {
+                held.rebase(given, |own, limit| with_window(own, count(window(limit)).unwrap_or_default()));
+            }
+            store(place, &held, draft)
+        }
+        // The window is a count already, but it does not bind a new member.
+        Holding::Fit(count) if held.holds() && count.now > count.before && count.updated.len() < count.before => {
+            let message =
+                format!("KubeBlocks gives the newest template to each instance that is added to {}", place.title());
+            draft.warn(Notice::new("hold-passed", message).with_hint("to add instances of the old one, undo first"));
+            Ok(())
+        }
+        Holding::EndCanary if load(place, draft.current(place.object))?.is_canary() => {
+            change_hold(place, draft, end_canary)
+        }
+        Holding::Fit(_) | Holding::EndCanary => Ok(()),
+    }
+}
+
+fn end_canary(hold: &mut Hold) {
+    let mut open = hold.original().clone();
+    remove(&mut open, &["rollingUpdate", "replicas"]);
+    hold.promote(open);
+}
+
+fn window(strategy: &Value) -> &Value {
+    &strategy["rollingUpdate"]["replicas"]
 }
 
 fn load(place: &Place, root: &Value) -> Result<Hold> {
@@ -84,6 +120,10 @@ fn load(place: &Place, root: &Value) -> Result<Hold> {
 fn change_hold(place: &Place, draft: &mut Draft, change: impl FnOnce(&mut Hold)) -> Result<()> {
     let mut hold = load(place, draft.current(place.object))?;
     change(&mut hold);
+    store(place, &hold, draft)
+}
+
+fn store(place: &Place, hold: &Hold, draft: &mut Draft) -> Result<()> {
     match hold.save(draft.edit(place.object), place.part.as_deref())? {
         Value::Null => drop(remove(place.edit(draft)?, &[STRATEGY])),
         strategy => set(place.edit(draft)?, &[STRATEGY], strategy),

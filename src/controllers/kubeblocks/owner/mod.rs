@@ -17,6 +17,7 @@ use super::changes::is_spelling;
 use super::release::Release;
 use super::set::InstanceSet;
 use super::{edit, explain, shape};
+use crate::controllers::hold::Holding;
 use crate::controllers::{Change, Context, Editor, Observer, Planner, Rescue, SetForecast, Tier};
 use crate::model::value::{items, text};
 use crate::model::{
@@ -104,7 +105,7 @@ impl Planner for Owner {
                 let mut forecast = prospect.forecast(cx)?;
                 forecast.warnings.extend(editors.iter().flatten().cloned());
                 if let Some(place) = places.iter().find(|place| place.name() == prospect.part.role) {
-                    edit::mind_hold(change, place, &mut forecast)?;
+                    edit::name_pause(place, &mut forecast)?;
                     edit::advise_rescue(place, &mut forecast);
                 }
                 Ok(forecast)
@@ -148,6 +149,13 @@ impl Editor for Owner {
                     && (field.starts_with("componentSpecs[") || field.starts_with("shardings["))
             }
         }
+    }
+
+    fn hold(&self, object: &Object, part: Option<&str>, what: &Holding, draft: &mut Draft, cx: Context) -> Result<()> {
+        with_prospects(as_it_is(object, cx), cx, |prospects| {
+            let places = edit::places(object, draft.current(object), part, prospects).unwrap_or_default();
+            places.iter().try_for_each(|place| edit::hold(place, what, draft))
+        })
     }
 
     fn history(&self, owner: &Object, part: Option<&str>, cx: Context) -> Result<Vec<History>> {

@@ -1,8 +1,10 @@
 //! The set of one part, before and after a change to its owner.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
-use super::super::api::{SET, annotation, label};
+use super::super::api::{self, SET, annotation, label};
 use super::super::changes::is_spelling;
 use super::super::release::Release;
 use super::super::set::Roster;
@@ -11,7 +13,7 @@ use super::derive::{Derivation, first_unmodelled};
 use super::parts::{Part, unmodelled};
 use crate::controllers::{Context, End, SetForecast};
 use crate::model::value::{count, remove, set, text};
-use crate::model::{Action, FieldChange, Notice, Object, Result, Snapshot, diff};
+use crate::model::{Action, CLAIM, Fate, FieldChange, Notice, Object, Result, Snapshot, Volume, diff};
 
 pub struct Prospect<'a> {
     pub part: &'a Part,
@@ -22,6 +24,8 @@ pub struct Prospect<'a> {
     pub release: &'a Release,
     /// Whether a stopped set is started.
     is_starting: bool,
+    /// For a part that is stopped or being started, the set that runs its wanted spec.
+    started: Option<Object>,
     trouble: Option<End>,
     assumption: Option<Notice>,
     warnings: Vec<Notice>,
@@ -48,6 +52,13 @@ impl<'a> Prospect<'a> {
         let was_stopped = basis["stop"] == true;
         let is_starting = was_stopped && part.wanted.as_ref().is_some_and(|wanted| wanted["stop"] != true);
         let race = Some(&start).filter(|_| is_starting).and_then(|set| shrinking_start(set, part));
+        let started = part.wanted.as_ref().filter(|wanted| was_stopped || wanted["stop"] == true).map(|wanted| {
+            let (mut running, mut derivation) =
+                (wanted.clone(), Derivation::new(start.clone(), basis, &catalog, release));
+            remove(&mut running, &["stop"]);
+            derivation.run(&running, true);
+            Object::from_value(&derivation.set)
+        });
         let mut derivation = Derivation::new(start, basis, &catalog, release);
         if let Some(wanted) = &part.wanted {
             derivation.run(wanted, was_stopped || model.is_behind());
@@ -64,6 +75,7 @@ impl<'a> Prospect<'a> {
             desired: Object::from_value(&derivation.set)?,
             release,
             is_starting,
+            started: started.transpose()?,
             trouble: derivation.trouble.or(doubt.map(End::Unknown)),
             assumption: (model.set.is_none() && catalog.definition.is_none()).then(|| unread_definition(&catalog)),
             warnings: derivation.warnings,
@@ -95,6 +107,7 @@ impl<'a> Prospect<'a> {
                 step.pods.iter_mut().for_each(|pod| pod.name = None);
             }
         }
+        self.add_losses_at_start(&mut forecast, cx)?;
         self.describe_changes(&mut forecast);
         forecast.role = Some(self.part.role.clone());
         forecast.end = self.trouble.clone().unwrap_or(forecast.end);
@@ -102,6 +115,35 @@ impl<'a> Prospect<'a> {
         forecast.warnings.extend(self.warnings.iter().cloned());
         self.release.state_assumptions(&mut forecast);
         Ok(forecast)
+    }
+
+    /// A start brings back the members that ran before the stop, and then removes those that are no longer wanted.
+    fn add_losses_at_start(&self, forecast: &mut SetForecast, cx: Context) -> Result<()> {
+        let Some(started) = &self.started else { return Ok(()) };
+        let spec = &started.value()["spec"];
+        let revives_all = !self.release.traits.has_stop || spec["podManagementPolicy"] == "Parallel";
+        if !revives_all || spec["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Retain" {
+            return Ok(());
+        }
+        let name = started.name();
+        let roster = Roster::read(None, started, self.release, cx)?;
+        let wanted: HashSet<_> = roster.seats.iter().map(|seat| seat.name.as_str()).collect();
+        let is_surplus = |claim: &&Object| {
+            api::is_set_member(claim, name) && claim.label(label::POD_NAME).is_some_and(|pod| !wanted.contains(pod))
+        };
+        let claims = cx.snapshot.list(&CLAIM, started.namespace()).filter(is_surplus);
+        let mut surplus: Vec<_> = claims.map(|claim| claim.name().to_owned()).collect();
+        if self.part.is_assumed {
+            let had =
+                (0..count(&self.part.basis()["replicas"]).unwrap_or(0)).map(|ordinal| format!("{name}-{ordinal}"));
+            let gone: Vec<_> = had.filter(|member| !wanted.contains(member.as_str())).collect();
+            let claims = gone.iter().flat_map(|member| roster.design.blueprint("").claims(name, member));
+            surplus.extend(claims.map(|claim| claim.name));
+        }
+        forecast.volumes.retain(|volume| !surplus.contains(&volume.name));
+        let deferred = !self.is_starting;
+        forecast.volumes.extend(surplus.into_iter().map(|name| Volume { name, fate: Fate::Deleted, deferred }));
+        Ok(())
     }
 
     fn list_path(&self) -> &'static str {

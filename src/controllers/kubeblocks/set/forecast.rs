@@ -30,8 +30,10 @@ impl Roster<'_> {
         if forecast.end == End::Finished && !forecast.waves.is_empty() {
             forecast.end = self.ownerless_block().unwrap_or_default();
         }
+        forecast.unmounted = volumes::unmounted(self);
+        forecast.voters = roles::voters(self);
         roles::mark_estimates(self, &mut forecast.waves);
-        forecast.warnings.extend(roles::warnings(self, &forecast.waves));
+        forecast.warnings.extend(roles::removed_leader(self, &forecast.waves));
         forecast.warnings.extend(self.relapse_warning(&forecast.end));
         forecast.warnings.extend(self.slipped_gate(&rollout));
         forecast.assumptions.extend(self.guesses());

@@ -24,6 +24,7 @@ use super::api::{self, COMPONENT, INSTANCE, SET, label};
 use super::edit::{self, Place};
 use super::release::Release;
 use super::{explain, owner, packed, shape};
+use crate::controllers::hold::Holding;
 use crate::controllers::{Change, Context, Editor, Observer, Planner, Rescue, SetForecast, Tier};
 use crate::model::value::set;
 use crate::model::{
@@ -99,6 +100,10 @@ impl Editor for InstanceSet {
         } else {
             Vec::new()
         }
+    }
+
+    fn hold(&self, object: &Object, _: Option<&str>, what: &Holding, draft: &mut Draft, _: Context) -> Result<()> {
+        edit::hold(&Place::whole(object), what, draft)
     }
 
     fn history(&self, set: &Object, _: Option<&str>, _: Context) -> Result<Vec<History>> {

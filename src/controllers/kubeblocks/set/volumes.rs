@@ -2,12 +2,14 @@
 
 use std::rc::Rc;
 
-use super::super::blueprint::{Blueprint, Claim};
+use super::super::blueprint::{Blueprint, Claim, claim_name};
 use super::super::member::Member;
 use super::super::spec::Keep;
 use super::design::Design;
 use super::rollout::Rollout;
 use super::roster::{Roster, Seat};
+use crate::controllers::template::{is_mounted, lost_claims};
+use crate::model::value::text;
 use crate::model::{CLAIM, Fate, Notice, Snapshot, Volume, name_some};
 
 /// What the rollout does to claims. `warnings` gets what is surprising about that.
@@ -29,10 +31,13 @@ pub fn fates(rollout: &Rollout, snapshot: &Snapshot, warnings: &mut Vec<Notice>)
                 if !roster.earlier.as_ref().is_some_and(was_wanted) {
                     reused.extend(old.into_iter().map(|claim| claim.name));
                 }
-                volumes.extend(new.into_iter().map(|claim| Volume { name: claim.name, fate: Fate::Created }));
+                volumes.extend(new.into_iter().map(|claim| Volume::new(claim.name, Fate::Created)));
             }
             Some(member @ Member { held: Some(held), .. }) => {
-                volumes.extend(changes(member, if progress.is_due { held } else { &seat.goal }, set.name(), snapshot));
+                let now = changes(member, if progress.is_due { held } else { &seat.goal }, set.name(), snapshot);
+                let in_the_end = changes(member, &seat.goal, set.name(), snapshot).into_iter();
+                volumes.extend(in_the_end.filter(|it| it.is_lost() && !now.contains(it)).map(Volume::later));
+                volumes.extend(now);
             }
             Some(member) if !spec.paused => volumes.extend(changes(member, &seat.goal, set.name(), snapshot)),
             _ => {}
@@ -41,9 +46,13 @@ pub fn fates(rollout: &Rollout, snapshot: &Snapshot, warnings: &mut Vec<Notice>)
     if !reused.is_empty() {
         warnings.push(Notice::new("volume-reused", format!("the new pods start on the data in {}", name_some(reused))));
     }
-    for member in rollout.doomed.iter().take(rollout.gone) {
+    for (position, member) in rollout.doomed.iter().enumerate() {
         let policy = member.held.as_ref().map_or(spec.member.retention, |held| held.spec.retention).when_scaled;
-        volumes.extend(departure(member, if spec.is_stopped() { Keep::Retain } else { policy }));
+        let fates = departure(member, if spec.is_stopped() { Keep::Retain } else { policy });
+        match position < rollout.gone {
+            true => volumes.extend(fates),
+            false => volumes.extend(fates.filter(Volume::is_lost).map(Volume::later)),
+        }
     }
     warnings.extend(undelivered_retention(rollout));
     volumes
@@ -51,7 +60,7 @@ pub fn fates(rollout: &Rollout, snapshot: &Snapshot, warnings: &mut Vec<Notice>)
 
 pub fn departure(member: &Member, policy: Keep) -> impl Iterator<Item = Volume> {
     let fate = if policy == Keep::Retain { Fate::Retained } else { Fate::Deleted };
-    member.claims.iter().map(move |claim| Volume { name: claim.name.clone(), fate })
+    member.claims.iter().map(move |claim| Volume::new(claim.name.clone(), fate))
 }
 
 /// What `goal` does to the claims of a member that stays. Only an Instance deletes those without a template.
@@ -65,7 +74,31 @@ pub fn changes(member: &Member, goal: &Blueprint, set: &str, snapshot: &Snapshot
     let is_dropped = |has: &&Claim| member.held.is_some() && wanted.iter().all(|claim| claim.name != has.name);
     let dropped = member.claims.iter().filter(is_dropped).map(|has| (has, Fate::Deleted));
     let changed = wanted.iter().filter_map(|claim| Some((claim, fate(claim)?)));
-    changed.chain(dropped).map(|(claim, fate)| Volume { name: claim.name.clone(), fate }).collect()
+    changed.chain(dropped).map(|(claim, fate)| Volume::new(claim.name.clone(), fate)).collect()
+}
+
+/// Each pod with a claim of its own that its successor would not mount.
+pub fn unmounted(roster: &Roster) -> Vec<(String, String)> {
+    let set = roster.set.name();
+    let mounted = |blueprint: &Blueprint, member: &str| -> Vec<String> {
+        let (spec, templates) = (&blueprint.spec.template["spec"], &blueprint.spec.volume_claim_templates);
+        // A set that stands for a Cluster whose definition was not read shows no mount.
+        let is_known = spec["containers"][0]["image"].is_string();
+        let used = templates.iter().filter(|it| !is_known || is_mounted(spec, text(&it["metadata"]["name"]), false));
+        used.map(|template| claim_name(template, set, member)).collect()
+    };
+    let lost = |seat: &Seat| {
+        let (member, kept) = (seat.member.as_ref()?, mounted(&seat.goal, &seat.name));
+        let is_lost =
+            |claim: &str| !kept.iter().any(|it| it == claim) && member.claims.iter().any(|own| own.name == claim);
+        let earlier = || Some(mounted(roster.earlier.as_ref()?.blueprint_of(&seat.name)?, &seat.name));
+        let claims = match &member.pod {
+            Some(pod) => lost_claims(pod, is_lost),
+            None => earlier()?.into_iter().filter(|claim| is_lost(claim)).collect(),
+        };
+        Some(claims.into_iter().map(|claim| (seat.name.clone(), claim)).collect::<Vec<_>>())
+    };
+    roster.seats.iter().filter_map(lost).flatten().collect()
 }
 
 /// Whether an Instance's claims would change if it were given its goal.

@@ -8,11 +8,15 @@ use super::image::NewImage;
 use super::parts::{Group, adapter, presumed_adapter};
 use super::role::{Role, Workload};
 use super::webhook;
+use crate::controllers::hold::Holding;
 use crate::controllers::rbg::api::{Api, GROUP_SET};
 use crate::controllers::rbg::set::{Pattern, name_victims, ordinal, refuse_inner_ordinals};
 use crate::controllers::rbg::strategy::Controls;
+use crate::controllers::removal::HalfRemoved;
 use crate::controllers::template::no_such_container;
 use crate::controllers::{Context, hints};
+use crate::model::hint::Command;
+use crate::model::stored::Record;
 use crate::model::value::{count, entry, items, named_mut, set};
 use crate::model::{Draft, Edit, Notice, Object, Problem, Result, name_some};
 
@@ -32,6 +36,11 @@ impl Roles<'_> {
     pub fn edit(&self, edit: &Edit, draft: &mut Draft) -> Result<()> {
         let spec = self.spec(draft.current(self.holder)).clone();
         let roles = self.chosen(&spec)?;
+        self.make(edit, roles, draft)?;
+        history::keep(self, draft)
+    }
+
+    fn make(&self, edit: &Edit, roles: Vec<Role>, draft: &mut Draft) -> Result<()> {
         match edit {
             Edit::Replicas(replicas) => self.scale(self.only(&roles)?, *replicas, draft),
             Edit::Remove { instances, replicas } => self.remove(&roles, instances, *replicas, draft),
@@ -53,6 +62,12 @@ impl Roles<'_> {
         }
     }
 
+    pub fn hold(&self, what: &Holding, draft: &mut Draft) -> Result<()> {
+        let spec = self.spec(draft.current(self.holder)).clone();
+        let mut roles = self.chosen(&spec).unwrap_or_default().into_iter();
+        roles.try_for_each(|role| self.controls(role, draft)?.hold(what, draft))
+    }
+
     pub fn spec<'v>(&self, holder: &'v Value) -> &'v Value {
         self.root.iter().fold(holder, |parent, key| &parent[key])
     }
@@ -61,9 +76,8 @@ impl Roles<'_> {
         named_mut(entry(draft.edit(self.holder), self.root).get_mut("roles")?, role.name())
     }
 
-    pub fn command(&self, verb: &str, role: Option<&str>) -> String {
-        let role = role.map(|role| format!(" --role {role}")).unwrap_or_default();
-        hints::command(verb, self.holder) + &role
+    pub fn command(&self, verb: &str, role: Option<&str>) -> Command {
+        hints::command(verb, self.holder).part(role)
     }
 
     /// The named role, or all.
@@ -174,10 +188,19 @@ impl Roles<'_> {
         let left = if role.pattern() == Pattern::Stateless {
             let message = "the victims and the count are two writes, so a replacement may start and be deleted again";
             draft.warn(Notice::new("short-lived-replacement", message));
-            replicas.saturating_sub(name_victims(&live, instances, draft, self.cx)?)
+            let generation = self.holder.meta().generation;
+            let is_ours = |begun: &HalfRemoved| begun.instances == instances;
+            match HalfRemoved::read(live.value())?.filter(is_ours) {
+                Some(begun) if begun.generation == generation || begun.replicas == replicas => begun.replicas,
+                _ => {
+                    let replicas = replicas.saturating_sub(name_victims(&live, instances, draft, self.cx)?);
+                    HalfRemoved { instances: instances.to_vec(), replicas, generation }.write(draft.edit_first(&live));
+                    replicas
+                }
+            }
         } else {
             let restart = self.command("rollout restart", Some(role.name()));
-            refuse_inner_ordinals(&live, replicas, instances, asked, &restart)?
+            refuse_inner_ordinals(&live, replicas, instances, asked, restart)?
         };
         self.scale(role, asked.unwrap_or(left), draft)
     }
@@ -187,7 +210,7 @@ impl Roles<'_> {
         let [group] = self.groups[..] else {
             let message =
                 format!("the groups of {} share their counts, so no one instance can be removed", self.holder);
-            return Err(Problem::refused(message).with_hint(self.command("rollout restart", None) + " --instance NAME"));
+            return Err(Problem::refused(message).with_hint("to replace one, use rollout restart with --instance"));
         };
         let has = |set: &Object, name: &String| {
             let instance = self.cx.snapshot.get(&Api::of(group).instance, group.namespace(), name);
@@ -195,7 +218,10 @@ impl Roles<'_> {
         };
         let found = Group::unchanged(group, self.cx)?.parts()?.into_iter().find_map(|part| {
             let role = roles.iter().find(|role| role.name() == part.role_name)?;
-            Some((*role, part.live.filter(|set| instances.iter().all(|name| has(set, name)))?))
+            let had = |set: &Object| {
+                HalfRemoved::read(set.value()).ok().flatten().is_some_and(|it| it.instances == instances)
+            };
+            Some((*role, part.live.filter(|set| had(set) || instances.iter().all(|name| has(set, name)))?))
         });
         let message = format!("no one role of {group} has {}", name_some(instances));
         found.ok_or_else(|| Problem::error(message).with_hint(self.command("get", None)))

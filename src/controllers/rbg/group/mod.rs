@@ -34,6 +34,7 @@ use super::api::{Api, GROUP, GROUP_SET};
 use super::release::Release;
 use super::set::rescues_of;
 use super::{conversion, explain, group_set, shape};
+use crate::controllers::hold::Holding;
 use crate::controllers::statefulset::{self, STATEFUL_SET};
 use crate::controllers::{Change, Context, Editor, Observer, Planner, Rescue, SetForecast, Tier};
 use crate::model::{
@@ -124,6 +125,10 @@ impl Editor for Groups {
         let fields = owner.into_iter().flat_map(|_| group_set::handed_down(Api::of(live)));
         let changes = fields.flat_map(|key| diff::changes(&format!("spec.{key}"), &old[key], &new[key]));
         changes.map(|change| change.path).collect()
+    }
+
+    fn hold(&self, object: &Object, part: Option<&str>, what: &Holding, draft: &mut Draft, cx: Context) -> Result<()> {
+        roles(object, part, cx).hold(what, draft)
     }
 
     fn history(&self, object: &Object, part: Option<&str>, cx: Context) -> Result<Vec<History>> {

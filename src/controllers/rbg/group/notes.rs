@@ -7,7 +7,7 @@ use crate::controllers::hold::Hold;
 use crate::controllers::rbg::api::PROFILE;
 use crate::controllers::{End, SetForecast};
 use crate::model::value::{count, items, text};
-use crate::model::{Action, Notice, Plan, diff};
+use crate::model::{Action, Notice, Plan, diff, hint};
 
 pub fn add(part: &Part, group: &Group, forecast: &mut SetForecast) {
     let name = &part.role_name;
@@ -53,11 +53,11 @@ fn add_hold(part: &Part, role: Role, group: &Group, forecast: &mut SetForecast) 
         *notice = Notice { hint, ..Notice::new("coordination-partition", message) };
     } else if let Some(rule) = group.rules.iter().find(by_skew) {
         let message = format!("maxSkew of rule {} keeps {name} in step with a role that does not move on", rule.name);
-        *notice = Notice::new("coordination-skew", message).with_hint(format!("kubectl instance get {}", group.target));
+        *notice = Notice::new("coordination-skew", message).with_hint(hint::plugin("get", &group.target));
     } else if role.workload() == Workload::StatefulSet {
         let is_paused = Hold::recorded(group.desired.value(), Some(name)).is_some_and(|hold| hold.is_paused());
         let verb = if is_paused || outdated == replicas { "rollout resume" } else { "rollout promote" };
-        notice.hint = Some(group.address(name, None).command(verb));
+        notice.hint = Some(group.address(name, None).command(verb).into());
     }
 }
 
@@ -68,7 +68,8 @@ fn add_adapter(part: &Part, role: Role, group: &Group, forecast: &mut SetForecas
         return;
     }
     let (name, replicas) = (&part.role_name, part.replicas);
-    let hint = format!("if the count is meant: {} --replicas {asked}", group.address(name, None).command("scale"));
+    let hint =
+        format!("if the count is meant: {}", group.address(name, None).command("scale").flag("--replicas", asked));
     if asked != replicas {
         forecast.ignored.push("replicas".to_owned());
         let notice = if group.release.adapter_reverts {

@@ -5,13 +5,13 @@ use serde_json::json;
 use super::coordination::{self, Rule};
 use super::derive::{Derivation, set_kind};
 use super::role::Role;
+use crate::controllers::Context;
 use crate::controllers::rbg::address::{Address, TemplatePaths};
 use crate::controllers::rbg::api::{ADAPTER, Api};
 use crate::controllers::rbg::release::Release;
 use crate::controllers::rbg::set::SetSpec;
 use crate::controllers::statefulset::STATEFUL_SET;
 use crate::controllers::template::replica_count;
-use crate::controllers::{Context, hints};
 use crate::model::value::{count, items};
 use crate::model::{Notice, Object, Result, Snapshot};
 
@@ -22,7 +22,7 @@ pub struct Group<'a> {
     pub live: Option<&'a Object>,
     pub desired: &'a Object,
     /// What commands name: the group, or the set of groups above it.
-    pub target: String,
+    pub target: crate::model::ObjectRef,
     pub rules: Vec<Rule>,
     pub after: &'a Snapshot,
     pub cx: Context<'a>,
@@ -78,7 +78,7 @@ impl<'a> Group<'a> {
             assumptions: detected.assumptions,
             live,
             desired,
-            target: hints::address(top.as_ref().unwrap_or(desired)),
+            target: top.as_ref().unwrap_or(desired).reference(),
             rules: coordination::rules(desired, after)?,
             after,
             cx,

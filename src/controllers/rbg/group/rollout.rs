@@ -10,7 +10,7 @@ use crate::controllers::rbg::api::Api;
 use crate::controllers::rbg::release::Release;
 use crate::controllers::rbg::set::Pattern;
 use crate::controllers::rbg::simulation::Simulation;
-use crate::model::{Amount, Notice, Object, Result, Rounding};
+use crate::model::{Amount, Notice, Object, Result, Rounding, hint};
 
 /// Marks on a group that change its pods' scheduling in ways that are not modelled.
 const SCHEDULING_ANNOTATIONS: [&str; 3] = [
@@ -115,7 +115,7 @@ impl<'a> Rollout<'a> {
         let (role, dependency) = (&runner.part.role_name, runner.part.role?.dependencies().find(holds_back)?);
         let message =
             format!("the group changes neither role {role} nor those after it until all of {dependency} is ready");
-        Some(Notice::new("dependency", message).with_hint(format!("kubectl instance get {}", self.group.target)))
+        Some(Notice::new("dependency", message).with_hint(hint::plugin("get", &self.group.target)))
     }
 
     /// One restart or deletion in a role with `RecreateRBGOnPodRestart` has every set deleted and made anew.

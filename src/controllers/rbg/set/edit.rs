@@ -6,20 +6,21 @@ use serde_json::{Value, json};
 
 use super::forecast::simulate;
 use super::history::{choose_revision, only_canaries_differ};
+use super::revisions::stored;
 use super::roster::ordinal;
-use super::spec::Pattern;
+use super::spec::{Pattern, SetSpec};
 use super::spec_of;
 use crate::controllers::rbg::api::Api;
 use crate::controllers::rbg::strategy::Controls;
 use crate::controllers::rbg::template::{Template, set_images, tidy};
 use crate::controllers::template::no_such_container;
 use crate::controllers::{Change, Context, hints};
+use crate::model::hint::Command;
 use crate::model::value::{count, entry, items, set};
 use crate::model::{Draft, Edit, Object, Problem, Result, name_some};
 
-pub fn edit(live: &Object, edit: &Edit, draft: &mut Draft, cx: Context) -> Result<()> {
-    let spec = spec_of(&Object::from_value(draft.current(live))?, cx)?;
-    let controls = Controls {
+pub fn controls<'a>(live: &'a Object, spec: &SetSpec) -> Controls<'a> {
+    Controls {
         holder: live,
         anchor: "/spec".to_owned(),
         keys: &["updateStrategy"],
@@ -28,13 +29,18 @@ pub fn edit(live: &Object, edit: &Edit, draft: &mut Draft, cx: Context) -> Resul
         pattern: spec.pattern,
         obeys_pause: true,
         may_hold_all: true,
-    };
+    }
+}
+
+pub fn edit(live: &Object, edit: &Edit, draft: &mut Draft, cx: Context) -> Result<()> {
+    let spec = spec_of(&Object::from_value(draft.current(live))?, cx)?;
+    let controls = controls(live, &spec);
     match edit {
         Edit::Replicas(replicas) => set(draft.edit(live), &["spec", "replicas"], json!(replicas)),
         Edit::Remove { instances, replicas } => {
             let command = spec.address.command("rollout restart");
             let left = match spec.pattern {
-                Pattern::Stateful => refuse_inner_ordinals(live, spec.replicas, instances, *replicas, &command)?,
+                Pattern::Stateful => refuse_inner_ordinals(live, spec.replicas, instances, *replicas, command)?,
                 Pattern::Stateless => spec.replicas.saturating_sub(name_victims(live, instances, draft, cx)?),
             };
             set(draft.edit(live), &["spec", "replicas"], json!(replicas.unwrap_or(left)));
@@ -67,7 +73,8 @@ fn undo(live: &Object, number: Option<i64>, controls: &Controls, draft: &mut Dra
     let differs = |revision: &Object| {
         Template::read(&revision.value()["data"]["spec"][key], revision, "").is_ok_and(|old| !old.same(&spec.template))
     };
-    let revision = choose_revision(live, number, differs, spec.address.command("rollout history"), cx)?;
+    let revision =
+        choose_revision(live, stored(live, cx.snapshot), number, differs, spec.address.command("rollout history"))?;
     if differs(revision) {
         set(draft.edit(live), &["spec", key], tidy(&revision.value()["data"]["spec"][key]));
         if only_canaries_differ(&spec, spec_of(&Object::from_value(draft.current(live))?, cx)?, cx)? {
@@ -101,7 +108,7 @@ pub fn refuse_inner_ordinals(
     replicas: usize,
     instances: &[String],
     asked: Option<usize>,
-    restart_command: &str,
+    restart: Command,
 ) -> Result<usize> {
     let had = replicas.max(count(&live.value()["spec"]["replicas"]).unwrap_or(0));
     let slot = |name: &String| {
@@ -116,7 +123,7 @@ pub fn refuse_inner_ordinals(
             "{live} is stateful: it would keep {} and drop its highest ordinals instead",
             name_some(&inner)
         ))
-        .with_hint(format!("to replace an instance, run {restart_command} --instance {first}"))),
+        .with_hint(format!("to replace an instance, run: {}", restart.flag("--instance", first)))),
     }
 }
 

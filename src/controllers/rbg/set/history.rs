@@ -7,6 +7,7 @@ use crate::controllers::rbg::address::Address;
 use crate::controllers::rbg::effect::Effect;
 use crate::controllers::rbg::simulation::Simulation;
 use crate::controllers::rbg::template::Template;
+use crate::model::hint::Command;
 use crate::model::{History, Object, Problem, Result, Revision};
 
 /// A ControllerRevision's number, the object, and the template in it.
@@ -46,14 +47,15 @@ pub fn fold(stored: &[Stored], current: &Template, address: &Address) -> Vec<Rev
 
 /// The revision with this number or, without one, the last that `differs` from the spec.
 pub fn choose_revision<'a>(
-    owner: &'a Object,
+    owner: &Object,
+    revisions: Vec<(i64, &'a Object)>,
     number: Option<i64>,
     differs: impl Fn(&Object) -> bool,
-    history_command: String,
-    cx: Context<'a>,
+    history_command: Command,
 ) -> Result<&'a Object> {
-    let mut revisions = stored(owner, cx.snapshot).into_iter();
-    let chosen = revisions.rfind(|&(own, revision)| number.map_or_else(|| differs(revision), |number| number == own));
+    let chosen = revisions
+        .into_iter()
+        .rfind(|&(own, revision)| number.map_or_else(|| differs(revision), |number| number == own));
     chosen.map(|(_, revision)| revision).ok_or_else(|| {
         let missing = number.map_or("earlier template".to_owned(), |number| format!("revision {number}"));
         Problem::error(format!("{owner} has no {missing} to go back to")).with_hint(history_command)

@@ -22,6 +22,7 @@ use super::address::Address;
 use super::api::{Api, GROUP};
 use super::release::Release;
 use super::{explain, shape};
+use crate::controllers::hold::Holding;
 use crate::controllers::{Change, Context, Editor, Observer, Planner, Rescue, SetForecast, Tier};
 use crate::model::{
     Draft, Edit, Explanation, FieldChange, History, Kind, Object, Overrides, Read, Result, SetView, Shape, diff,
@@ -87,6 +88,10 @@ impl Editor for Sets {
     /// It strikes the instances that have gone off the list of those to delete.
     fn completes(&self, _object: &Object, change: &FieldChange) -> bool {
         change.path.ends_with("nstanceToDelete")
+    }
+
+    fn hold(&self, object: &Object, _part: Option<&str>, what: &Holding, draft: &mut Draft, cx: Context) -> Result<()> {
+        edit::controls(object, &spec_of(&Object::from_value(draft.current(object))?, cx)?).hold(what, draft)
     }
 
     fn history(&self, object: &Object, _part: Option<&str>, cx: Context) -> Result<Vec<History>> {

@@ -4,7 +4,7 @@ use super::member::{Member, Phase};
 use super::world::World;
 use crate::controllers::hints;
 use crate::controllers::rbg::set::{Pattern, SetSpec};
-use crate::model::{Notice, name_some};
+use crate::model::{Notice, hint, name_some};
 
 pub const STRANDED: &str = "stranded";
 
@@ -51,7 +51,9 @@ pub fn ordered_scale_in(world: &World, member: &Member) -> Notice {
     );
     let hint = match spec.address.role {
         Some(_) => format!("set the role's {} to Recreate, which makes it parallel", spec.address.strategy("type")),
-        None => spec.address.command("apply") + r#" --patch '{"spec":{"updateStrategy":{"type":"Recreate"}}}'"#,
+        None => {
+            spec.address.command("apply").flag("--patch", r#"{"spec":{"updateStrategy":{"type":"Recreate"}}}"#).into()
+        }
     };
     Notice::new("ordered-scale-in", message).with_hint(hint)
 }
@@ -110,9 +112,9 @@ fn repair(world: &World, member: &Member) -> String {
     let spec = &world.spec;
     let on_trial = world.is_updated(member) && world.current != world.update;
     if on_trial {
-        spec.address.command("rollout undo")
+        spec.address.command("rollout undo").into()
     } else if world.is_updated(member) || spec.pattern == Pattern::Stateless {
-        format!("{} --instance {}", spec.address.command("rollout restart"), member.title())
+        spec.address.command("rollout restart").flag("--instance", member.title()).into()
     } else {
         delete(spec, member)
     }
@@ -120,7 +122,7 @@ fn repair(world: &World, member: &Member) -> String {
 
 fn delete(spec: &SetSpec, member: &Member) -> String {
     let kind = spec.release.api.instance.resource();
-    format!("delete it: kubectl delete {kind}/{} -n {}", member.title(), spec.object.namespace())
+    format!("delete it: {}", hint::kubectl("delete", spec.object.namespace()).arg(format!("{kind}/{}", member.title())))
 }
 
 fn names(members: &[&Member]) -> String {

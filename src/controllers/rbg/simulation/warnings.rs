@@ -53,7 +53,7 @@ pub fn of_surprise(surprise: Surprise, spec: &SetSpec) -> Option<Notice> {
 fn wake(spec: &SetSpec) -> String {
     let (set, mark) = (&spec.object, spec.object.meta().generation.to_string());
     let patch = json!({"metadata": {"annotations": {"wake": mark}}});
-    format!("if it does not move: {} --patch '{patch}'", hints::command("apply", set))
+    format!("if it does not move: {}", hints::command("apply", set).flag("--patch", patch))
 }
 
 /// The settings that this controller accepts and does not obey, by path.

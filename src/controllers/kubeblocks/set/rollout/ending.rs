@@ -194,9 +194,9 @@ impl Rollout<'_> {
         match self.progress[index].standing {
             Standing::Roleless => format!("check the role probe of {}", seat.name),
             _ if self.is_stranded(index) => {
-                format!("{} then names the command that frees it", hints::command("rollout status", set))
+                format!("this then names the command that frees it: {}", hints::command("rollout status", set))
             }
-            _ => hints::restart(set, &seat.name),
+            _ => hints::restart(set, &seat.name).into(),
         }
     }
 }

@@ -1,0 +1,48 @@
+//! Keeps a pause or canary what the user made it, through changes that do not name it.
+
+use super::{Family, after_writes};
+use crate::controllers::hold::{self, Count, Holding};
+use crate::controllers::{self, Context, Tier, require_controller};
+use crate::model::{Draft, Edit, InstanceView, Object, Request, Result, SetView};
+
+/// Fits each canary to the drafted count, and ends one that an undo takes back.
+pub(super) fn adjust(head: &Object, requests: &[Request], draft: &mut Draft, cx: Context) -> Result<()> {
+    let controller = require_controller(head)?;
+    let sets = controllers::all().filter(|each| each.tier() == Tier::Set);
+    let children = sets.flat_map(|each| cx.snapshot.children(head, each.kind()));
+    let is_held = [head].into_iter().chain(children).any(hold::is_recorded_on);
+    if !is_held || cx.snapshot.find(&head.reference()).is_none() {
+        return Ok(());
+    }
+    let after = after_writes(cx.snapshot, &draft.writes()?)?;
+    let desired = Family::find(&head.reference(), &after)?.object;
+    let (before, after) =
+        (controller.observe(head, cx)?, controller.observe(&desired, Context { snapshot: &after, ..cx })?);
+    let asks = |test: fn(&Edit) -> bool| requests.iter().any(|it| matches!(it, Request::Edit(edit) if test(edit)));
+    let sets_limit = asks(|edit| matches!(edit, Edit::Canary(_) | Edit::Promote(_)));
+    for (old, new) in
+        after.iter().filter_map(|new| Some((before.iter().find(|old| old.set.name == new.set.name)?, new)))
+    {
+        let what = if asks(|edit| matches!(edit, Edit::Undo(_))) && only_canaries_differ(old, new) {
+            Holding::EndCanary
+        } else {
+            let updated = updated(new).map(|instance| instance.name.as_str()).collect();
+            Holding::Fit(Count {
+                before: if sets_limit { new.desired } else { old.desired },
+                now: new.desired,
+                updated,
+            })
+        };
+        controller.hold(head, new.role.as_deref(), &what, draft, cx)?;
+    }
+    Ok(())
+}
+
+fn updated(view: &SetView) -> impl Iterator<Item = &InstanceView> {
+    view.instances.iter().filter(|instance| instance.updated)
+}
+
+/// Otherwise the canary still guards instances against a template that they never ran.
+fn only_canaries_differ(old: &SetView, new: &SetView) -> bool {
+    old.updated() + new.updated() == new.instances.len() && new.updated() > 0
+}
