@@ -4,6 +4,9 @@
 Run alone, it finishes each start, restart, resize and termination after --delay seconds.
 An image with "broken" in its name never becomes ready, and a pod that selects the node label
 lab/node=none is never scheduled.
+
+As on a real node, a pod whose image changes in place stays ready until its container restarts, and the
+new container starts before readiness is withdrawn.
 """
 
 import argparse
@@ -72,7 +75,7 @@ class Kubelet:
             self._write("POST", pod, "/binding", binding)
         elif statuses(pod):
             known = conditions(pod)
-            serving = known.get("ContainersReady") == "True" and pending_work(pod) not in ("terminate", "restart")
+            serving = known.get("ContainersReady") == "True" and pending_work(pod) != "terminate"
             wanted = self._ready_conditions(pod, serving)
             if any(known.get(c["type"]) != c["status"] for c in wanted):
                 self._set_status(pod, {"conditions": wanted}, pod["metadata"]["resourceVersion"])
@@ -86,6 +89,9 @@ class Kubelet:
         name = pod["metadata"]["name"]
         if labels := next((v for pattern, v in self.pod_labels.items() if fnmatchcase(name, pattern)), None):
             self._write("PATCH", pod, "", {"metadata": {"labels": labels}}, MERGE)
+        if pending_work(pod) == "restart":
+            self._run(pod, healthy=False)
+            pod = self._restarted(pod)
         self._run(pod, healthy=not any("broken" in c["image"] for c in pod["spec"]["containers"]))
 
     def fail(self, pod: Object) -> None:
@@ -97,6 +103,14 @@ class Kubelet:
         if claim["status"].get("capacity") != capacity:
             status = {"status": {"phase": "Bound", "capacity": capacity}}
             self._write("PATCH", claim, "/status", status, MERGE, "persistentvolumeclaims")
+
+    @staticmethod
+    def _restarted(pod: Object) -> Object:
+        """The pod as the write of its restart has left it."""
+        before = statuses(pod)
+        containers = [container_status(c, before.get(c["name"]), False) for c in pod["spec"]["containers"]]
+        kept = [c for c in pod["status"].get("conditions", []) if c["type"] not in ("Ready", "ContainersReady")]
+        return pod | {"status": pod["status"] | {"containerStatuses": containers, "conditions": kept}}
 
     def _run(self, pod: Object, healthy: bool) -> None:
         before = statuses(pod)
@@ -116,7 +130,8 @@ class Kubelet:
         gates_open = all(known.get(gate["conditionType"]) == "True" for gate in pod["spec"].get("readinessGates", []))
         wanted = {"Initialized": True, "ContainersReady": serving, "Ready": serving and gates_open}
         return [
-            {"type": name, "status": str(value)}
+            # Only the node controller leaves the reason out.
+            {"type": name, "status": str(value), "reason": None if value else "ContainersNotReady"}
             | ({} if known.get(name) == str(value) else {"lastTransitionTime": now()})
             for name, value in wanted.items()
         ]
@@ -149,7 +164,9 @@ def container_status(container: Object, before: Object | None, healthy: bool) ->
     restarted = before is not None and before["image"] != container["image"]
     kept = before["state"].get("running") if before and not restarted else None
     waiting = {"waiting": {"reason": "ImagePullBackOff", "message": f"Back-off pulling image {container['image']}"}}
+    stopped = {"terminated": {"exitCode": 0, "reason": "Completed", "finishedAt": now()}}
     return {
+        "lastState": stopped if restarted else (before or {}).get("lastState", {}),
         "name": container["name"],
         "image": container["image"],
         "imageID": "sha256:" + hashlib.sha256(container["image"].encode()).hexdigest(),

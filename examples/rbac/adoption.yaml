@@ -8,6 +8,13 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, watch, create, patch]
+  # To see that the pods stay selected.
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list, watch]
   # For --from and --to.
   - apiGroups: [apps]
     resources: [statefulsets]
@@ -38,6 +45,13 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, watch, create, patch]
+  # To see that the pods stay selected.
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list, watch]
   # For --from and --to.
   - apiGroups: [apps]
     resources: [statefulsets]

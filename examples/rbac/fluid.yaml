@@ -43,6 +43,19 @@ rules:
     resources: [pods, persistentvolumeclaims]
     verbs: [watch]
 ---
+# The cause of a stuck rollout, in the cluster's own words.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: instance-fluid-diagnose
+rules:
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+---
 # apply, scale, pause, resume, rollout promote and rollout undo.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -55,6 +55,19 @@ rules:
     resources: [pods]
     verbs: [watch]
 ---
+# The cause of a stuck rollout, in the cluster's own words.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: instance-rbg-diagnose
+rules:
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+---
 # apply, scale, pause, resume, rollout promote and rollout undo.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -124,3 +137,6 @@ rules:
   - apiGroups: [workloads.x-k8s.io]
     resources: [clusterengineruntimeprofiles]
     verbs: [list]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    verbs: [get]

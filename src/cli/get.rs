@@ -206,7 +206,6 @@ impl Filter {
         if self.takes_all() {
             warnings.extend(self.without_a_set(&sets, cx));
         }
-        warnings.extend(crate::plan::standing_warnings(&sets, cx));
         sets.sort_by_cached_key(|view| (view.set.namespace.clone(), view.set.to_string()));
         Ok(Listing::Sets { sets, warnings, with_namespaces: self.namespace.is_none() })
     }

@@ -67,7 +67,9 @@ impl fmt::Display for Command {
         let flags = CONNECTION.get().map_or(&[][..], Vec::as_slice).chunks(2);
         let carried = flags.filter(|flag| self.connects || flag[0] == "--kubeconfig").flatten().map(String::as_str);
         out.write_str("kubectl")?;
-        for word in self.words.iter().map(String::as_str).chain(namespace).chain(carried) {
+        let (names, own) = self.words.split_at(self.words.iter().take_while(|word| !word.starts_with('-')).count());
+        let [names, own] = [names, own].map(|words| words.iter().map(String::as_str));
+        for word in names.chain(namespace).chain(own).chain(carried) {
             // A word with a NUL in it cannot be passed to any program.
             write!(out, " {}", shlex::try_quote(word).unwrap_or("''".into()))?;
         }

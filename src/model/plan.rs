@@ -116,6 +116,7 @@ pub struct Volume {
     pub name: String,
     pub fate: Fate,
     /// Whether that fate comes only once a pause, stop or stall ends.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub deferred: bool,
 }
 

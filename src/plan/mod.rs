@@ -26,7 +26,7 @@ pub use progress::Tracker;
 pub use reads::{reads, reads_for};
 pub use revert::Landed;
 pub use scope::{Family, Scope};
-pub use status::{overdue, standing_warnings, status};
+pub use status::{overdue, status};
 
 use std::collections::HashSet;
 

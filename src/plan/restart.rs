@@ -87,7 +87,7 @@ impl Journal {
 }
 
 /// A warning for each restart of these sets that has instances left.
-pub fn open_restarts(views: &[SetView], cx: Context) -> Vec<Notice> {
+pub(super) fn open_restarts(views: &[SetView], cx: Context) -> Vec<Notice> {
     let holders = views.iter().filter_map(|view| cx.snapshot.find(&view.set));
     let holders = holders.filter(|set| set.annotation(&Journals::key()).is_some());
     let warn = |holder: &Object, journal: Journal| {
@@ -143,6 +143,13 @@ impl Restart {
         let warnings = require_controller(&family.head)?.check_restart(&family.head, part.as_deref(), cx)?;
         let position = self.position(None, cx)?;
         let under_way = pending(&family.head, cx)?;
+        let updates = warnings.iter().find(|warning| warning.code == "restart-updates");
+        if let Some((updates, hold)) = updates.zip(position.hold(&under_way)).filter(|_| self.instances.is_empty()) {
+            let message = format!("a restart would get round a hold: {}; {}", hold.message, updates.message);
+            return Err(
+                Problem::refused(message).with_hint("resume, promote or undo first, or name each with --instance")
+            );
+        }
         let is_concerned = |view: &&SetView| {
             self.instances.is_empty()
                 || position.is_resumed
@@ -201,9 +208,9 @@ impl Restart {
     }
 
     /// Takes this restart off the record, once it has been followed as far as was asked.
-    pub fn close(&self, cx: Context) -> Result<Next> {
-        let Some(Shown { journal, .. }) = self.shown.borrow().clone() else { return Ok(Next::Done) };
-        Ok(self.position(Some(journal), cx)?.erase()?.map_or(Next::Done, Next::Write))
+    pub fn close(&self, cx: Context) -> Result<Vec<Write>> {
+        let Some(Shown { journal, .. }) = self.shown.borrow().clone() else { return Ok(Vec::new()) };
+        self.position(Some(journal), cx)?.erase()
     }
 
     fn position<'a>(&self, own: Option<Journal>, cx: Context<'a>) -> Result<Position<'a>> {
@@ -268,6 +275,14 @@ impl<'a> Position<'a> {
         Ok(others)
     }
 
+    /// The pause or canary that keeps instances on an older template. Under OnDelete a restart is the way to update.
+    fn hold<'f>(&self, under_way: &'f [SetForecast]) -> Option<&'f Notice> {
+        under_way.iter().filter(|set| self.journal.sets.contains(&set.name)).find_map(|set| match &set.end {
+            End::Held(reason) if reason.code != "on-delete" => Some(reason),
+            _ => None,
+        })
+    }
+
     fn record(&self) -> Result<Option<Write>> {
         if Journal::all_of(self.holder)?.contains(&self.journal) {
             return Ok(None);
@@ -277,7 +292,7 @@ impl<'a> Position<'a> {
         Ok(draft.writes()?.pop())
     }
 
-    fn erase(&self) -> Result<Option<Write>> {
+    fn erase(&self) -> Result<Vec<Write>> {
         let mut draft = Draft::default();
         let others = self.others()?;
         // The journal goes last, so that a rerun still finds it.
@@ -289,7 +304,7 @@ impl<'a> Position<'a> {
         if Journal::all_of(self.holder)?.contains(&self.journal) {
             Journal::store(others, self.holder, &mut draft);
         }
-        Ok(draft.writes()?.into_iter().next())
+        draft.writes()
     }
 
     /// The instances that still have old pods, with those pods. Ones that are down already come first.
@@ -311,13 +326,16 @@ impl<'a> Position<'a> {
         }
         let steps = self.queue(view).into_iter().map(|(instance, old)| step(view, instance, &old));
         let (waves, left) = within_budget(view, steps.collect());
+        let is_stalled = matches!(standing.end, End::Blocked(_));
         let end = match standing.end {
             End::Unknown(reason) => End::Unknown(reason),
             _ if left.is_empty() => End::Finished,
             _ => End::Blocked(diagnosis::budget_used(view)),
         };
         let remaining = left.into_iter().filter_map(|step| step.instance).collect();
-        let (changes, ignored, volumes, warnings) = Default::default();
+        // A new pod may end the stall behind which a scale-in waits.
+        let volumes = standing.volumes.into_iter().filter(|volume| volume.is_lost() && is_stalled).collect();
+        let (changes, ignored, warnings) = Default::default();
         let mut forecast = SetForecast { waves, end, remaining, changes, ignored, volumes, warnings, ..standing };
         volumes::add_partings(&mut forecast, &view.set.namespace, false, self.cx.snapshot);
         Ok(forecast)

@@ -44,7 +44,8 @@ pub fn status(scope: &Scope, cx: Context, patience: &mut Patience) -> Result<(St
             warnings.extend(forecast.warnings.iter().cloned());
         }
     }
-    warnings.extend(standing_warnings(&sets, cx));
+    warnings.extend(sets.iter().filter_map(|view| volumes::terminating_claims(view, cx.snapshot)));
+    warnings.extend(restart::open_restarts(&sets, cx));
     if family.object.is_terminating() {
         verdicts.push(Verdict::new(State::Stuck, diagnosis::being_deleted(&family.object)));
     }
@@ -59,12 +60,6 @@ pub fn status(scope: &Scope, cx: Context, patience: &mut Patience) -> Result<(St
     }
     let target = family.object.reference();
     Ok((Status { target, state, reason, log, sets, waiting, progress: None, warnings }, waves_left))
-}
-
-/// What to beware of in these sets, whether or not a rollout is under way.
-pub fn standing_warnings(sets: &[SetView], cx: Context) -> Vec<Notice> {
-    let claims = sets.iter().filter_map(|view| volumes::terminating_claims(view, cx.snapshot));
-    claims.chain(restart::open_restarts(sets, cx)).collect()
 }
 
 /// For a command that waits between its own steps: why it should give up, once the deadline says so.

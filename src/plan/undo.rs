@@ -135,16 +135,16 @@ impl Undo {
     }
 
     /// Notes that the end of the undo has been seen, so that the next plain undo is a new one.
-    pub fn close(&self, cx: Context) -> Result<Next> {
+    pub fn close(&self, cx: Context) -> Result<Vec<Write>> {
         let position = self.position(cx)?;
         let Some((holder, receipt)) = position.receipt()?.filter(|(_, receipt)| receipt.awaited) else {
-            return Ok(Next::Done);
+            return Ok(Vec::new());
         };
         let mut draft = Draft::default();
         if self.has_ended(cx)? {
             Receipt { awaited: false, ..receipt }.write(draft.edit(&holder));
         }
-        Ok(draft.writes()?.pop().map_or(Next::Done, Next::Write))
+        draft.writes()
     }
 
     fn position<'a>(&self, cx: Context<'a>) -> Result<Position<'a>> {

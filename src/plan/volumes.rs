@@ -126,7 +126,7 @@ fn shrunk_claims(old: &Value, new: &Value, namespace: &str, snapshot: &Snapshot)
 }
 
 /// A warning for the claims that are being deleted, which only the pods that mount them hold back.
-pub fn terminating_claims(view: &SetView, snapshot: &Snapshot) -> Option<Notice> {
+pub(super) fn terminating_claims(view: &SetView, snapshot: &Snapshot) -> Option<Notice> {
     let pods =
         view.instances.iter().flat_map(|instance| &instance.pods).filter(|pod| pod.health != Health::Terminating);
     let is_terminating =

@@ -2,16 +2,13 @@
 
 use super::ending::describe;
 use super::procedure::{LOOK_AGAIN, keeps_changing};
-use super::session::kind_of_write;
 use super::{Console, DryRun, Followed, Proposal, Session, WriteOptions, check_rights, follow, step_through};
 use crate::cluster::{Guard, Written};
 use crate::controllers::hints;
-use crate::model::{Next, Notice, Object, Plan, Problem, Read, Result, Status, Write, diff, name_some};
+use crate::model::{Notice, Object, Plan, Problem, Read, Result, Status, Write, diff, name_some};
 use crate::plan::{Landed, Planned, Tracker, gates, guard};
 
 const MOST_ATTEMPTS: usize = 8;
-/// The most sets from which one command takes its records.
-const MOST_CLOSED: usize = 1000;
 /// After this many conflicts a write is guarded by the spec alone: during a rollout, status never rests.
 pub(super) const STRICT_ATTEMPTS: usize = 3;
 
@@ -73,7 +70,7 @@ pub async fn change(
     }
     let ended =
         if options.wait { follow(session, rollouts, options.progress_deadline, console).await? } else { Vec::new() };
-    close(session, proposal).await?;
+    close(session, proposal, console).await?;
     Ok(ended)
 }
 
@@ -110,11 +107,17 @@ async fn give_way(
     Ok(has_waited)
 }
 
-async fn close(session: &mut Session, proposal: &dyn Proposal) -> Result<()> {
-    for _ in 0..MOST_ATTEMPTS + MOST_CLOSED {
-        let Next::Write(write) = proposal.close(session.cx())? else { break };
-        session.cluster()?.write(kind_of_write(&write)?, &write, Guard::Generation, false).await?;
-        session.reload().await?;
+/// Nothing is sent after the last of these writes, so a command that is cut short earlier is still on the record.
+async fn close(session: &mut Session, proposal: &dyn Proposal, console: &mut dyn Console) -> Result<()> {
+    'attempts: for _ in 0..MOST_ATTEMPTS {
+        for write in proposal.close(session.cx())? {
+            let written = session.write(&write, Guard::Generation, false, console).await?;
+            if matches!(written, Written::Conflict) {
+                session.reload().await?;
+                continue 'attempts;
+            }
+        }
+        break;
     }
     Ok(())
 }

@@ -12,9 +12,9 @@ pub trait Proposal: Procedure {
     /// `begun` has the positions of the plans of which this run has made a write, before a conflict.
     fn plan(&self, cx: Context, begun: &[usize]) -> Result<Vec<Planned>>;
 
-    /// The next write that takes the command off the record, once it has been followed as far as was asked.
-    fn close(&self, _cx: Context) -> Result<Next> {
-        Ok(Next::Done)
+    /// The writes that take the command off the record, once it has been followed as far as was asked.
+    fn close(&self, _cx: Context) -> Result<Vec<Write>> {
+        Ok(Vec::new())
     }
 
     /// The writes that the server checks before any is stored. If there are some, a server dry run sends no others.
@@ -58,7 +58,7 @@ impl Proposal for Restart {
         Ok(vec![Restart::plan(self, cx)?])
     }
 
-    fn close(&self, cx: Context) -> Result<Next> {
+    fn close(&self, cx: Context) -> Result<Vec<Write>> {
         Restart::close(self, cx)
     }
 }
@@ -82,7 +82,7 @@ impl Proposal for Undo {
         Ok(vec![Undo::plan(self, cx)?])
     }
 
-    fn close(&self, cx: Context) -> Result<Next> {
+    fn close(&self, cx: Context) -> Result<Vec<Write>> {
         Undo::close(self, cx)
     }
 }

@@ -51,7 +51,8 @@ fn whole_cycle<Rule: FnMut(&Seen) -> Option<Fault> + Send + 'static>(rule: impl 
         (&["pause", SET], 1, "app:1", 3),
         (&["resume", SET], 1, "app:1", 3),
         (&NEW_IMAGE, 1, "app:2", 3),
-        (&["rollout", "undo", SET, "--wait"], 1, "app:1", 3),
+        // The second write notes that its end was seen.
+        (&["rollout", "undo", SET, "--wait"], 2, "app:1", 3),
         (&["scale", SET, "--replicas=2", "--wait"], 1, "app:1", 2),
         (&["rollout", "status", SET], 0, "app:1", 2),
         (&["get", SET], 0, "app:1", 2),

@@ -10,6 +10,7 @@ mod credentials;
 mod faults;
 mod input;
 mod mirror;
+mod node;
 mod rbac;
 mod rollout;
 mod screens;

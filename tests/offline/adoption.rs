@@ -260,3 +260,43 @@ fn a_release_strips_every_member_before_the_set_goes_and_needs_a_set_without_own
         "would make it again",
     );
 }
+
+#[test]
+fn pods_stay_in_their_disruption_budget_and_network_policy_and_keep_the_labels_that_they_read() {
+    let managed = json!({"matchLabels": {"app.kubernetes.io/managed-by": "Helm"}});
+    let with = |api_version: &str, kind: &str, spec: Value| {
+        let mut dump = store();
+        for item in &mut dump.items {
+            for labels in ["/metadata/labels", "/spec/template/metadata/labels"] {
+                item.pointer_mut(labels)
+                    .into_iter()
+                    .for_each(|labels| json_patch::merge(labels, &managed["matchLabels"]));
+            }
+        }
+        let metadata = json!({"name": "guard", "namespace": dump.items[0]["metadata"]["namespace"]});
+        dump.items.push(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}));
+        dump
+    };
+    let mut reading = store();
+    let env = json!([{"name": "N", "valueFrom": {"fieldRef": {"fieldPath": "metadata.labels['apps.kubernetes.io/pod-index']"}}}]);
+    for item in &mut reading.items {
+        for path in ["/spec/containers/0", "/spec/template/spec/containers/0"] {
+            item.pointer_mut(path).into_iter().for_each(|container| container["env"] = env.clone());
+        }
+        if item["kind"] == "Pod" {
+            item["metadata"]["labels"]["apps.kubernetes.io/pod-index"] = json!("0");
+        }
+    }
+    for (dump, cause) in [
+        (with("policy/v1", "PodDisruptionBudget", json!({"selector": managed})), "poddisruptionbudget/guard"),
+        (with("networking.k8s.io/v1", "NetworkPolicy", json!({"podSelector": managed})), "networkpolicy/guard"),
+        (
+            with("networking.k8s.io/v1", "NetworkPolicy", json!({"ingress": [{"from": [{"podSelector": managed}]}]})),
+            "guard",
+        ),
+        (reading, "pod-index"),
+    ] {
+        let refused = command("adopt", &dump, &[&["its/store"], &FROM]).expect_code(3);
+        assert!(refused.stderr.contains(cause), "{}", refused.stderr);
+    }
+}

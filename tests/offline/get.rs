@@ -62,7 +62,7 @@ fn instances_without_a_set_are_pointed_out() {
     let released = dump.without("RoleInstanceSet", "web");
     assert!(warnings(&released)[0]["message"].as_str().unwrap().ends_with("owns roleinstance/web-1"));
     let shown = run(&["get", "--snapshot", &released.write()]).expect_code(0).stdout;
-    assert!(shown.contains("kubectl instance adopt"), "{shown}");
+    assert!(shown.contains("use adopt"), "{shown}");
 }
 
 #[test]

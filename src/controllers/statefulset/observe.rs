@@ -23,10 +23,7 @@ pub fn reads(set: &Object) -> Vec<Read> {
     let (start, replicas) = (count(&spec["ordinals"]["start"]).unwrap_or(0), count(&spec["replicas"]).unwrap_or(1));
     let names: Vec<_> =
         (start..).take(replicas.min(NAMES_READ)).map(|ordinal| format!("{}-{ordinal}", set.name())).collect();
-    let lacks_pods = count(&set.value()["status"]["currentReplicas"])
-        .max(count(&set.value()["status"]["readyReplicas"]))
-        .unwrap_or(0)
-        < replicas;
+    let lacks_pods = replicas > 0 && count(&set.value()["status"]["replicas"]).unwrap_or(0) == 0;
     let namesakes = lacks_pods.then(|| Selector::default().and_in(POD_NAME_LABEL, names.iter().map(String::as_str)));
     let optional =
         [labelled(CONTROLLER_REVISION, selector.clone()), labelled(CLAIM, of_claims), labelled(POD, namesakes)];

@@ -197,10 +197,12 @@ impl<'a> Passes<'a> {
             return Break(Some(Obstacle::InPlaceOnly(member.clone())));
         }
         let held = if replaces { member.marks.holds_deletion } else { member.marks.holds_update };
+        // Each gate opens again within a moment, so the budget bounds how many of a wave are closed at once.
+        let closes_gates = member.marks.closes_gate && self.wave.len() + self.down.len() < self.world.rules.budget;
         let in_known_order = self.world.rules.walk != Walk::BrokenFirst || member.state == State::Available;
         let step = Step {
             certain: gap.certain && in_known_order,
-            closes_gates: member.marks.closes_gate,
+            closes_gates,
             ..self.world.step(member, gap.action, gap.causes.clone())
         };
         let unscheduled = member.pod.as_ref().is_some_and(|(_, pod)| pod.node.is_none());
@@ -253,8 +255,8 @@ impl<'a> Passes<'a> {
     fn begin(&mut self, at: usize, step: Step) {
         if self.member(at).state == State::Available {
             self.down.remove(&at);
-            // A patch waits for nothing on the node, unless for a gate.
-            self.busy.extend((step.action != Action::Patch || step.closes_gates).then_some(at));
+            // A patch waits for nothing on the node.
+            self.busy.extend((step.action != Action::Patch).then_some(at));
         } else {
             self.down.insert(at);
         }

@@ -4,6 +4,8 @@
 
 mod names;
 mod spans;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
@@ -168,7 +170,7 @@ fn walk_json(text: &str, place: &str, with: Replacer) -> Option<String> {
     walk(&mut parsed, place, Beside::name("json"), &mut |place, secret| {
         let spelt = json!(secret).to_string();
         if safe.contains(&spelt) {
-            safe = safe.replace(&spelt, &format!("\"{}\"", with(place, secret)));
+            safe = safe.replace(&spelt, &format!("\"{}\"", with(place, &spelt[1..spelt.len() - 1])));
         }
         String::new()
     });

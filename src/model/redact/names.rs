@@ -36,6 +36,10 @@ pub fn is_reference(parent: &str, key: &str) -> bool {
     }
 }
 
+pub fn has_telling_word(text: &str) -> bool {
+    is_telling(&words(text))
+}
+
 fn is_telling(words: &[String]) -> bool {
     let tells = |word: &String| {
         ANYWHERE.split(' ').any(|part| word.contains(part))

@@ -1,41 +1,41 @@
 //! Finds the credentials in free text: scripts, configuration, logs and messages.
 
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use regex_lite::Regex;
 
-use super::names::{is_no_secret, marks};
+use super::names::{has_telling_word, is_no_secret, marks};
 
 /// Stands first in a command whose program is in another field.
 pub const ANY_PROGRAM: &str = "any-program";
 
-/// The first group of each is the credential.
-static SHAPES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-    let word = r#"("[^"]+"|'[^']+'|[^\s"'-]\S*)"#;
-    let after = |programs: &str, flag: &str| format!(r"\b(?:{programs})\b[^|;&\n]*? {flag}");
-    [
-        r"(-----BEGIN [A-Z ]*PRIVATE KEY[\s\S]*?(?:-----END [A-Z ]*-----|$))",
+/// Each pattern is compiled and tried only for a text that has one of its hints, in lower case.
+///
+/// Its first group is the credential. `WORD` is a word of a shell, and `THEN` what lies between a program and a flag.
+const SHAPES: [(&str, &str); 17] = [
+    ("-----begin", r"(-----BEGIN [A-Z ]*PRIVATE KEY[\s\S]*?(?:-----END [A-Z ]*-----|$))"),
+    (
+        "hf_ ghp_ gho_ ghu_ ghs_ ghr_ _pat_ glpat- xox nvapi- k_live_ sk- hvs. aiza",
         r"\b((?:hf_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|nvapi-|[sr]k_live_|sk-|hvs\.|AIza)[\w-]{16,})",
-        r"\b((?:AKIA|ASIA|LTAI)\w{12,}|eyJ[\w-]{8,}\.[\w-]+\.[\w-]*)",
-        r"(?:hooks\.slack\.com/services|/api/webhooks)/([\w/-]+)",
-        r"(\$(?:2[aby]|[156]|apr1|argon2\w+)\$[^\s'\x22]{12,})",
-        r"\b(?:[Bb]earer|Basic) +([\w.~+/-]*[\dA-Z=][\w.~+/=-]*)",
-        r#"(?i)authorization\\?["']?[:=] *\\?["']?[a-z]+ +([^\s"'\\]+)"#,
-        r#"(?:^|[\s="'])[\w.-]+:([^\s/]\S*)@(?:[\w.-]+(?:[(/\s"']|$|:\d{2,5}\b)|//)"#,
-        r#"(?i)\b(?:identified (?:with \w+ )?by|password(?:\(| +))\s*('[^']+')"#,
-        &format!(r"(?i)\b(?:requirepass|masterauth|auth-pass \S+) +{word}"),
-        r"(?im)^\s*(?:password|passwd|token|secret|api_?key)[ \t]+(\S+)[ \t]*;?$",
-        &after(&format!("mysql\\w*|mariadb\\w*|{ANY_PROGRAM}"), r"-p(\S*[^\sa-z=.-]\S*)"),
-        &after("mysql\\w*|mariadb\\w*", r"-p(\S+)"),
-        &after("redis-cli|valkey-cli|redis-benchmark", &format!("-a +{word}")),
-        &after("mongo\\w*|sshpass|login|cqlsh|sqlcmd|ldap\\w+", &format!("-[pPw] +{word}")),
-        &after(ANY_PROGRAM, r#"-[apPw] +([^\s/.-]*[^\s\d/.:-]\S*)"#),
-        r#"\s(?:-u|--user|--proxy-user)[ =]["']?[^\s:"']+:([^\s"']*[^\s\d"'][^\s"']*)"#,
-    ]
-    .map(compile)
-    .into()
-});
+    ),
+    ("akia asia ltai eyj", r"\b((?:AKIA|ASIA|LTAI)\w{12,}|eyJ[\w-]{8,}\.[\w-]+\.[\w-]*)"),
+    ("hooks", r"(?:hooks\.slack\.com/services|/api/webhooks)/([\w/-]+)"),
+    ("$2 $1 $5 $6 $a", r#"(\$(?:2[aby]|[156]|apr1|argon2\w+)\$[^\s'"]{12,})"#),
+    ("bearer basic", r"\b(?:[Bb]earer|Basic) +([\w.~+/-]*[\dA-Z=][\w.~+/=-]*)"),
+    ("authorization", r#"(?i)authorization\\?["']?[:=] *\\?["']?[a-z]+ +([^\s"'\\]+)"#),
+    ("@", r#"(?:^|[\s="'])[\w.-]+:([^\s/]\S*)@(?:[\w.-]+(?:[(/\s"']|$|:\d{2,5}\b)|//)"#),
+    ("identified password", r"(?i)\b(?:identified (?:with \w+ )?by|password(?:\(| +))\s*('[^']+')"),
+    ("requirepass masterauth auth-pass", r"(?i)\b(?:requirepass|masterauth|auth-pass \S+) +WORD"),
+    ("passw token secret api", r"(?im)^[ \t]*(?:password|passwd|token|secret|api_?key)[ \t]+(\S+)[ \t]*$"),
+    ("mysql mariadb", r"\b(?:mysql|mariadb)\w*THEN-p(\S+)"),
+    ("redis- valkey-", r"\b(?:redis|valkey)-(?:cli|benchmark)THEN-a +WORD"),
+    ("mongo sshpass login cqlsh sqlcmd ldap", r"\b(?:mongo\w*|sshpass|login|cqlsh|sqlcmd|ldap\w+)THEN-[pPw] +WORD"),
+    ("-p", r"^any-programTHEN-p(\S*[^\sa-z=.-]\S*)"),
+    ("-a -p -w", r"^any-programTHEN-[apPw] +([^\s/.-]*[^\s\d/.:-]\S*)"),
+    ("-u", r#"\s(?:-u|--user|--proxy-user)[ =]["']?[^\s:"']+:([^\s"']*[^\s\d"'][^\s"']*)"#),
+];
+static COMPILED: [OnceLock<Regex>; SHAPES.len()] = [const { OnceLock::new() }; SHAPES.len()];
 
 /// A flag, or a name with `=` or `:` after it.
 static NAMES: LazyLock<Regex> = LazyLock::new(|| {
@@ -50,19 +50,25 @@ const PROSE: &str = "a an the it its no not cannot can't could unable failed une
     create open exec dial connection context permission access server secret configmap pod pods waiting";
 
 fn compile(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the patterns are fixed, and the tests compile each")
+    let pattern = pattern.replace("WORD", r#"("[^"]+"|'[^']+'|[^\s"'-]\S*)"#).replace("THEN", r"\b[^|;&\n]*? ");
+    Regex::new(&pattern).expect("the patterns are fixed, and the tests compile each")
 }
 
 /// In order, and none overlaps another.
 pub fn find(text: &str) -> Vec<Range<usize>> {
-    let mut found = Vec::new();
-    for shape in SHAPES.iter() {
-        let groups = shape.captures_iter(text).filter_map(|captures| captures.get(1));
+    let (mut found, lower) = (Vec::new(), text.to_ascii_lowercase());
+    let is_hinted = |hints: &str| hints.split(' ').any(|hint| lower.contains(hint));
+    for ((_, pattern), compiled) in SHAPES.iter().zip(&COMPILED).filter(|((hints, _), _)| is_hinted(hints)) {
+        let groups =
+            compiled.get_or_init(|| compile(pattern)).captures_iter(text).filter_map(|captures| captures.get(1));
         found.extend(groups.map(|group| unquoted(text, group.range())));
     }
     found.extend(text.match_indices("://").filter_map(|(at, _)| login(text, at + 3)));
     found.extend(random_words(text));
     found.retain(|span| !is_no_secret(&text[span.clone()]));
+    if !has_telling_word(text) {
+        return merged(found);
+    }
     let mut hidden_to = 0;
     for captures in NAMES.captures_iter(text) {
         let (Some(name), Some(joint)) = (captures.get(1).or(captures.get(3)), captures.get(2).or(captures.get(4)))

@@ -10,8 +10,11 @@ use crate::render::text::{Tone, counted};
 
 pub fn closing(plans: &[Plan], stage: Stage, width: usize) -> Remark {
     let mut clauses = vec![pods(plans)];
-    let deleted = plans.iter().flat_map(|plan| &plan.volumes).filter(|volume| volume.fate == Fate::Deleted).count();
-    clauses.extend((deleted > 0).then(|| format!("{} deleted", counted(deleted, "volume"))));
+    for (fate, word) in [(Fate::Deleted, "deleted"), (Fate::Detached, "detached")] {
+        let lost: Vec<_> = plans.iter().flat_map(|plan| &plan.volumes).filter(|volume| volume.fate == fate).collect();
+        let when = if lost.iter().all(|volume| volume.deferred) { " later" } else { "" };
+        clauses.extend((!lost.is_empty()).then(|| format!("{} {word}{when}", counted(lost.len(), "volume"))));
+    }
     for outcome in [Outcome::Held, Outcome::Blocked, Outcome::Rejected, Outcome::Unknown] {
         let count = plans.iter().filter(|plan| plan.outcome == outcome).count();
         if let Some((word, _)) = outcome_word(outcome).filter(|_| count > 0) {

@@ -2,6 +2,10 @@
 //!
 //! An image with `broken` in its name cannot be pulled, and one with `crash` loops. A pod with the
 //! node selector `lab/node: none` cannot be scheduled.
+//!
+//! It has the habits that the films show. A pod whose image changes in place stays ready on its old container until
+//! that has stopped. The new container starts before readiness is withdrawn, and keeps the old one's end as its last
+//! state. An image with `alias` in its name is reported under another tag.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -125,7 +129,7 @@ impl Node {
             } else if has_work(pod) && self.due.contains(uid(pod)) && !self.is_held {
                 self.finish(pod).ok();
             } else if !items(&pod["status"]["containerStatuses"]).is_empty() {
-                let is_serving = condition(pod, "ContainersReady")["status"] == "True" && !has_work(pod);
+                let is_serving = condition(pod, "ContainersReady")["status"] == "True";
                 self.set_status(pod, &json!({"conditions": conditions(pod, is_serving)})).ok();
             }
         }
@@ -189,13 +193,17 @@ impl Node {
 
 /// Whether it must terminate, start or restart.
 fn has_work(pod: &Value) -> bool {
-    let runs = |spec: &Value| status_of(pod, spec)["image"] == spec["image"];
+    let runs = |spec: &Value| {
+        let status = status_of(pod, spec);
+        status["imageID"] == image_id(spec) && status["started"] != false
+    };
     pod["metadata"]["deletionTimestamp"].is_string() || !items(&pod["spec"]["containers"]).iter().all(runs)
 }
 
 fn container_status(pod: &Value, spec: &Value, ailment: Option<Ailment>) -> Value {
     let (image, before) = (text(&spec["image"]), status_of(pod, spec));
-    let restarts = before["restartCount"].as_u64().map_or(0, |count| count + u64::from(before["image"] != image));
+    let is_restarted = !before.is_null() && before["imageID"] != image_id(spec);
+    let restarts = before["restartCount"].as_u64().unwrap_or_default() + u64::from(is_restarted);
     let waiting =
         |reason, message| json!({"ready": false, "state": {"waiting": {"reason": reason, "message": message}}});
     let state = if image.contains("broken") {
@@ -207,12 +215,20 @@ fn container_status(pod: &Value, spec: &Value, ailment: Option<Ailment>) -> Valu
     } else {
         // Times are whole seconds, and a pod that loses its readiness must have started before that.
         let started = if ailment.is_some() { "2020-01-01T00:00:00Z".to_owned() } else { now() };
-        json!({"ready": ailment.is_none(), "state": {"running": {"startedAt": started}}})
+        let stopped = json!({"terminated": {"exitCode": 0, "reason": "Completed", "finishedAt": now()}});
+        let last_state = if is_restarted { stopped } else { before["lastState"].clone() };
+        let state = json!({"running": {"startedAt": started}});
+        json!({"ready": ailment.is_none() && !is_restarted, "started": !is_restarted, "state": state, "lastState": last_state})
     };
+    let reported = image.replace("alias", "1");
     merged(
-        &json!({"name": spec["name"], "image": image, "imageID": format!("id-of-{image}"), "restartCount": restarts}),
+        &json!({"name": spec["name"], "image": reported, "imageID": image_id(spec), "restartCount": restarts}),
         &state,
     )
+}
+
+fn image_id(container: &Value) -> String {
+    format!("id-of-{}", text(&container["image"]).replace("alias", "1"))
 }
 
 /// The pod's conditions, with those that a kubelet keeps brought up to date.
@@ -230,7 +246,8 @@ fn transition(pod: &Value, name: &str, holds: bool) -> Value {
     if known["status"] == status {
         known.clone()
     } else {
-        json!({"type": name, "status": status, "lastTransitionTime": now()})
+        // Only the node controller leaves the reason out.
+        json!({"type": name, "status": status, "lastTransitionTime": now(), "reason": if holds { "" } else { "ContainersNotReady" }})
     }
 }
 

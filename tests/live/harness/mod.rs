@@ -6,6 +6,7 @@ mod api;
 mod kinds;
 mod kubelet;
 mod lab;
+mod node;
 mod plane;
 mod process;
 mod programs;
@@ -20,6 +21,7 @@ use std::time::{Duration, Instant};
 pub use api::Api;
 pub use kubelet::Kubelet;
 pub use lab::{Lab, stateful_set};
+pub use node::Node;
 pub use plane::SpareServer;
 pub use process::Running;
 pub use proxy::{Fault, Proxy, Seen};
@@ -48,8 +50,13 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     wait_for(what, || holds().then_some(()));
 }
 
+static RUNTIME: LazyLock<Runtime> =
+    LazyLock::new(|| Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap());
+
+pub fn in_background(future: impl Future<Output = ()> + Send + 'static) {
+    RUNTIME.spawn(future);
+}
+
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {
-    static RUNTIME: LazyLock<Runtime> =
-        LazyLock::new(|| Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap());
     RUNTIME.block_on(async { tokio::time::timeout(DEADLINE, future).await.expect("an end before the deadline") })
 }

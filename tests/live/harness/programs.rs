@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const PACKAGES: [&str; 4] = ["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd", "openssl"];
+const PACKAGES: [&str; 5] =
+    ["kubernetes-server=1.34", "kubernetes-node=1.34", "kubernetes-client=1.34", "etcd", "openssl"];
 
 pub struct Programs {
     pub etcd: PathBuf,
@@ -17,7 +18,7 @@ pub struct Programs {
 
 impl Programs {
     pub fn find() -> Result<Self, String> {
-        let path: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+        let path = search_path();
         if let Some(programs) = Self::within(&path) {
             return Ok(programs);
         }
@@ -32,6 +33,20 @@ impl Programs {
         let (etcd, controller_manager) = (which("etcd", folders)?, which("kube-controller-manager", folders)?);
         Some(Self { etcd, api_server, controller_manager, kubectl, openssl: which("openssl", folders)? })
     }
+}
+
+/// The folder with a kubelet, and the rest of Kubernetes beside it.
+pub fn node_programs() -> Result<PathBuf, String> {
+    let path = search_path();
+    if let Some(missing) = ["ip", "pgrep", "python3", "apt-get"].into_iter().find(|name| which(name, &path).is_none()) {
+        return Err(format!("{missing} is not on PATH; .ci/run installs what is needed on Debian"));
+    }
+    let found = path.iter().find(|folder| folder.join("kubelet").is_file() && folder.join("kube-scheduler").is_file());
+    found.cloned().map_or_else(|| Ok(install(&path)?.join("bin")), Ok)
+}
+
+fn search_path() -> Vec<PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect()
 }
 
 /// Writes past the test runner's capture.
@@ -49,7 +64,7 @@ fn install(path: &[PathBuf]) -> Result<PathBuf, String> {
     let lock = File::create(target.join("kubernetes.lock")).unwrap();
     lock.lock().unwrap();
     let prefix = target.join("kubernetes");
-    if prefix.join("installed").exists() {
+    if fs::read_to_string(prefix.join("installed")).is_ok_and(|installed| installed == PACKAGES.join(" ")) {
         return Ok(prefix);
     }
     let installer = ["micromamba", "mamba", "conda"].into_iter().find_map(|name| which(name, path)).ok_or(
@@ -64,6 +79,6 @@ fn install(path: &[PathBuf]) -> Result<PathBuf, String> {
         announce(&String::from_utf8_lossy(&output.stderr));
         return Err(format!("{} could not install the Kubernetes programs", installer.display()));
     }
-    fs::write(prefix.join("installed"), "").unwrap();
+    fs::write(prefix.join("installed"), PACKAGES.join(" ")).unwrap();
     Ok(prefix)
 }

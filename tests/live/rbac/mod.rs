@@ -8,7 +8,7 @@ use self::roles::Roles;
 use crate::harness::{Seen, User, stateful_set, wait_until};
 use crate::support::{File, Recording, merged};
 
-const ANY_RISK: &str = "--allow=volume-deletion,blocked,rejected,unknown,revert";
+const ANY_RISK: &str = "--allow=volume-deletion,blocked,rejected,unknown,revert,quorum-loss";
 const SET: &str = "statefulset/web";
 
 /// Plans and patches a recorded object, which no controller would answer.
@@ -85,7 +85,10 @@ fn statefulset_roles() {
     ] {
         roles.run(more, &format!("{command} {SET}"));
     }
-    roles.user("watch").run(&["rollout", "status", SET, "--progress-deadline=0s"]).expect_code(4);
+    let status = ["rollout", "status", SET, "--progress-deadline=0s"];
+    assert!(roles.user("watch").run(&status).expect_code(4).stdout.contains("events could not be read"));
+    let diagnosed = roles.using("watch diagnose", |user, _| user.run(&status)).expect_code(4);
+    assert!(!diagnosed.stdout.contains("could not be read"), "{diagnosed:?}");
     roles.run("write rescue watch", &format!("rollout undo {SET} --wait"));
     roles.assert_every_grant_was_used();
 }

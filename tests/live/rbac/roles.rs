@@ -68,7 +68,8 @@ impl Roles {
         let requests = self.proxy.log().split_off(before);
         // Autoscalers and the catalog are read again before a verdict, and need no watch.
         let is_aside = |url: &str| url.contains("scale") || !url.contains("/namespaces/");
-        let matters = |request: &&Seen| !(request.is_watch() && is_aside(&request.url));
+        let is_diagnosis = |url: &str| url.contains("/events") && !more.contains("diagnose");
+        let matters = |request: &&Seen| !(request.is_watch() && is_aside(&request.url) || is_diagnosis(&request.url));
         let forbidden: Vec<_> = requests.iter().filter(matters).filter(|request| request.status == Some(403)).collect();
         assert!(forbidden.is_empty(), "{forbidden:#?}");
         self.note(more, &requests);
@@ -83,6 +84,8 @@ impl Roles {
 
     #[track_caller]
     pub fn assert_every_grant_was_used(mut self) {
+        // Every system has the same, and only the StatefulSet's controller runs here to make a rollout fail.
+        self.unused.remove("diagnose");
         self.unused.retain(|_, grants| !grants.is_empty());
         assert!(self.unused.is_empty(), "{:?}", self.unused);
     }

@@ -1,7 +1,10 @@
 //! The whole cycle of a rollout, against the real StatefulSet controller.
 
+mod hints;
 mod holding;
+mod model;
 mod recovering;
+mod safety;
 mod waiting;
 mod writing;
 
@@ -64,4 +67,9 @@ fn replaced(lab: &Lab, before: &BTreeMap<String, Value>) -> Vec<String> {
 
 fn spec(lab: &Lab) -> Value {
     lab.get("StatefulSet", "web")["spec"].take()
+}
+
+fn terminating(lab: &Lab) -> Vec<String> {
+    let leaving = lab.list("Pod").into_iter().filter(|pod| !pod["metadata"]["deletionTimestamp"].is_null());
+    leaving.map(|pod| pod["metadata"]["name"].as_str().unwrap().to_owned()).collect()
 }

@@ -2,14 +2,9 @@
 
 use serde_json::json;
 
-use super::{lab_with, replaced, run, spec, tags, uids, web, with_claims, words};
-use crate::harness::{Lab, stateful_set, wait_until};
+use super::{lab_with, replaced, run, spec, tags, terminating, uids, web, with_claims, words};
+use crate::harness::{stateful_set, wait_until};
 use crate::support::waves;
-
-fn terminating(lab: &Lab) -> Vec<String> {
-    let leaving = lab.list("Pod").into_iter().filter(|pod| !pod["metadata"]["deletionTimestamp"].is_null());
-    leaving.map(|pod| pod["metadata"]["name"].as_str().unwrap().to_owned()).collect()
-}
 
 #[test]
 fn an_undo_frees_the_pod_that_a_revert_would_strand() {
@@ -37,7 +32,7 @@ fn an_undo_after_a_canary_restores_the_template_and_can_be_retried() {
     run(&lab, "apply web --image app=app:2 --canary 1 --wait").expect_code(0);
     run(&lab, "pause web").expect_code(0);
     run(&lab, "resume web").expect_code(0);
-    assert!(run(&lab, "rollout undo web --wait").expect_code(0).stdout.contains("--to-revision 1"));
+    assert!(run(&lab, "rollout undo web --wait").expect_code(0).stdout.contains("revision 1 is restored"));
     run(&lab, "rollout undo web --to-revision 1 --wait").expect_code(0);
     assert_eq!(tags(&lab), "1 1");
     assert_eq!(spec(&lab)["updateStrategy"]["rollingUpdate"]["partition"], 0);

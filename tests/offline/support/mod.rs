@@ -5,6 +5,7 @@ mod dump;
 mod film;
 mod recording;
 mod summary;
+mod writing;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
