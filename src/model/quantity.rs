@@ -97,7 +97,7 @@ fn is_kept_as_given(text: &str) -> bool {
         Some((0, tens)) => {
             (i64::from(tens) - fraction.len() as i64) % 3 == 0 && !format!("{whole}{fraction}").ends_with("000")
         }
-        _ => fraction.is_empty() && whole.parse().is_ok_and(|count: u64| count % 8 != 0),
+        _ => fraction.is_empty() && whole.parse().is_ok_and(|count: u64| !count.is_multiple_of(8)),
     }
 }
 

@@ -192,7 +192,8 @@ fn walk_words(words: &mut [Value], place: &str, lacks_program: bool, with: Repla
             true => span.start.saturating_sub(begins)..ends - begins,
             false => span.start - begins..span.end.min(ends) - begins,
         };
-        let own = spans::merged(within.map(own).collect());
+        // A word may be a script or a file of its own, with lines that mean nothing in the command's.
+        let own = spans::merged(within.map(own).chain(spans::find(&line[begins..ends])).collect());
         *word = json!(splice(&line[begins..ends], &own, &mut |span| label(span.start + begins..span.end + begins)));
         begins = ends + 1;
     }

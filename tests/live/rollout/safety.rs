@@ -36,8 +36,8 @@ fn pods_that_serve_but_are_not_yet_available_count_against_the_budget() {
 fn two_restarts_share_one_budget_and_each_does_all_of_its_work() {
     let Some(lab) = lab_with(&parallel(3)) else { return };
     let pods = uids(&lab, "Pod");
-    let first = begun_restart(&lab, "--instance=web-1,web-2");
-    let mut second = lab.spawn(&words("rollout restart web --instance=web-0"));
+    let first = begun_restart(&lab, "--instance=web-1,web-2 --wait");
+    let mut second = lab.spawn(&words("rollout restart web --instance=web-0 --wait"));
     second.wait_for_text("is used up");
     assert_eq!(terminating(&lab), ["web-2"]);
     assert_eq!(codes(&run(&lab, "get -o json").json()["warnings"]), ["restart-open"; 2]);
