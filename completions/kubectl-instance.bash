@@ -77,7 +77,7 @@ _kubectl__instance() {
 
     case "${cmd}" in
         kubectl__instance)
-            opts="-n -s -v -h -V --snapshot --controller --assume --namespace --context --kubeconfig --request-timeout --cluster --user --server --token --as --as-group --as-uid --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --disable-compression --warnings-as-errors --v --cache-dir --kuberc --log-flush-frequency --profile --profile-output --vmodule --match-server-version --help --version plan apply scale pause resume rollout get adopt release explain completion"
+            opts="-n -s -v -h -V --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --cluster --user --server --token --as --as-group --as-uid --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --disable-compression --warnings-as-errors --v --cache-dir --kuberc --log-flush-frequency --profile --profile-output --vmodule --match-server-version --help --version plan apply scale pause resume rollout get adopt release explain completion"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -227,7 +227,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__adopt)
-            opts="-f -l -y -o -n -h --filename --policy --read-only --from --member --selector --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --namespace --context --kubeconfig --request-timeout --help"
+            opts="-f -l -y -o -n -h --filename --policy --read-only --from --member --selector --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -270,7 +270,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion blocked rejected unknown revert" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -337,7 +337,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__apply)
-            opts="-f -R -p -y -o -n -h --filename --recursive --replicas --image --patch --canary --role --component --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --namespace --context --kubeconfig --request-timeout --help"
+            opts="-f -R -p -y -o -n -h --filename --recursive --replicas --image --patch --canary --role --component --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -388,7 +388,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion blocked rejected unknown revert" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -455,7 +455,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__completion)
-            opts="-n -h --snapshot --controller --assume --namespace --context --kubeconfig --request-timeout --help bash zsh fish powershell kubectl"
+            opts="-n -h --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help bash zsh fish powershell kubectl"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -501,7 +501,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__explain)
-            opts="-o -n -h --output --snapshot --controller --assume --namespace --context --kubeconfig --request-timeout --help"
+            opts="-o -n -h --output --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -555,7 +555,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__get)
-            opts="-A -l -w -o -n -h --role --component --all-namespaces --selector --watch --output --snapshot --controller --assume --namespace --context --kubeconfig --request-timeout --help"
+            opts="-A -l -w -o -n -h --role --component --all-namespaces --selector --watch --output --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -625,7 +625,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__pause)
-            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -648,7 +648,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion blocked rejected unknown revert" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -715,7 +715,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__plan)
-            opts="-f -R -p -o -n -h --filename --recursive --replicas --image --patch --canary --role --component --direct --fail-on --output --timeout --snapshot --controller --assume --namespace --context --kubeconfig --request-timeout --help"
+            opts="-f -R -p -o -n -h --filename --recursive --replicas --image --patch --canary --role --component --direct --fail-on --output --timeout --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -813,7 +813,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__release)
-            opts="-y -o -n -h --to --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --to --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -832,7 +832,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion blocked rejected unknown revert" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -899,7 +899,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__resume)
-            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -922,7 +922,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion blocked rejected unknown revert" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -989,7 +989,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__rollout)
-            opts="-n -h --snapshot --controller --assume --namespace --context --kubeconfig --request-timeout --help status pause resume promote restart history undo"
+            opts="-n -h --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help status pause resume promote restart history undo"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1035,7 +1035,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__rollout__subcmd__history)
-            opts="-o -n -h --role --component --revision --output --snapshot --controller --assume --namespace --context --kubeconfig --request-timeout --help"
+            opts="-o -n -h --role --component --revision --output --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1101,7 +1101,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__rollout__subcmd__pause)
-            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1124,7 +1124,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion blocked rejected unknown revert" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1191,7 +1191,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__rollout__subcmd__promote)
-            opts="-y -o -n -h --role --component --canary --to --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --canary --to --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1222,7 +1222,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion blocked rejected unknown revert" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1289,7 +1289,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__rollout__subcmd__restart)
-            opts="-y -o -n -h --role --component --instance --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --instance --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1316,7 +1316,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion blocked rejected unknown revert" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1383,7 +1383,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__rollout__subcmd__resume)
-            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1406,7 +1406,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion blocked rejected unknown revert" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1473,7 +1473,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__rollout__subcmd__status)
-            opts="-w -o -n -h --role --component --watch --output --timeout --progress-deadline --until --snapshot --controller --assume --namespace --context --kubeconfig --request-timeout --help"
+            opts="-w -o -n -h --role --component --watch --output --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1555,7 +1555,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__rollout__subcmd__undo)
-            opts="-y -o -n -h --role --component --to-revision --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --to-revision --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1582,7 +1582,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion blocked rejected unknown revert" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1649,7 +1649,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__scale)
-            opts="-y -o -n -h --role --component --replicas --remove --current-replicas --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --replicas --remove --current-replicas --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1684,7 +1684,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion blocked rejected unknown revert" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert" -- "${cur}"))
                     return 0
                     ;;
                 --output)

@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_kubectl_instance_global_optspecs
-    string join \n snapshot= controller= assume= n/namespace= context= kubeconfig= request-timeout= cluster= user= s/server= token= as= as-group= as-uid= certificate-authority= client-certificate= client-key= tls-server-name= insecure-skip-tls-verify= username= password= disable-compression= warnings-as-errors= v/v= cache-dir= kuberc= log-flush-frequency= profile= profile-output= vmodule= match-server-version= h/help V/version
+    string join \n snapshot= controller= assume= show-secrets n/namespace= context= kubeconfig= request-timeout= cluster= user= s/server= token= as= as-group= as-uid= certificate-authority= client-certificate= client-key= tls-server-name= insecure-skip-tls-verify= username= password= disable-compression= warnings-as-errors= v/v= cache-dir= kuberc= log-flush-frequency= profile= profile-output= vmodule= match-server-version= h/help V/version
 end
 
 function __fish_kubectl_instance_needs_command
@@ -59,6 +59,7 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_needs_command" -l profi
 complete -c kubectl-instance -n "__fish_kubectl_instance_needs_command" -l vmodule -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_needs_command" -l match-server-version -r -f -a "true\t''
 false\t''"
+complete -c kubectl-instance -n "__fish_kubectl_instance_needs_command" -l show-secrets -d 'Print the credentials in templates, logs and errors, which are otherwise hidden'
 complete -c kubectl-instance -n "__fish_kubectl_instance_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c kubectl-instance -n "__fish_kubectl_instance_needs_command" -s V -l version -d 'Print version'
 complete -c kubectl-instance -n "__fish_kubectl_instance_needs_command" -f -a "plan" -d 'Show what a change would do to instances, without writing anything'
@@ -104,6 +105,7 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" 
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -l request-timeout -d 'How long one request may take; 0 for no limit [default: 30s]' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -s R -l recursive -d 'Read the folders of -f recursively'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -l direct -d 'Write to the named object even if its owner would undo that'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -l show-secrets -d 'Print the credentials in templates, logs and errors, which are otherwise hidden'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -s f -l filename -d 'Manifests, as kubectl apply takes them: a file, a folder or - (repeatable)' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l replicas -d 'A new number of instances' -r
@@ -125,7 +127,8 @@ patch\t''
 volume-deletion\t''
 outage\t''
 blocked\t''"
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
+quorum-loss\t'A wave loses a quorum of three or more voters'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -138,7 +141,7 @@ markdown\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l wait -d 'Follow the rollout to its end' -r -f -a "true\t''
 false\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l timeout -d 'Give up after this long, such as 90s or 10m [default: no limit]' -r
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing for this long' -r
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing, or nothing has moved, for this long' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l until -d 'What counts as success' -r -f -a "done\t'Every instance is updated and ready'
 held\t'That, or the rollout rests at a pause, partition or window'"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l snapshot -d 'Read a dump or manifests instead of a cluster: a file, a folder or - (repeatable)' -r -F
@@ -151,6 +154,7 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -s R -l recursive -d 'Read the folders of -f recursively'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l direct -d 'Write to the named object even if its owner would undo that'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -s y -l yes -d 'Do not ask before disrupting instances; this allows nothing else'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l show-secrets -d 'Print the credentials in templates, logs and errors, which are otherwise hidden'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand scale" -l role -d 'Only this role of an RBG group' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand scale" -l component -d 'Only this component of a Cluster or CacheRuntime' -r
@@ -170,7 +174,8 @@ patch\t''
 volume-deletion\t''
 outage\t''
 blocked\t''"
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand scale" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand scale" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
+quorum-loss\t'A wave loses a quorum of three or more voters'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -183,7 +188,7 @@ markdown\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand scale" -l wait -d 'Follow the rollout to its end' -r -f -a "true\t''
 false\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand scale" -l timeout -d 'Give up after this long, such as 90s or 10m [default: no limit]' -r
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand scale" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing for this long' -r
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand scale" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing, or nothing has moved, for this long' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand scale" -l until -d 'What counts as success' -r -f -a "done\t'Every instance is updated and ready'
 held\t'That, or the rollout rests at a pause, partition or window'"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand scale" -l snapshot -d 'Read a dump or manifests instead of a cluster: a file, a folder or - (repeatable)' -r -F
@@ -195,6 +200,7 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand scale"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand scale" -l request-timeout -d 'How long one request may take; 0 for no limit [default: 30s]' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand scale" -l direct -d 'Write to the named object even if its owner would undo that'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand scale" -s y -l yes -d 'Do not ask before disrupting instances; this allows nothing else'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand scale" -l show-secrets -d 'Print the credentials in templates, logs and errors, which are otherwise hidden'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand scale" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand pause" -l role -d 'Only this role of an RBG group' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand pause" -l component -d 'Only this component of a Cluster or CacheRuntime' -r
@@ -211,7 +217,8 @@ patch\t''
 volume-deletion\t''
 outage\t''
 blocked\t''"
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand pause" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand pause" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
+quorum-loss\t'A wave loses a quorum of three or more voters'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -224,7 +231,7 @@ markdown\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand pause" -l wait -d 'Follow the rollout to its end' -r -f -a "true\t''
 false\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand pause" -l timeout -d 'Give up after this long, such as 90s or 10m [default: no limit]' -r
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand pause" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing for this long' -r
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand pause" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing, or nothing has moved, for this long' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand pause" -l until -d 'What counts as success' -r -f -a "done\t'Every instance is updated and ready'
 held\t'That, or the rollout rests at a pause, partition or window'"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand pause" -l snapshot -d 'Read a dump or manifests instead of a cluster: a file, a folder or - (repeatable)' -r -F
@@ -236,6 +243,7 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand pause"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand pause" -l request-timeout -d 'How long one request may take; 0 for no limit [default: 30s]' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand pause" -l direct -d 'Write to the named object even if its owner would undo that'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand pause" -s y -l yes -d 'Do not ask before disrupting instances; this allows nothing else'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand pause" -l show-secrets -d 'Print the credentials in templates, logs and errors, which are otherwise hidden'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand pause" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand resume" -l role -d 'Only this role of an RBG group' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand resume" -l component -d 'Only this component of a Cluster or CacheRuntime' -r
@@ -252,7 +260,8 @@ patch\t''
 volume-deletion\t''
 outage\t''
 blocked\t''"
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand resume" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand resume" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
+quorum-loss\t'A wave loses a quorum of three or more voters'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -265,7 +274,7 @@ markdown\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand resume" -l wait -d 'Follow the rollout to its end' -r -f -a "true\t''
 false\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand resume" -l timeout -d 'Give up after this long, such as 90s or 10m [default: no limit]' -r
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand resume" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing for this long' -r
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand resume" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing, or nothing has moved, for this long' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand resume" -l until -d 'What counts as success' -r -f -a "done\t'Every instance is updated and ready'
 held\t'That, or the rollout rests at a pause, partition or window'"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand resume" -l snapshot -d 'Read a dump or manifests instead of a cluster: a file, a folder or - (repeatable)' -r -F
@@ -277,6 +286,7 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand resume
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand resume" -l request-timeout -d 'How long one request may take; 0 for no limit [default: 30s]' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand resume" -l direct -d 'Write to the named object even if its owner would undo that'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand resume" -s y -l yes -d 'Do not ask before disrupting instances; this allows nothing else'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand resume" -l show-secrets -d 'Print the credentials in templates, logs and errors, which are otherwise hidden'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand resume" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and not __fish_seen_subcommand_from status pause resume promote restart history undo" -l snapshot -d 'Read a dump or manifests instead of a cluster: a file, a folder or - (repeatable)' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and not __fish_seen_subcommand_from status pause resume promote restart history undo" -l controller -d 'Plan for this controller version, such as rbg@0.8 or kubeblocks@1.0 (repeatable)' -r
@@ -285,6 +295,7 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollou
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and not __fish_seen_subcommand_from status pause resume promote restart history undo" -l context -d 'The kubeconfig context to use' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and not __fish_seen_subcommand_from status pause resume promote restart history undo" -l kubeconfig -d 'The kubeconfig file to use, in place of those in $KUBECONFIG' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and not __fish_seen_subcommand_from status pause resume promote restart history undo" -l request-timeout -d 'How long one request may take; 0 for no limit [default: 30s]' -r
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and not __fish_seen_subcommand_from status pause resume promote restart history undo" -l show-secrets -d 'Print the credentials in templates, logs and errors, which are otherwise hidden'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and not __fish_seen_subcommand_from status pause resume promote restart history undo" -s h -l help -d 'Print help'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and not __fish_seen_subcommand_from status pause resume promote restart history undo" -f -a "status" -d 'Follow a rollout to its end, and say why if it is stuck'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and not __fish_seen_subcommand_from status pause resume promote restart history undo" -f -a "pause" -d 'Stop updates from starting'
@@ -301,7 +312,7 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollou
 wide\t''
 json\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from status" -l timeout -d 'Give up after this long, such as 90s or 10m [default: no limit]' -r
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from status" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing for this long' -r
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from status" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing, or nothing has moved, for this long' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from status" -l until -d 'What counts as success' -r -f -a "done\t'Every instance is updated and ready'
 held\t'That, or the rollout rests at a pause, partition or window'"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from status" -l snapshot -d 'Read a dump or manifests instead of a cluster: a file, a folder or - (repeatable)' -r -F
@@ -311,6 +322,7 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollou
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from status" -l context -d 'The kubeconfig context to use' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from status" -l kubeconfig -d 'The kubeconfig file to use, in place of those in $KUBECONFIG' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from status" -l request-timeout -d 'How long one request may take; 0 for no limit [default: 30s]' -r
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from status" -l show-secrets -d 'Print the credentials in templates, logs and errors, which are otherwise hidden'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from status" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from pause" -l role -d 'Only this role of an RBG group' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from pause" -l component -d 'Only this component of a Cluster or CacheRuntime' -r
@@ -327,7 +339,8 @@ patch\t''
 volume-deletion\t''
 outage\t''
 blocked\t''"
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from pause" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from pause" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
+quorum-loss\t'A wave loses a quorum of three or more voters'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -340,7 +353,7 @@ markdown\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from pause" -l wait -d 'Follow the rollout to its end' -r -f -a "true\t''
 false\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from pause" -l timeout -d 'Give up after this long, such as 90s or 10m [default: no limit]' -r
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from pause" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing for this long' -r
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from pause" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing, or nothing has moved, for this long' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from pause" -l until -d 'What counts as success' -r -f -a "done\t'Every instance is updated and ready'
 held\t'That, or the rollout rests at a pause, partition or window'"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from pause" -l snapshot -d 'Read a dump or manifests instead of a cluster: a file, a folder or - (repeatable)' -r -F
@@ -352,6 +365,7 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollou
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from pause" -l request-timeout -d 'How long one request may take; 0 for no limit [default: 30s]' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from pause" -l direct -d 'Write to the named object even if its owner would undo that'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from pause" -s y -l yes -d 'Do not ask before disrupting instances; this allows nothing else'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from pause" -l show-secrets -d 'Print the credentials in templates, logs and errors, which are otherwise hidden'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from pause" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from resume" -l role -d 'Only this role of an RBG group' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from resume" -l component -d 'Only this component of a Cluster or CacheRuntime' -r
@@ -368,7 +382,8 @@ patch\t''
 volume-deletion\t''
 outage\t''
 blocked\t''"
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from resume" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from resume" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
+quorum-loss\t'A wave loses a quorum of three or more voters'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -381,7 +396,7 @@ markdown\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from resume" -l wait -d 'Follow the rollout to its end' -r -f -a "true\t''
 false\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from resume" -l timeout -d 'Give up after this long, such as 90s or 10m [default: no limit]' -r
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from resume" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing for this long' -r
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from resume" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing, or nothing has moved, for this long' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from resume" -l until -d 'What counts as success' -r -f -a "done\t'Every instance is updated and ready'
 held\t'That, or the rollout rests at a pause, partition or window'"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from resume" -l snapshot -d 'Read a dump or manifests instead of a cluster: a file, a folder or - (repeatable)' -r -F
@@ -393,6 +408,7 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollou
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from resume" -l request-timeout -d 'How long one request may take; 0 for no limit [default: 30s]' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from resume" -l direct -d 'Write to the named object even if its owner would undo that'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from resume" -s y -l yes -d 'Do not ask before disrupting instances; this allows nothing else'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from resume" -l show-secrets -d 'Print the credentials in templates, logs and errors, which are otherwise hidden'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from resume" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from promote" -l role -d 'Only this role of an RBG group' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from promote" -l component -d 'Only this component of a Cluster or CacheRuntime' -r
@@ -410,7 +426,8 @@ patch\t''
 volume-deletion\t''
 outage\t''
 blocked\t''"
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from promote" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from promote" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
+quorum-loss\t'A wave loses a quorum of three or more voters'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -423,7 +440,7 @@ markdown\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from promote" -l wait -d 'Follow the rollout to its end' -r -f -a "true\t''
 false\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from promote" -l timeout -d 'Give up after this long, such as 90s or 10m [default: no limit]' -r
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from promote" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing for this long' -r
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from promote" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing, or nothing has moved, for this long' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from promote" -l until -d 'What counts as success' -r -f -a "done\t'Every instance is updated and ready'
 held\t'That, or the rollout rests at a pause, partition or window'"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from promote" -l snapshot -d 'Read a dump or manifests instead of a cluster: a file, a folder or - (repeatable)' -r -F
@@ -435,6 +452,7 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollou
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from promote" -l request-timeout -d 'How long one request may take; 0 for no limit [default: 30s]' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from promote" -l direct -d 'Write to the named object even if its owner would undo that'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from promote" -s y -l yes -d 'Do not ask before disrupting instances; this allows nothing else'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from promote" -l show-secrets -d 'Print the credentials in templates, logs and errors, which are otherwise hidden'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from promote" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from restart" -l role -d 'Only this role of an RBG group' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from restart" -l component -d 'Only this component of a Cluster or CacheRuntime' -r
@@ -452,7 +470,8 @@ patch\t''
 volume-deletion\t''
 outage\t''
 blocked\t''"
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from restart" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from restart" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
+quorum-loss\t'A wave loses a quorum of three or more voters'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -465,7 +484,7 @@ markdown\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from restart" -l wait -d 'Follow the rollout to its end' -r -f -a "true\t''
 false\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from restart" -l timeout -d 'Give up after this long, such as 90s or 10m [default: no limit]' -r
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from restart" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing for this long' -r
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from restart" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing, or nothing has moved, for this long' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from restart" -l until -d 'What counts as success' -r -f -a "done\t'Every instance is updated and ready'
 held\t'That, or the rollout rests at a pause, partition or window'"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from restart" -l snapshot -d 'Read a dump or manifests instead of a cluster: a file, a folder or - (repeatable)' -r -F
@@ -476,6 +495,7 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollou
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from restart" -l kubeconfig -d 'The kubeconfig file to use, in place of those in $KUBECONFIG' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from restart" -l request-timeout -d 'How long one request may take; 0 for no limit [default: 30s]' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from restart" -s y -l yes -d 'Do not ask before disrupting instances; this allows nothing else'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from restart" -l show-secrets -d 'Print the credentials in templates, logs and errors, which are otherwise hidden'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from restart" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from history" -l role -d 'Only this role of an RBG group' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from history" -l component -d 'Only this component of a Cluster or CacheRuntime' -r
@@ -492,6 +512,7 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollou
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from history" -l context -d 'The kubeconfig context to use' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from history" -l kubeconfig -d 'The kubeconfig file to use, in place of those in $KUBECONFIG' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from history" -l request-timeout -d 'How long one request may take; 0 for no limit [default: 30s]' -r
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from history" -l show-secrets -d 'Print the credentials in templates, logs and errors, which are otherwise hidden'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from history" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from undo" -l role -d 'Only this role of an RBG group' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from undo" -l component -d 'Only this component of a Cluster or CacheRuntime' -r
@@ -509,7 +530,8 @@ patch\t''
 volume-deletion\t''
 outage\t''
 blocked\t''"
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from undo" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from undo" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
+quorum-loss\t'A wave loses a quorum of three or more voters'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -522,7 +544,7 @@ markdown\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from undo" -l wait -d 'Follow the rollout to its end' -r -f -a "true\t''
 false\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from undo" -l timeout -d 'Give up after this long, such as 90s or 10m [default: no limit]' -r
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from undo" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing for this long' -r
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from undo" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing, or nothing has moved, for this long' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from undo" -l until -d 'What counts as success' -r -f -a "done\t'Every instance is updated and ready'
 held\t'That, or the rollout rests at a pause, partition or window'"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from undo" -l snapshot -d 'Read a dump or manifests instead of a cluster: a file, a folder or - (repeatable)' -r -F
@@ -534,6 +556,7 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollou
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from undo" -l request-timeout -d 'How long one request may take; 0 for no limit [default: 30s]' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from undo" -l direct -d 'Write to the named object even if its owner would undo that'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from undo" -s y -l yes -d 'Do not ask before disrupting instances; this allows nothing else'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from undo" -l show-secrets -d 'Print the credentials in templates, logs and errors, which are otherwise hidden'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from undo" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand get" -l role -d 'Only this role of an RBG group' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand get" -l component -d 'Only this component of a Cluster or CacheRuntime' -r
@@ -552,6 +575,7 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand get" -
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand get" -l request-timeout -d 'How long one request may take; 0 for no limit [default: 30s]' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand get" -s A -l all-namespaces -d 'List the sets of every namespace'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand get" -s w -l watch -d 'Keep the output live, until Ctrl-C'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand get" -l show-secrets -d 'Print the credentials in templates, logs and errors, which are otherwise hidden'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand get" -s h -l help -d 'Print help'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand adopt" -s f -l filename -d 'The adopter\'s manifest: a file, a folder or -' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand adopt" -l policy -d 'What wins where the members and the spec differ' -r -f -a "adopt\t'The members must exist, and what they are wins over a given spec'
@@ -572,7 +596,8 @@ patch\t''
 volume-deletion\t''
 outage\t''
 blocked\t''"
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand adopt" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand adopt" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
+quorum-loss\t'A wave loses a quorum of three or more voters'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -585,7 +610,7 @@ markdown\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand adopt" -l wait -d 'Follow the rollout to its end' -r -f -a "true\t''
 false\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand adopt" -l timeout -d 'Give up after this long, such as 90s or 10m [default: no limit]' -r
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand adopt" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing for this long' -r
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand adopt" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing, or nothing has moved, for this long' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand adopt" -l until -d 'What counts as success' -r -f -a "done\t'Every instance is updated and ready'
 held\t'That, or the rollout rests at a pause, partition or window'"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand adopt" -l snapshot -d 'Read a dump or manifests instead of a cluster: a file, a folder or - (repeatable)' -r -F
@@ -597,6 +622,7 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand adopt"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand adopt" -l request-timeout -d 'How long one request may take; 0 for no limit [default: 30s]' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand adopt" -l read-only -d 'Report and write nothing; a missing member is an error'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand adopt" -s y -l yes -d 'Do not ask before disrupting instances; this allows nothing else'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand adopt" -l show-secrets -d 'Print the credentials in templates, logs and errors, which are otherwise hidden'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand adopt" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand release" -l to -d 'Give the members back to the StatefulSet that they were adopted from' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand release" -l dry-run -d 'Show the plan and pass the gates, but store nothing' -r -f -a "none\t''
@@ -612,7 +638,8 @@ patch\t''
 volume-deletion\t''
 outage\t''
 blocked\t''"
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand release" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand release" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
+quorum-loss\t'A wave loses a quorum of three or more voters'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -625,7 +652,7 @@ markdown\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand release" -l wait -d 'Follow the rollout to its end' -r -f -a "true\t''
 false\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand release" -l timeout -d 'Give up after this long, such as 90s or 10m [default: no limit]' -r
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand release" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing for this long' -r
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand release" -l progress-deadline -d 'Call the rollout stuck once a new pod has been failing, or nothing has moved, for this long' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand release" -l until -d 'What counts as success' -r -f -a "done\t'Every instance is updated and ready'
 held\t'That, or the rollout rests at a pause, partition or window'"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand release" -l snapshot -d 'Read a dump or manifests instead of a cluster: a file, a folder or - (repeatable)' -r -F
@@ -636,6 +663,7 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand releas
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand release" -l kubeconfig -d 'The kubeconfig file to use, in place of those in $KUBECONFIG' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand release" -l request-timeout -d 'How long one request may take; 0 for no limit [default: 30s]' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand release" -s y -l yes -d 'Do not ask before disrupting instances; this allows nothing else'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand release" -l show-secrets -d 'Print the credentials in templates, logs and errors, which are otherwise hidden'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand release" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand explain" -s o -l output -d 'How to print the table' -r -f -a "table\t''
 wide\t''
@@ -649,6 +677,7 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand explai
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand explain" -l context -d 'The kubeconfig context to use' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand explain" -l kubeconfig -d 'The kubeconfig file to use, in place of those in $KUBECONFIG' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand explain" -l request-timeout -d 'How long one request may take; 0 for no limit [default: 30s]' -r
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand explain" -l show-secrets -d 'Print the credentials in templates, logs and errors, which are otherwise hidden'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand explain" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand completion" -l snapshot -d 'Read a dump or manifests instead of a cluster: a file, a folder or - (repeatable)' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand completion" -l controller -d 'Plan for this controller version, such as rbg@0.8 or kubeblocks@1.0 (repeatable)' -r
@@ -657,4 +686,5 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand comple
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand completion" -l context -d 'The kubeconfig context to use' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand completion" -l kubeconfig -d 'The kubeconfig file to use, in place of those in $KUBECONFIG' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand completion" -l request-timeout -d 'How long one request may take; 0 for no limit [default: 30s]' -r
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand completion" -l show-secrets -d 'Print the credentials in templates, logs and errors, which are otherwise hidden'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand completion" -s h -l help -d 'Print help (see more with \'--help\')'

@@ -59,6 +59,8 @@ pub fn cause_alone(message: &str) -> String {
     const INVALID: &str = "Invalid value: ";
     const LONGEST_VALUE: usize = 64;
     let message = message.rsplit("strict decoding error: ").next().unwrap_or_default();
+    // RBG adds the pod that it could not make.
+    let message = message.split_once(r#", pod: {""#).map_or(message, |(cause, _)| cause);
     // A refused update of a pod ends in a diff of its spec.
     let mut rest =
         message.split_once("\n").filter(|(first, _)| first.contains("Forbidden: ")).map_or(message, |it| it.0);

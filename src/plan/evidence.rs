@@ -40,13 +40,21 @@ impl<'a> Warnings<'a> {
             below.contains(&event.uid)
                 || ((above.contains(event.uid.as_str()) || claims.contains(&event.object)) && event.last >= moved)
         };
+        // Any start fails its readiness probe for a while, which explains only a pod that has nothing else wrong.
+        let has_other_fault =
+            |pod: &&Arc<Pod>| pod.trouble.is_some() || pod.exit.is_some() || pod.stage == Stage::Terminating;
+        let explained: HashSet<_> = pods().filter(has_other_fault).map(|pod| &pod.uid).collect();
+        let is_noise = |event: &Event| event.message.starts_with("Readiness probe") && explained.contains(&event.uid);
         let is_conflict = |event: &Event| event.message.contains("the object has been modified");
         Self(
             events
                 .iter()
                 .rev()
                 .filter(|event| {
-                    event.is_warning && !is_conflict(event) && !UNINFORMATIVE.contains(&event.reason.as_str())
+                    event.is_warning
+                        && !is_conflict(event)
+                        && !is_noise(event)
+                        && !UNINFORMATIVE.contains(&event.reason.as_str())
                 })
                 .filter(concerns)
                 .collect(),

@@ -250,3 +250,28 @@ fn adopt_or_create_is_an_upsert() {
         }
     });
 }
+
+#[test]
+fn a_statefulset_that_is_made_again_during_an_adoption_stops_neither_the_rerun_nor_the_way_back() {
+    let adopt = [&["adopt", "its/db"][..], &FROM].concat();
+    for (command, owner) in [(&adopt[..], "InstanceSet"), (&["release", "its/db", "--to", "sts/db"], "StatefulSet")] {
+        let Some(lab) = Lab::start() else { return };
+        let mut source = stateful_set("db", 2);
+        source["spec"]["template"]["spec"]["containers"][0]["args"] = json!(["--password=hunter2"]);
+        lab.deploy(&source);
+        let (alive, proxy) = (members(&lab), lab.proxy());
+        proxy
+            .inject(|request| (request.is_write() && request.url.contains("/pods/db-1")).then_some(Fault::Status(403)));
+        with_playback(&lab, || {
+            proxy.run(&adopt).expect_code(7);
+            lab.create(&source);
+            wait_until("it to take the free pod", || owner_kinds(&lab, "Pod") == ["InstanceSet", "StatefulSet"]);
+            wait_until("its status", || lab.get("StatefulSet", "db")["status"]["observedGeneration"] == 1);
+            lab.run(command).expect_code(0);
+        });
+        wait_until("one owner", || owner_kinds(&lab, "Pod") == [owner; 2]);
+        let_collector_catch_up(&lab);
+        assert_eq!(members(&lab), alive);
+        assert!(!json!(lab.list("ConfigMap")).to_string().contains("hunter2"));
+    }
+}

@@ -158,3 +158,19 @@ fn verbose_output_names_requests_but_no_secret() {
     assert!(!output.stderr.contains(lab.token()));
     assert_reached(&lab, output);
 }
+
+#[test]
+fn what_kubectl_passes_over_in_a_kubeconfig_is_passed_over() {
+    let Some(lab) = lab_with_set() else { return };
+    let mut config = lab.with_credentials(&json!({"token": lab.token(), "tokenFile": "/no/such/file"})).config;
+    let plugin =
+        json!({"apiVersion": "client.authentication.k8s.io/v1beta1", "command": "none", "interactiveMode": ""});
+    config["contexts"].as_array_mut().unwrap().push(json!({"name": "unused", "context": {"user": "lab"}}));
+    config["users"].as_array_mut().unwrap().extend([
+        json!({"name": "provided", "user": {"auth-provider": {"name": "oidc", "config": null}}}),
+        json!({"name": "plugged", "user": {"exec": plugin}}),
+    ]);
+    let file = File::json(&config);
+    output(lab.kubectl_command(&["get", "statefulset/web"]).env("KUBECONFIG", &*file)).expect_code(0);
+    assert_reached(&lab, output(lab.command(&PLAN).env("KUBECONFIG", &*file)));
+}

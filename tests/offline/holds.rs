@@ -3,7 +3,7 @@
 use kubectl_instance::model::{Edit, Request};
 use serde_json::{Value, json};
 
-use crate::support::{Dump, Recording, merged, waves};
+use crate::support::{Dump, Film, Recording, merged, waves};
 
 const GROUP: &str = "RoleBasedGroup";
 const WINDOW: &str = "/instanceUpdateStrategy/rollingUpdate/replicas";
@@ -154,4 +154,12 @@ fn a_restart_of_all_does_not_get_round_a_hold() {
     let refused = held.run(&["rollout", "restart", "its/db", "--dry-run"]).expect_code(3);
     assert!(refused.stderr.contains("get round a hold"), "{}", refused.stderr);
     held.run(&["rollout", "restart", "its/db", "--instance", "db-0", "--dry-run"]).expect_code(0);
+}
+
+#[test]
+fn an_undo_of_one_role_shows_and_gates_what_it_releases_in_another() {
+    let film = Film::open("rbg-dependent-scale-in");
+    let refused =
+        film.ask(&film.last(), &["rollout", "undo", "--role=a", "--dry-run", "--fail-on=delete"]).expect_code(3);
+    assert!(waves(&refused.plan()).contains("delete svc-b-1"), "{refused:?}");
 }

@@ -8,6 +8,7 @@ mod fluid;
 mod gates;
 mod generated;
 mod get;
+mod hints;
 mod holds;
 mod input;
 mod kubeblocks;

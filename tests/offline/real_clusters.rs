@@ -1,6 +1,8 @@
 //! Predictions that turn on what only a real node, admission or a webhook shows.
 
 use kubectl_instance::model::value::{items, text};
+use kubectl_instance::model::{Object, Snapshot};
+use kubectl_instance::plan::Landed;
 use serde_json::{Value, json};
 
 use crate::support::{Dump, File, Film, Recording, merged, run, waves};
@@ -133,4 +135,19 @@ fn a_claim_that_has_not_grown_is_not_done() {
     let small = dump.patch("PersistentVolumeClaim", "data-db-0", &json!({"status": {"capacity": {"storage": "1Mi"}}}));
     let status = run(&["rollout", "status", "its/db", "--snapshot", &small.write(), "-o", "json"]).json();
     assert_eq!((&status["state"], &status["reason"]["code"]), (&json!("progressing"), &json!("claim-capacity")));
+}
+
+#[test]
+fn a_definition_that_the_controller_spells_out_is_no_revert() {
+    let cluster = |generation: u32, definition: &str, replicas: u32| {
+        let spec = json!({"componentSpecs": [{"name": "main", "componentDef": definition, "replicas": replicas}]});
+        let metadata = json!({"name": "db", "uid": "1", "generation": generation});
+        let cluster =
+            json!({"apiVersion": "apps.kubeblocks.io/v1", "kind": "Cluster", "metadata": metadata, "spec": spec});
+        Object::from_value(&cluster).unwrap()
+    };
+    let landed = Landed::new(&cluster(1, "postgresql-14-1.0", 2), cluster(2, "postgresql-14", 3));
+    let is_reverted = |now| landed.reverted(&Snapshot::from_iter([now])).is_some();
+    assert!(!is_reverted(cluster(3, "postgresql-14-1.0", 3)));
+    assert!(is_reverted(cluster(3, "postgresql-14-1.0", 2)));
 }

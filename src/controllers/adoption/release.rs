@@ -7,12 +7,12 @@ use super::blueprint::{is_held, lifted};
 use super::flow::{self, Flow, Labels, disown, ensure};
 use super::journal::{Entry, Journal, Phase, manifest_of};
 use super::selectors::Selectors;
-use super::{EVENT, checks, source};
+use super::{EVENT, REVISION_LABEL, checks, source};
 use crate::controllers::statefulset::{STATEFUL_SET, ordinal_in};
 use crate::controllers::{Context, gitops, require_controller};
 use crate::model::value::{items, remove, text};
 use crate::model::{
-    CLAIM, Next, Notice, Object, ObjectRef, POD, Problem, Read, Result, Snapshot, Write, hint, name_some,
+    CLAIM, Next, Notice, Object, ObjectRef, POD, Problem, Read, Result, Snapshot, Write, diff, hint, name_some,
 };
 
 /// A release that has passed every check.
@@ -116,6 +116,13 @@ impl Release {
         self.journal.heir = heir.map(|name| self.heir(name, &earlier, live, cx)).transpose()?;
         if let Some(heir) = &mut self.journal.heir {
             source::unseal(heir)?;
+            // A StatefulSet that runs already takes each pod as it comes free, and replaces one of another revision.
+            let running = cx.snapshot.get(&STATEFUL_SET, &self.target.namespace, text(&heir["metadata"]["name"]));
+            if let Some(revision) = running.and_then(|set| set.value()["status"]["updateRevision"].as_str()) {
+                for entry in self.journal.members.iter_mut().filter(|entry| entry.kind == POD.name) {
+                    entry.labels.insert(REVISION_LABEL.to_owned(), revision.to_owned());
+                }
+            }
         }
         self.check_pods(cx.snapshot)
     }
@@ -164,7 +171,12 @@ impl Release {
             }
             // It was made again while an adoption was unfinished, and takes the pods as they come free.
             Some(remade) if earlier.phase == Phase::Adopting && !remade.is_terminating() => {
-                return Ok(manifest_of(remade));
+                let is_alike = |key: &str| diff::same(&remade.value()["spec"][key], &source.value()["spec"][key]);
+                return match ["replicas", "template", "volumeClaimTemplates"].into_iter().find(|key| !is_alike(key)) {
+                    Some(key) => Err(refuse(format!("it was made again with another {key}"))),
+                    None if !flow::is_observed(remade) => Err(refuse("its controller has yet to see it".to_owned())),
+                    None => Ok(manifest_of(remade)),
+                };
             }
             Some(_) => return Err(refuse("there is one of that name".to_owned())),
             None => {}

@@ -139,6 +139,7 @@ fn a_servers_echo_of_the_object_is_left_out() {
             "spec: Forbidden: pod updates may not change fields\n- Value: a",
             "spec: Forbidden: pod updates may not change fields",
         ),
+        (r#"exceeded quota, pod: {"metadata":{}}"#, "exceeded quota"),
     ] {
         assert_eq!(cause_alone(message), cause);
     }

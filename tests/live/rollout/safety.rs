@@ -1,5 +1,7 @@
 //! Budgets, holds and retries, with a second command or a second writer in the way.
 
+use std::process::Command;
+
 use serde_json::{Value, json};
 
 use super::{lab_with, replaced, run, spec, tags, terminating, uids, web, words};
@@ -134,5 +136,68 @@ fn a_refusal_by_the_server_gives_the_cause_alone() {
         let patch = json!({"spec": {"template": {"spec": {"containers": [container]}}}}).to_string();
         let refused = lab.run(&["apply", "web", "--patch", &patch]).expect_code(1);
         assert!(!refused.stderr.contains("unmarked") && refused.stderr.len() < 900, "{}", refused.stderr);
+    }
+}
+
+/// Runs a line of shell on a terminal, at which `typist` types. `$PLUGIN` is the binary.
+fn at_a_terminal(lab: &Lab, line: &str, typist: &str) -> Running {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!(r#"{{ {typist}; }} | script --quiet --return --command "$0" /dev/null"#), line]);
+    shell.env("PLUGIN", lab.command(&[]).get_program()).env("KUBECONFIG", &*lab.kubeconfig).env("NO_COLOR", "1");
+    Running::start(&mut shell, "")
+}
+
+#[test]
+fn a_piped_manifest_is_asked_about_at_the_terminal() {
+    let Some(lab) = lab_with(&stateful_set("web", 2)) else { return };
+    let file = File::json(&stateful_set("web", 1));
+    let declined =
+        at_a_terminal(&lab, &format!("cat {} | $PLUGIN apply -f -", &*file), "echo n").finish().expect_code(3);
+    assert!(declined.stdout.contains("Go on?"), "{declined:?}");
+    assert_eq!(spec(&lab)["replicas"], 2);
+}
+
+#[test]
+fn a_change_while_the_question_is_open_brings_a_new_plan() {
+    let Some(lab) = lab_with(&stateful_set("web", 2)) else { return };
+    let (pods, cue) = (uids(&lab, "Pod"), File::new(""));
+    let typist = format!("while [ -e {0} ] && [ ! -s {0} ]; do sleep 0.1; done; echo y; sleep 1; echo n", &*cue);
+    let mut restart = at_a_terminal(&lab, "$PLUGIN rollout restart web", &typist);
+    restart.wait_for_text("Go on?");
+    run(&lab, "scale web --replicas 3 --wait").expect_code(0);
+    std::fs::write(&*cue, "now").unwrap();
+    assert!(restart.finish().expect_code(3).stdout.contains("this is the new plan"));
+    assert!(replaced(&lab, &pods).is_empty());
+}
+
+#[test]
+fn a_pod_whose_status_never_rests_is_restarted_once() {
+    let Some(lab) = lab_with(&stateful_set("web", 1)) else { return };
+    let (proxy, api) = (lab.proxy(), lab.api.clone());
+    let set = format!("/apis/apps/v1/namespaces/{}/statefulsets/web", lab.namespace);
+    let pod = format!("/api/v1/namespaces/{}/pods/web-0", lab.namespace);
+    proxy.inject(move |request| {
+        for path in [&set, &pod].into_iter().filter(|_| request.is_write()) {
+            api.try_call("PATCH", path, &json!({"metadata": {"labels": {"tick": request.number.to_string()}}})).ok();
+        }
+        None
+    });
+    proxy.run(&words("rollout restart web --instance web-0")).expect_code(0);
+    assert_eq!(proxy.count(|request| request.method == "DELETE" && request.status == Some(200)), 1);
+}
+
+#[test]
+fn a_change_that_another_writer_takes_back_is_not_done() {
+    let with_args =
+        |arg: &str| json!({"template": {"spec": {"containers": [{"name": "app", "image": "app:1", "args": [arg]}]}}});
+    for theirs in [with_args("old"), json!({"replicas": 0})] {
+        let Some(lab) = lab_with(&web(2, &with_args("old"))) else { return };
+        lab.kubelet.hold();
+        let mut ours =
+            lab.spawn(&["apply", "web", "--wait", "--patch", &json!({"spec": with_args("new")}).to_string()]);
+        ours.wait_for_text("progressing");
+        let patch = json!({"spec": theirs}).to_string();
+        lab.kubectl(&["patch", "sts/web", "--type=merge", "--field-manager=meddler", "-p", &patch]).expect_code(0);
+        assert!(ours.finish().expect_code(4).stderr.contains("meddler"));
     }
 }

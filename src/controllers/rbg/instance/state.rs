@@ -264,7 +264,10 @@ impl Instance {
         }
         let refusal = status.condition("FailedScale").or_else(|| status.condition("FailedUpdate"));
         if let Some(refusal) = refusal.filter(|_| self.health != Health::Ready) {
-            self.waiting = Some(Notice::new("pod-refused", format!("{name} cannot write a pod: {}", refusal.message)));
+            self.waiting = Some(Notice::new(
+                "pod-refused",
+                format!("{name} cannot write a pod: {}", crate::model::cause_alone(&refusal.message)),
+            ));
         }
     }
 }
