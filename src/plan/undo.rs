@@ -231,7 +231,9 @@ fn rescues(change: Change, views: &[SetView], cx: Context) -> Result<Vec<Rescue>
 fn end_of_canary(head: &Object, views: &[SetView], forecasts: &[SetForecast], cx: Context) -> Result<Option<Write>> {
     let mut draft = Draft::default();
     let head = cx.snapshot.find(&head.reference()).unwrap_or(head);
-    let is_free = |view: &&SetView| forecasts.iter().any(|set| set.name == view.set.name && set.remaining.is_empty());
+    let is_free = |view: &&SetView| {
+        forecasts.iter().any(|set| set.name == view.set.name && set.remaining.is_empty() && set.end == End::Finished)
+    };
     for view in views.iter().filter(is_free) {
         require_controller(head)?.hold(head, view.role.as_deref(), &Holding::EndCanary, &mut draft, cx)?;
     }

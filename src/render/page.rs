@@ -83,15 +83,19 @@ impl Remark {
 
 /// A command can be copied as it stands: it is broken only between plain words, with a backslash.
 fn hint_lines(hint: &str, width: usize) -> Vec<String> {
-    let lines = |width| labelled("hint", Tone::Busy, hint, width);
-    let Some(arguments) = hint.strip_prefix("kubectl ") else { return lines(width) };
-    let can_break = !arguments.contains(['\'', '"', '\n']) && hint.split(' ').all(|word| word.len() + 4 <= width);
-    if lines(width).len() == 1 || !can_break {
-        return lines(Screen::UNLIMITED);
-    }
-    let mut broken = lines(width - 2);
-    broken.iter_mut().rev().skip(1).for_each(|line| line.push_str(" \\"));
-    broken
+    let lines = labelled("hint", Tone::Busy, hint, width);
+    let start = if hint.starts_with("kubectl ") { Some(0) } else { hint.find(": kubectl ").map(|colon| colon + 2) };
+    let Some((prose, command)) = start.filter(|_| lines.len() > 1).map(|start| hint.split_at(start)) else {
+        return lines;
+    };
+    let can_break = !command.contains(['\'', '"', '\n']) && command.split(' ').all(|word| word.len() + 4 <= width);
+    let room = if can_break { width - 2 } else { Screen::UNLIMITED };
+    let (before, mut broken) = match prose.trim_end() {
+        "" => (Vec::new(), labelled("hint", Tone::Busy, command, room)),
+        prose => (labelled("hint", Tone::Busy, prose, width), wrap(&format!("  {}", harmless(command)), room, "  ")),
+    };
+    broken.iter_mut().rev().skip(1).filter(|_| can_break).for_each(|line| line.push_str(" \\"));
+    [before, broken].concat()
 }
 
 /// Every line after the first is indented, so no text can pass for a remark of its own.

@@ -163,3 +163,12 @@ fn an_undo_of_one_role_shows_and_gates_what_it_releases_in_another() {
         film.ask(&film.last(), &["rollout", "undo", "--role=a", "--dry-run", "--fail-on=delete"]).expect_code(3);
     assert!(waves(&refused.plan()).contains("delete svc-b-1"), "{refused:?}");
 }
+
+#[test]
+fn a_fluid_undo_ends_its_canary_after_the_runtime_is_written() {
+    let dump = Recording::open("fluid/runtime-worker-image-tag").dump("during.yaml");
+    let held = dump.edited("CacheRuntime", Edit::Canary(1));
+    let plan = held.run(&["rollout", "undo", "cacheruntime/demo", "--dry-run"]).expect_code(0).plan();
+    let kinds: Vec<_> = plan["writes"].as_array().unwrap().iter().map(|write| &write["object"]["kind"]).collect();
+    assert_eq!(kinds, ["CacheRuntime", "AdvancedStatefulSet"]);
+}

@@ -121,8 +121,8 @@ impl<'a> Prospect<'a> {
     fn add_losses_at_start(&self, forecast: &mut SetForecast, cx: Context) -> Result<()> {
         let Some(started) = &self.started else { return Ok(()) };
         let spec = &started.value()["spec"];
-        let revives_all = !self.release.traits.has_stop || spec["podManagementPolicy"] == "Parallel";
-        if !revives_all || spec["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Retain" {
+        let (is_old, is_parallel) = (!self.release.traits.has_stop, spec["podManagementPolicy"] == "Parallel");
+        if !(is_old || is_parallel) || spec["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Retain" {
             return Ok(());
         }
         let name = started.name();
@@ -139,6 +139,11 @@ impl<'a> Prospect<'a> {
             let gone: Vec<_> = had.filter(|member| !wanted.contains(member.as_str())).collect();
             let claims = gone.iter().flat_map(|member| roster.design.blueprint("").claims(name, member));
             surplus.extend(claims.map(|claim| claim.name));
+        }
+        if !(surplus.is_empty() || is_old && is_parallel) {
+            let message =
+                "a surplus member loses its volumes if it starts before the new count arrives, as all are taken to";
+            forecast.assumptions.push(Notice::new("start-and-scale-in", message));
         }
         forecast.volumes.retain(|volume| !surplus.contains(&volume.name));
         let deferred = !self.is_starting;
