@@ -9,5 +9,6 @@ pub mod controllers;
 pub mod manifest;
 pub mod model;
 pub mod plan;
+pub mod pod;
 pub mod render;
 pub mod run;

@@ -8,7 +8,7 @@ use super::exit::Exit;
 use super::session::{GlobalFlags, workloads};
 use super::terminal::{Terminal, print};
 use crate::controllers::{self, Context, Tier, controller_of};
-use crate::model::{Kind, Notice, Object, Problem, Read, Result, Select, Selector, SetView, name_some};
+use crate::model::{Kind, Notice, Object, Problem, Read, Reason, Result, Select, Selector, SetView, name_some};
 use crate::plan::target::{Target, kinds_named};
 use crate::plan::{self, Patience, Scope};
 use crate::render::{Format, ListFormat, ListWatcher, Listing, Screen};
@@ -188,7 +188,7 @@ impl Filter {
                     sets.extend(status.sets.into_iter().filter(|set| self.passes(set, cx)));
                     warnings.extend(status.warnings.into_iter().filter(|_| sets.len() > count));
                 }
-                Err(problem) => warnings.push(Notice::new("not-listed", format!("{head} is left out: {problem}"))),
+                Err(problem) => warnings.push(Notice::new(Reason::NotListed, format!("{head} is left out: {problem}"))),
             }
         }
         let is_list_of_sets = |read: &Read| listed_kinds().any(|kind| *read == self.every(*kind, true));
@@ -201,7 +201,7 @@ impl Filter {
                     Problem::error(message).with_hint("name a target as TYPE/NAME, or ask for the right to list")
                 );
             }
-            warnings.push(Notice::new("not-listed", message));
+            warnings.push(Notice::new(Reason::NotListed, message));
         }
         if self.takes_all() {
             warnings.extend(self.without_a_set(&sets, cx));
@@ -221,7 +221,7 @@ impl Filter {
             }
         }
         let warning = |(namespace, orphans)| {
-            Notice::new("unowned-members", format!("no set in {namespace} owns {}", name_some(orphans)))
+            Notice::new(Reason::UnownedMembers, format!("no set in {namespace} owns {}", name_some(orphans)))
                 .with_hint("to bring them under one, use adopt with the type and name of that set")
         };
         orphans.into_iter().map(warning).collect()

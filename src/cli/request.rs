@@ -8,7 +8,7 @@ use super::args::{PartFlags, parse_count};
 use super::session::{GlobalFlags, workloads};
 use crate::controllers::{autoscaler, controller_of};
 use crate::manifest::{self, Document};
-use crate::model::{Edit, Intent, Notice, Object, Problem, Request, Result, name_some, value};
+use crate::model::{Edit, Intent, Notice, Object, Problem, Reason, Request, Result, name_some, value};
 use crate::plan::target::{Target, is_valid_name};
 use crate::run::{Console, Session};
 
@@ -104,7 +104,7 @@ pub(super) fn documents(
     }
     if !others.is_empty() {
         console.warn(
-            &Notice::new("skipped", format!("skipped, as not of a supported kind: {skipped}"))
+            &Notice::new(Reason::Skipped, format!("skipped, as not of a supported kind: {skipped}"))
                 .with_hint("use kubectl apply for those"),
         );
     }

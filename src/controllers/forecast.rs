@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::model::{FieldChange, Notice, Object, Resources, Step, Volume};
+use crate::model::{FieldChange, FieldPath, Notice, Object, Reason, Resources, Step, Volume};
 
 /// Where the controller comes to rest.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -23,7 +23,7 @@ pub enum End {
 impl End {
     pub fn being_deleted(object: &Object) -> Self {
         Self::Blocked(Notice::new(
-            "being-deleted",
+            Reason::BeingDeleted,
             format!("{object} is being deleted, so its controller makes no change"),
         ))
     }
@@ -51,7 +51,7 @@ pub struct SetForecast {
     /// The instances left outdated.
     pub remaining: Vec<String>,
     /// The changed fields that have no effect.
-    pub ignored: Vec<String>,
+    pub ignored: Vec<FieldPath>,
     pub volumes: Vec<Volume>,
     /// Each pod with a claim of its own that its successor would not mount.
     pub unmounted: Vec<(String, String)>,

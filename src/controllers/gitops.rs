@@ -1,12 +1,12 @@
 //! Delivery tools, which set an object back to what their source says.
 
-use crate::model::{Notice, Object};
+use crate::model::{Notice, Object, Reason};
 
 /// A warning if Argo CD, Flux or Helm manages the object.
 pub fn warning(object: &Object) -> Option<Notice> {
     let (manager, when) = argo_cd(object).or_else(|| flux(object)).or_else(|| helm(object))?;
     let message = format!("{object} is managed by {manager}, which may undo this change {when}");
-    Some(Notice::new("gitops", message).with_hint("make the same change in its source"))
+    Some(Notice::new(Reason::Gitops, message).with_hint("make the same change in its source"))
 }
 
 /// The tool that would make the object again by itself. Helm acts only when it is run.

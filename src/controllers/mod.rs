@@ -20,13 +20,13 @@ pub mod template;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use crate::model::{
+    Draft, Edit, Explanation, FieldChange, FieldPath, History, Kind, Notice, Object, Overrides, Read, Result, SetView,
+    Shape, Snapshot, Write,
+};
+
 pub use forecast::{End, SetForecast, Voters};
 pub use registry::{System, all, controller_of, controller_of_kind, kind_of, require_controller, systems};
-
-use crate::model::{
-    Draft, Edit, Explanation, FieldChange, History, Kind, Notice, Object, Overrides, Read, Result, SetView, Shape,
-    Snapshot, Write,
-};
 
 /// All that a controller's answer may depend on.
 #[derive(Debug, Clone, Copy)]
@@ -116,7 +116,7 @@ pub trait Editor {
     }
 
     /// The changed fields of `live` that its owner will set back. Nothing for an unowned object.
-    fn reverted_fields(&self, _live: &Object, _desired: &Object, _cx: Context) -> Vec<String> {
+    fn reverted_fields(&self, _live: &Object, _desired: &Object, _cx: Context) -> Vec<FieldPath> {
         Vec::new()
     }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::merge::Merge;
 use super::types::Place;
 use crate::model::value::{remove, set, set_default, text};
-use crate::model::{Problem, Result, Shape};
+use crate::model::{FieldPath, Problem, Result, Shape};
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const ANNOTATION: [&str; 3] = ["metadata", "annotations", LAST_APPLIED];
@@ -28,7 +28,7 @@ pub struct Applied {
     /// The object after the apply, before the kind's defaults.
     pub desired: Value,
     /// The spec's fields that the manifest lacks but that stay, for want of a last-applied annotation.
-    pub kept: Vec<String>,
+    pub kept: Vec<FieldPath>,
 }
 
 /// Merges `manifest` into `live`, and removes what the last apply set and this one does not.
@@ -48,7 +48,7 @@ pub fn apply(live: Option<&Value>, manifest: &Value, shape: &Shape) -> Result<Ap
     let desired = merge.value(&Place::root(shape), &last, &manifest, live);
     let desired =
         desired.map_err(|problem| Problem { message: format!("{}: {problem}", name(&manifest)), ..problem })?;
-    merge.kept.retain(|path| last.is_null() && path.starts_with("spec"));
+    merge.kept.retain(|path| last.is_null() && path.is_within("spec"));
     Ok(Applied { desired, kept: merge.kept })
 }
 

@@ -4,14 +4,14 @@ use serde_json::Value;
 
 use super::types::{Form, Place};
 use crate::model::value::{items, text};
-use crate::model::{Problem, Quantity, Result, Shape};
+use crate::model::{FieldPath, Problem, Quantity, Result, Shape};
 
 const TOP_LEVEL: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 
 /// A field that the API server would refuse or drop.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct UnknownField {
-    pub path: String,
+    pub path: FieldPath,
     /// The known key beside it that is spelt most alike.
     pub suggestion: Option<String>,
 }
@@ -33,11 +33,11 @@ fn find_unknown(value: &Value, place: &Place, schema: &Value, found: &mut Vec<Un
     let known = known_keys(place, schema);
     for (key, inner) in entries {
         let inner_place = place.field(key);
-        match (&known, inner_place.path.as_str()) {
-            (_, "status") => {}
+        match (&known, place.path.segments().is_empty().then_some(key.as_str())) {
+            (_, Some("status")) => {}
             // A template that is a strategic merge patch may hold directives.
             _ if key.starts_with('$') => {}
-            (_, "metadata") => find_unknown(inner, &inner_place, &Value::Null, found),
+            (_, Some("metadata")) => find_unknown(inner, &inner_place, &Value::Null, found),
             (Some(known), _) if !known.contains(&key.as_str()) => {
                 found.push(UnknownField { path: inner_place.path, suggestion: most_alike(key, known) });
             }
@@ -54,7 +54,7 @@ fn known_keys<'a>(place: &Place, schema: &'a Value) -> Option<Vec<&'a str>> {
     let mut keys: Vec<_> =
         schema["properties"].as_object().into_iter().flatten().map(|(key, _)| key.as_str()).collect();
     let is_open = schema["x-kubernetes-preserve-unknown-fields"] == true || !schema["additionalProperties"].is_null();
-    if place.path.is_empty() {
+    if place.path.segments().is_empty() {
         keys.extend(TOP_LEVEL);
     } else if keys.is_empty() || is_open {
         match place.of.filter(|of| matches!(of.form(), Form::Struct)) {

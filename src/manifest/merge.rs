@@ -6,13 +6,13 @@ use serde_json::{Map, Value};
 
 use super::types::{Place, Type};
 use crate::model::value::items;
-use crate::model::{Problem, Result};
+use crate::model::{FieldPath, Problem, Result};
 
 pub struct Merge {
     /// Whether lists that have a merge key are merged item by item. Any other list is replaced.
     pub strategic: bool,
     /// The paths of the live fields that neither the manifest nor the last apply has.
-    pub kept: Vec<String>,
+    pub kept: Vec<FieldPath>,
 }
 
 /// An item's merge key as JSON, and how many items before it have the same.

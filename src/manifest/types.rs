@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use crate::model::Shape;
+use crate::model::{FieldPath, Shape};
 
 static FIELDS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
     let entries = include_str!("types.txt").split("\n\n").filter(|entry| !entry.starts_with('#'));
@@ -75,7 +75,7 @@ impl Type {
 pub struct Place<'a> {
     shape: &'a Shape,
     /// As the user reads it: `spec.roles[decode].replicas`.
-    pub path: String,
+    pub path: FieldPath,
     /// As a [`Shape`] writes it: `spec.roles.*.replicas`.
     pattern: String,
     pub of: Option<Type>,
@@ -83,19 +83,19 @@ pub struct Place<'a> {
 
 impl<'a> Place<'a> {
     pub fn root(shape: &'a Shape) -> Self {
-        Self { shape, path: String::new(), pattern: String::new(), of: None }
+        Self { shape, path: FieldPath::default(), pattern: String::new(), of: None }
     }
 
     pub fn field(&self, key: &str) -> Self {
         let dotted = |base: &str| if base.is_empty() { key.to_owned() } else { format!("{base}.{key}") };
         match self.of.map(|of| (of, of.form())) {
-            Some((_, Form::Map(of))) => self.below(format!("{}[{key}]", self.path), dotted(&self.pattern), Some(of)),
+            Some((_, Form::Map(of))) => self.below(self.path.key(key), dotted(&self.pattern), Some(of)),
             known => {
                 let field = match known {
                     Some((of, _)) => of.fields().find(|(name, _)| *name == key),
                     None => BORROWED.into_iter().find(|(name, _)| *name == key && self.listed_keys().is_some()),
                 };
-                self.below(dotted(&self.path), dotted(&self.pattern), field.map(|(_, of)| of))
+                self.below(self.path.field(key), dotted(&self.pattern), field.map(|(_, of)| of))
             }
         }
     }
@@ -107,7 +107,7 @@ impl<'a> Place<'a> {
             Some(Form::List(of)) => Some(of),
             _ => None,
         };
-        self.below(format!("{}[{label}]", self.path), format!("{}.*", self.pattern), of)
+        self.below(self.path.key(label), format!("{}.*", self.pattern), of)
     }
 
     /// The keys that the kind's shape lists for the map here.
@@ -115,7 +115,7 @@ impl<'a> Place<'a> {
         self.shape.keys.iter().find(|(pattern, _)| *pattern == self.pattern).map(|(_, keys)| *keys)
     }
 
-    fn below(&self, path: String, pattern: String, of: Option<Type>) -> Self {
+    fn below(&self, path: FieldPath, pattern: String, of: Option<Type>) -> Self {
         let of = match pattern.as_str() {
             "metadata" => Some(Type("ObjectMeta")),
             "spec.selector" => Some(Type("LabelSelector")),

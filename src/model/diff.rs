@@ -6,7 +6,7 @@ use serde::ser::{Serialize, SerializeStruct, Serializer};
 use serde_json::{Map, Value};
 
 use super::value::items;
-use super::{Action, Quantity, redact};
+use super::{Action, FieldPath, Quantity, redact};
 
 const PLAIN_FLAGS: &str = "readOnly hostNetwork hostPID hostIPC stdin stdinOnce tty isExclusive chapAuthDiscovery \
     chapAuthSession sslEnabled";
@@ -21,7 +21,7 @@ const TEXT_POINTERS: &str = "apiGroup fsGroupChangePolicy gmsaCredentialSpec gms
 /// One field that differs. List items with a name are written `containers[db]`, others `args[0]`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FieldChange {
-    pub path: String,
+    pub path: FieldPath,
     /// Null where the field is absent.
     pub from: Value,
     pub to: Value,
@@ -46,24 +46,19 @@ pub fn same(old: &Value, new: &Value) -> bool {
 }
 
 /// Every difference in meaning, with paths below `prefix`. The order of a list counts.
-pub fn changes(prefix: &str, old: &Value, new: &Value) -> Vec<FieldChange> {
+pub fn changes(prefix: impl Into<FieldPath>, old: &Value, new: &Value) -> Vec<FieldChange> {
     let mut found = Vec::new();
-    compare(prefix, Place::default(), old, new, &mut found);
+    compare(&prefix.into(), Place::default(), old, new, &mut found);
     found
 }
 
 /// The differences between two pod templates that remain in the bytes that Go writes for them, which revisions hash.
 ///
 /// There an empty block is not an absent one, and `1Gi` is not `1073741824`.
-pub fn encoded_changes(prefix: &str, old: &Value, new: &Value) -> Vec<FieldChange> {
+pub fn encoded_changes(prefix: impl Into<FieldPath>, old: &Value, new: &Value) -> Vec<FieldChange> {
     let mut found = Vec::new();
-    compare(prefix, Place { is_encoded: true, ..Place::default() }, old, new, &mut found);
+    compare(&prefix.into(), Place { is_encoded: true, ..Place::default() }, old, new, &mut found);
     found
-}
-
-/// Whether `path` is the field `outer` or lies below it.
-pub fn is_within(path: &str, outer: &str) -> bool {
-    path.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }
 
 /// The keys of the value being compared, and of its parent.
@@ -143,7 +138,7 @@ impl<'a> Place<'a> {
     }
 }
 
-fn compare(path: &str, place: Place, old: &Value, new: &Value, found: &mut Vec<FieldChange>) {
+fn compare(path: &FieldPath, place: Place, old: &Value, new: &Value, found: &mut Vec<FieldChange>) {
     if old == new || (place.omits(old) && place.omits(new)) || place.are_equal_quantities(old, new) {
         return;
     }
@@ -153,11 +148,8 @@ fn compare(path: &str, place: Place, old: &Value, new: &Value, found: &mut Vec<F
             let known = found.len();
             let keys = [old, new].into_iter().flat_map(|side| side.as_object().unwrap_or(&empty).keys());
             for key in keys.collect::<BTreeSet<_>>() {
-                let inner = match path {
-                    "" => key.clone(),
-                    _ if Place::is_free_form(place.key) || key.contains('.') => format!("{path}[{key}]"),
-                    _ => format!("{path}.{key}"),
-                };
+                let is_key = !path.segments().is_empty() && (Place::is_free_form(place.key) || key.contains('.'));
+                let inner = if is_key { path.key(key) } else { path.field(key) };
                 compare(&inner, place.child(key), &old[key], &new[key], found);
             }
             if place.is_encoded && found.len() == known && place.omits(old) != place.omits(new) {
@@ -169,13 +161,13 @@ fn compare(path: &str, place: Place, old: &Value, new: &Value, found: &mut Vec<F
     }
 }
 
-fn compare_lists(path: &str, place: Place, old: &Value, new: &Value, found: &mut Vec<FieldChange>) {
+fn compare_lists(path: &FieldPath, place: Place, old: &Value, new: &Value, found: &mut Vec<FieldChange>) {
     // The fields of an item have its list for a parent.
     let item = Place { parent: "", ..place };
     let (Some(old_names), Some(new_names)) = (unique_names(old), unique_names(new)) else {
         if items(old).len() == items(new).len() && items(old).iter().chain(items(new)).all(Value::is_object) {
             for (index, (old, new)) in items(old).iter().zip(items(new)).enumerate() {
-                compare(&format!("{path}[{index}]"), item, old, new, found);
+                compare(&path.key(index), item, old, new, found);
             }
         } else {
             found.push(change(path, old, new));
@@ -186,7 +178,7 @@ fn compare_lists(path: &str, place: Place, old: &Value, new: &Value, found: &mut
         .map(|(names, list)| names.iter().copied().zip(items(list)).collect::<HashMap<_, _>>());
     let added = new_names.iter().filter(|name| !old_items.contains_key(*name));
     for name in old_names.iter().chain(added) {
-        let inner = format!("{path}[{name}]");
+        let inner = path.key(name);
         match (old_items.get(name).copied(), new_items.get(name).copied()) {
             (Some(old), Some(new)) if place.key != "env" => compare(&inner, item, old, new, found),
             (Some(old), Some(new)) if is_same_item(item, old, new) => {}
@@ -204,7 +196,7 @@ fn compare_lists(path: &str, place: Place, old: &Value, new: &Value, found: &mut
 
 fn is_same_item(place: Place, old: &Value, new: &Value) -> bool {
     let mut found = Vec::new();
-    compare("", place, old, new, &mut found);
+    compare(&FieldPath::default(), place, old, new, &mut found);
     found.is_empty()
 }
 
@@ -213,6 +205,6 @@ fn unique_names(list: &Value) -> Option<Vec<&str>> {
     (names.iter().collect::<BTreeSet<_>>().len() == names.len()).then_some(names)
 }
 
-fn change(path: &str, old: &Value, new: &Value) -> FieldChange {
-    FieldChange { path: path.to_owned(), from: old.clone(), to: new.clone(), effect: None }
+fn change(path: &FieldPath, old: &Value, new: &Value) -> FieldChange {
+    FieldChange { path: path.clone(), from: old.clone(), to: new.clone(), effect: None }
 }

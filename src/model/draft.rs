@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Notice, Object, ObjectRef, Plan, Result, Write};
+use super::{Notice, Object, ObjectRef, Reason, Result, Write};
 
 /// Edits in the making. However many touch an object, they become one write.
 #[derive(Debug, Clone, Default)]
@@ -59,7 +59,7 @@ impl Draft {
 
     /// Notes that something will undo this draft, which then needs `--allow revert`.
     pub fn warn_of_revert(&mut self, message: impl Into<String>, hint: impl Into<String>) {
-        self.warn(Notice::new(Plan::REVERT, message).with_hint(hint));
+        self.warn(Notice::new(Reason::Revert, message).with_hint(hint));
     }
 
     /// Every edited object, as it is to be.

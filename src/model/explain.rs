@@ -1,5 +1,7 @@
 //! What a controller does with each field.
 
+use std::fmt::Display;
+
 use serde::Serialize;
 
 #[derive(Debug, Clone, Serialize)]
@@ -18,4 +20,11 @@ pub struct FieldRule {
     pub effect: &'static str,
     /// The policy or gate that it depends on, or another remark.
     pub when: Option<String>,
+}
+
+impl FieldRule {
+    /// `when` may be empty.
+    pub fn new(field: impl Display, effect: &'static str, when: &str) -> Self {
+        Self { field: field.to_string(), effect, when: (!when.is_empty()).then(|| when.to_owned()) }
+    }
 }

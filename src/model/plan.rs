@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{FieldChange, MemberPlan, Notice, ObjectRef, Resources, Step, Write};
+use super::{FieldChange, FieldPath, MemberPlan, Notice, ObjectRef, Resources, Step, Write};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -32,7 +32,7 @@ pub struct Plan {
     /// The instances left outdated.
     pub remaining: Vec<String>,
     /// The changed fields that have no effect.
-    pub ignored: Vec<String>,
+    pub ignored: Vec<FieldPath>,
     pub volumes: Vec<Volume>,
     pub assumptions: Vec<Notice>,
     pub warnings: Vec<Notice>,
@@ -46,9 +46,6 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// The code of the warning that an owner or autoscaler will undo a write.
-    pub const REVERT: &str = "revert";
-
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
         self.waves.iter().flat_map(|wave| &wave.steps)
     }

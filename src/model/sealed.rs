@@ -7,7 +7,7 @@ use std::fmt::Display;
 
 use serde_json::Value;
 
-use super::{Notice, Problem, Result, diff, name_some, redact};
+use super::{Notice, Problem, Reason, Result, diff, name_some, redact};
 
 const MARK: &str = "(hidden.";
 const KEPT: &str = "(hidden.kept.";
@@ -67,7 +67,7 @@ pub fn complete(restored: &mut Value, live: &Value, holder: impl Display) -> Res
     Vault::of(live).fill(restored, DROPPED);
     if marks(&restored.to_string()).is_empty() && !diff::same(restored, live) {
         let message = format!("no earlier credential is on record, so {holder} keeps today's in {places}");
-        return Ok(Some(Notice::new("credential-kept", message)));
+        return Ok(Some(Notice::new(Reason::CredentialKept, message)));
     }
     Err(Problem::refused(format!("that revision of {holder} had a credential in {places}, which no record keeps"))
         .with_hint("apply the earlier manifest instead"))

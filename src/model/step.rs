@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::Resources;
+use super::{FieldPath, Resources};
 
 /// From the mildest to the most disruptive, so an instance's action is the `max` of its pods'.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
@@ -45,12 +45,12 @@ impl Action {
 /// The field behind an action, such as `spec.template.spec.containers[db].env[MODE]`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Cause {
-    pub path: String,
+    pub path: FieldPath,
 }
 
 impl Cause {
     /// Causes are shared, since thousands of steps may have the same ones.
-    pub fn list<P: Into<String>>(paths: impl IntoIterator<Item = P>) -> Arc<[Self]> {
+    pub fn list<P: Into<FieldPath>>(paths: impl IntoIterator<Item = P>) -> Arc<[Self]> {
         paths.into_iter().map(|path| Self { path: path.into() }).collect()
     }
 }

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::value::{remove, set};
-use super::{Problem, Result, sealed};
+use super::{FieldPath, Problem, Result, sealed};
 
 pub const PREFIX: &str = "kubectl-instance/";
 /// Format 2 is format 1 with marks in the place of credentials, which an earlier release would take for values.
@@ -60,4 +60,8 @@ pub trait Record: Serialize + DeserializeOwned {
     fn erase(object: &mut Value) {
         remove(object, &["metadata", "annotations", &Self::key()]);
     }
+}
+
+pub fn is_record(path: &FieldPath) -> bool {
+    path.matches("metadata.annotations[*]") && path.last().starts_with(PREFIX)
 }

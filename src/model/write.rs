@@ -51,8 +51,8 @@ impl Write {
     /// Whether it changes nothing but this tool's own records.
     pub fn is_bookkeeping(&self) -> bool {
         let Self::Patch { live, desired } = self else { return false };
-        let is_record = |path: &str| path.starts_with("metadata.annotations[") && path.contains(stored::PREFIX);
-        diff::changes("", live.value(), desired.value()).iter().all(|change| is_record(&change.path))
+
+        diff::changes("", live.value(), desired.value()).iter().all(|change| stored::is_record(&change.path))
     }
 
     pub fn target(&self) -> ObjectRef {
@@ -76,9 +76,4 @@ pub enum Next {
     /// Look again when something has changed.
     Wait(Notice),
     Done,
-}
-
-impl Next {
-    /// The code of a wait that time alone may not end.
-    pub const STALLED: &str = "stalled";
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::impact::Meter;
 use super::{warnings, with_defaults};
 use crate::controllers::{End, SetForecast};
-use crate::model::{Notice, ObjectRef, Outcome, Plan, SetPlan, Step, Wave, Write, diff, stored};
+use crate::model::{FieldPath, Notice, ObjectRef, Outcome, Plan, SetPlan, Step, Wave, Write, diff, stored};
 
 pub fn assemble(target: ObjectRef, mut forecasts: Vec<SetForecast>, writes: Vec<Write>) -> Plan {
     for forecast in &mut forecasts {
@@ -107,9 +107,9 @@ fn severity(outcome: Outcome) -> u8 {
 fn is_visible(write: &Write) -> bool {
     let Write::Patch { live, desired } = write else { return true };
     let desired = with_defaults(desired).unwrap_or_else(|_| desired.clone());
-    let bookkeeping = |path: &str| {
-        path.starts_with("metadata.annotations[")
-            && (path.contains(stored::PREFIX) || path.contains("last-applied-configuration"))
+    let bookkeeping = |path: &FieldPath| {
+        stored::is_record(path)
+            || path.matches("metadata.annotations[kubectl.kubernetes.io/last-applied-configuration]")
     };
     let reordered = |from: &Value, to: &Value| match (from.as_array(), to.as_array()) {
         (Some(from), Some(to)) => from.len() == to.len() && from.iter().all(|item| to.contains(item)),

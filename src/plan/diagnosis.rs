@@ -2,10 +2,7 @@
 
 use super::evidence::{Warnings, is_well};
 use crate::controllers::{Context, End, SetForecast, adoption};
-use crate::model::{Event, Health, InstanceView, Next, Notice, Object, Pod, SetView, Stage, Volume, hint, name_some};
-
-/// The code of a standstill for which the cluster gives no cause.
-pub(super) const NO_PROGRESS: &str = "no-progress";
+use crate::model::{Event, Health, InstanceView, Notice, Object, Pod, Reason, SetView, Stage, Volume, hint, name_some};
 
 /// One set, and what the cluster says about it.
 pub(super) struct Case<'a> {
@@ -17,7 +14,8 @@ pub(super) struct Case<'a> {
 
 impl Case<'_> {
     pub fn failing(&self, pod: &Pod) -> Notice {
-        let code = pod.trouble.as_ref().or(pod.refused_resize.as_ref()).map_or("pod-failed", |trouble| trouble.code);
+        let code =
+            pod.trouble.as_ref().or(pod.refused_resize.as_ref()).map_or(Reason::PodFailed, |trouble| trouble.code);
         Notice::new(code, format!("pod {} {}", pod.name, pod.ailment())).with_hint(self.way_out(pod, code))
     }
 
@@ -63,16 +61,18 @@ impl Case<'_> {
             message = format!("nothing has moved for {seconds}s: {message}");
         }
         let hint = reason.hint.unwrap_or_else(|| match culprit {
-            Some(pod) => self.way_out(pod, NO_PROGRESS),
+            Some(pod) => self.way_out(pod, Reason::NoProgress),
             None => self.events_command(),
         });
         let code = match reason.code {
-            "starting" | "terminating" | "pending" | "count-differs" if self.warnings.unusual().is_some() => {
-                "warning-event"
+            Reason::Starting | Reason::Terminating | Reason::Pending | Reason::CountDiffers
+                if self.warnings.unusual().is_some() =>
+            {
+                Reason::WarningEvent
             }
-            code if self.view.lag.is_none() && !matches!(code, "starting" | "pending") => code,
-            _ if self.warnings.unusual().is_some() => "warning-event",
-            _ => NO_PROGRESS,
+            code if self.view.lag.is_none() && !matches!(code, Reason::Starting | Reason::Pending) => code,
+            _ if self.warnings.unusual().is_some() => Reason::WarningEvent,
+            _ => Reason::NoProgress,
         };
         self.quoting(Notice::new(code, message).with_hint(hint))
     }
@@ -83,28 +83,29 @@ impl Case<'_> {
             .view
             .lag
             .as_ref()
-            .is_some_and(|lag| lag.code.ends_with("unobserved") && !lag.message.contains("it reports"));
+            .is_some_and(|lag| lag.code == Reason::Unobserved && !lag.message.contains("it reports"));
         is_unobserved && self.warnings.is_empty() && !Event::are_unreadable(self.cx.snapshot)
     }
 
     fn silent(&self, reason: Notice) -> Notice {
         let hint = format!("check that the {} controller is running", self.view.controller);
-        Notice::new("controller-silent", format!("{}; no controller is answering", reason.message)).with_hint(hint)
+        Notice::new(Reason::ControllerSilent, format!("{}; no controller is answering", reason.message)).with_hint(hint)
     }
 
     fn events_command(&self) -> String {
         hint::kubectl("events --types Warning", &self.view.set.namespace).into()
     }
 
-    fn way_out(&self, pod: &Pod, code: &str) -> String {
+    fn way_out(&self, pod: &Pod, code: Reason) -> String {
         let view = self.view;
-        let is_update = view.updated() < view.instances.len() || matches!(code, "same-image" | "resize-refused");
+        let is_update =
+            view.updated() < view.instances.len() || matches!(code, Reason::SameImage | Reason::ResizeRefused);
         let is_own_fault =
             !matches!(pod.stage, Stage::Scheduling | Stage::Terminating) && pod.health != Health::Unready;
         // A first install has nothing to go back to.
         let has_past = self.head.meta().generation > 1;
         match &pod.exit {
-            _ if is_own_fault && has_past && (is_update || code == "image-pull") => {
+            _ if is_own_fault && has_past && (is_update || code == Reason::ImagePull) => {
                 hint::plugin("rollout undo", &self.head.reference()).part(view.role.as_deref()).into()
             }
             Some(exit) => {
@@ -132,44 +133,47 @@ pub(super) fn in_flight(view: &SetView) -> Notice {
     let names = |test: &dyn Fn(&InstanceView) -> bool| name_some(busy().filter(|it| test(it)).map(|it| &it.name));
     let stay = format!("to stay ready for minReadySeconds ({}s)", view.min_ready_seconds);
     let waits = [
-        ("starting", names(&|it| it.health == Health::Starting && !is_seasoning(it)), "to become ready"),
-        ("min-ready", names(&|it| it.health == Health::Starting && is_seasoning(it)), &stay),
-        ("terminating", names(&|it| it.health == Health::Terminating), "to terminate"),
+        (Reason::Starting, names(&|it| it.health == Health::Starting && !is_seasoning(it)), "to become ready"),
+        (Reason::MinReady, names(&|it| it.health == Health::Starting && is_seasoning(it)), &stay),
+        (Reason::Terminating, names(&|it| it.health == Health::Terminating), "to terminate"),
     ];
     let waits: Vec<_> = waits.into_iter().filter(|(_, names, _)| !names.is_empty()).collect();
     let parts: Vec<_> = waits.iter().map(|(_, names, what)| format!("{names} {what}")).collect();
     let restarted = busy().flat_map(|instance| &instance.pods).find(|pod| pod.exit.is_some());
     let aside = restarted.map(|pod| format!("; pod {} {}", pod.name, pod.ailment())).unwrap_or_default();
     Notice::new(
-        waits.first().map_or("starting", |(code, ..)| code),
+        waits.first().map_or(Reason::Starting, |(code, ..)| *code),
         format!("waiting for {}{aside}", parts.join(" and ")),
     )
 }
 
 pub(super) fn stranded(pod: &Pod) -> Notice {
     let node = pod.node.as_deref().unwrap_or_default();
-    Notice::new("not-ready", format!("waiting for pod {}, whose node {node} does not answer", pod.name))
+    Notice::new(Reason::NotReady, format!("waiting for pod {}, whose node {node} does not answer", pod.name))
         .with_hint(hint::kubectl("describe node", "").arg(node))
 }
 
 pub(super) fn unexpanded(volume: &Volume) -> Notice {
-    Notice::new("pending", format!("waiting for the controller to expand persistentvolumeclaim/{}", volume.name))
+    Notice::new(Reason::Pending, format!("waiting for the controller to expand persistentvolumeclaim/{}", volume.name))
 }
 
 pub(super) fn count_differs(view: &SetView) -> Notice {
-    Notice::new("count-differs", format!("{} has {} of {} instances", view.title(), view.instances.len(), view.desired))
+    Notice::new(
+        Reason::CountDiffers,
+        format!("{} has {} of {} instances", view.title(), view.instances.len(), view.desired),
+    )
 }
 
 fn held_by_finalizer(instance: &InstanceView) -> Option<Notice> {
     let pod = instance.pods.iter().find(|pod| pod.health == Health::Terminating && !pod.finalizers.is_empty())?;
     let message = format!("pod {} is terminating and waits for the finalizer {}", pod.name, name_some(&pod.finalizers));
-    Some(Notice::new("finalizer", message).with_hint("check the controller that owns that finalizer"))
+    Some(Notice::new(Reason::Finalizer, message).with_hint("check the controller that owns that finalizer"))
 }
 
 pub(super) fn not_ready(view: &SetView) -> Notice {
     let unready = || view.instances.iter().filter(|instance| instance.health != Health::Ready);
     let notice = Notice::new(
-        "not-ready",
+        Reason::NotReady,
         format!("waiting for {} to become ready again", name_some(unready().map(|instance| &instance.name))),
     );
     match unready().flat_map(|instance| &instance.pods).find(|pod| pod.health.is_broken()) {
@@ -187,7 +191,10 @@ pub(super) fn held_up(view: &SetView) -> Option<Notice> {
 pub(super) fn next_step(view: &SetView, forecast: &SetForecast) -> Notice {
     let next = forecast.waves.iter().flatten().next();
     let what = next.map(|step| format!("{} {}", step.action.name(), step.instance.as_deref().unwrap_or("an instance")));
-    Notice::new("pending", format!("waiting for the controller to {} in {}", what.unwrap_or_default(), view.title()))
+    Notice::new(
+        Reason::Pending,
+        format!("waiting for the controller to {} in {}", what.unwrap_or_default(), view.title()),
+    )
 }
 
 /// Why the outdated instances of a set have not been started on.
@@ -199,7 +206,7 @@ pub(super) fn why_waiting(view: &SetView, forecast: &SetForecast) -> Option<Noti
         _ if !outdated => None,
         End::Held(reason) if none_planned => Some(reason.clone()),
         _ if down >= view.budget => {
-            Some(Notice::new("budget-used", format!("maxUnavailable {} is used up", view.budget)))
+            Some(Notice::new(Reason::BudgetUsed, format!("maxUnavailable {} is used up", view.budget)))
         }
         End::Blocked(reason) | End::Rejected(reason) if none_planned => Some(reason.clone()),
         _ => None,
@@ -213,11 +220,11 @@ pub(super) fn unowned(view: &SetView) -> Option<Notice> {
         true => hint::plugin("adopt", &view.set).into(),
         false => "the set takes a pod that matches its selector and has no other controller".to_owned(),
     };
-    (!view.unowned.is_empty()).then(|| Notice::new("unowned-members", message).with_hint(hint))
+    (!view.unowned.is_empty()).then(|| Notice::new(Reason::UnownedMembers, message).with_hint(hint))
 }
 
 pub(super) fn being_deleted(object: &Object) -> Notice {
-    let notice = Notice::new("being-deleted", format!("{object} is being deleted"));
+    let notice = Notice::new(Reason::BeingDeleted, format!("{object} is being deleted"));
     match &object.meta().finalizers[..] {
         [] => notice,
         finalizers => notice.with_hint(format!("it waits for the finalizer {}", name_some(finalizers))),
@@ -229,13 +236,13 @@ pub(super) fn budget_used(view: &SetView) -> Notice {
     let down = || view.instances.iter().filter(|instance| instance.health != Health::Ready);
     let used = format!("maxUnavailable {} of {} is used up", view.budget, view.title());
     match down().flat_map(|instance| &instance.pods).find(|pod| pod.health.is_broken()) {
-        Some(pod) => Notice::new(Next::STALLED, format!("{used}: pod {} {}", pod.name, pod.ailment()))
+        Some(pod) => Notice::new(Reason::Stalled, format!("{used}: pod {} {}", pod.name, pod.ailment()))
             .with_hint(describe(pod, view)),
         None if down().next().is_none() => {
-            Notice::new("budget-used", format!("{used}: waiting for a missing instance"))
+            Notice::new(Reason::BudgetUsed, format!("{used}: waiting for a missing instance"))
         }
         None => Notice::new(
-            "budget-used",
+            Reason::BudgetUsed,
             format!("{used}: waiting for {}", name_some(down().map(|instance| &instance.name))),
         ),
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::model::value::{items, text};
-use crate::model::{CLAIM, Event, Health, Notice, Pod, Quantity, SetView, Snapshot, Stage};
+use crate::model::{CLAIM, Event, Health, Notice, Pod, Quantity, Reason, SetView, Snapshot, Stage};
 
 /// These only repeat that a pod is not ready.
 const UNINFORMATIVE: [&str; 2] = ["BackOff", "Unavailable"];
@@ -15,8 +15,6 @@ const FEWEST_REPEATS: u64 = 4;
 /// A kubelet needs this many seconds to try again.
 const KUBELET_RETRY: i64 = 10;
 const MOST_QUOTED: usize = 3;
-/// The code of a claim that its driver is working on.
-pub(super) const RESIZING: &str = "claim-resizing";
 
 /// The Warning events on the owners, the set, and the instances, pods and claims that are not well. The newest first.
 pub(super) struct Warnings<'a>(Vec<&'a Event>);
@@ -135,6 +133,6 @@ pub(super) fn growing_claim(view: &SetView, snapshot: &Snapshot) -> Option<Notic
             .collect();
         let is_at_work = conditions().next().is_some() && conditions().all(|each| each["type"] == "Resizing");
         let message = format!("waiting for {claim} to grow from {} to {}{said}", text(has), text(asked));
-        Some(Notice::new(if is_at_work { RESIZING } else { "claim-capacity" }, message))
+        Some(Notice::new(if is_at_work { Reason::ClaimResizing } else { Reason::ClaimCapacity }, message))
     })
 }

@@ -4,7 +4,7 @@ use clap::ValueEnum;
 
 use super::Planned;
 use super::warnings::has_outage;
-use crate::model::{Action, Fate, Outcome, Plan, Problem, Result, name_some};
+use crate::model::{Action, Fate, Outcome, Plan, Problem, Reason, Result, name_some};
 
 /// What is not written unless `--allow` names it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -76,7 +76,7 @@ fn runs(Planned { plan, scope, .. }: &Planned, risk: Risk) -> Option<String> {
         Risk::Rejected => reason_of(plan, Outcome::Rejected, |_| true),
         Risk::Unknown => reason_of(plan, Outcome::Unknown, in_scope),
         Risk::Revert => {
-            plan.warnings.iter().find(|warning| warning.code == Plan::REVERT).map(|warning| warning.message.clone())
+            plan.warnings.iter().find(|warning| warning.code == Reason::Revert).map(|warning| warning.message.clone())
         }
     }
 }

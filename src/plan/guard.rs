@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::diagnosis;
 use crate::controllers::{Context, SetForecast};
 use crate::model::stored::Record;
-use crate::model::{Action, Draft, Health, InstanceView, Next, Notice, Object, Result, SetView, Step, Write};
+use crate::model::{Action, Draft, Health, InstanceView, Next, Notice, Object, Reason, Result, SetView, Step, Write};
 
 /// A claim whose pod still runs after this many seconds was left by a command that has died.
 const CLAIM_LASTS: i64 = 30;
@@ -56,7 +56,8 @@ impl Guard<'_> {
         let set = self.cx.snapshot.find(&self.view.set).filter(|_| instance.serves());
         let Some(set) = set else { return Ok(Next::Write(deletion)) };
         let is_rolling = own_work.waves.iter().flatten().any(Step::takes_down);
-        let rolling = || Notice::new("pending", format!("waiting for the rollout of {} to end", self.view.title()));
+        let rolling =
+            || Notice::new(Reason::Pending, format!("waiting for the rollout of {} to end", self.view.title()));
         if let Some(why) = self.view.lag.clone().or(is_rolling.then(rolling)).or(self.objection(instance)?) {
             return Ok(Next::Wait(why));
         }
@@ -104,7 +105,8 @@ pub fn restart_in_flight(view: &SetView, patience: i64, cx: Context) -> Result<O
     let is_recent = taking(view, cx)?.is_some_and(|taking| seconds(cx) - taking.at < patience);
     let is_replacing = view.instances.len() < view.desired || view.instances.iter().any(|it| it.health.is_in_flight());
     let message = format!("waiting for the instance that a restart of {} is replacing", view.title());
-    Ok(((is_recent && is_replacing) || !claimed(view, cx)?.is_empty()).then(|| Notice::new("restart-open", message)))
+    Ok(((is_recent && is_replacing) || !claimed(view, cx)?.is_empty())
+        .then(|| Notice::new(Reason::RestartOpen, message)))
 }
 
 pub(super) fn seconds(cx: Context) -> i64 {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::evidence;
-use crate::model::{Event, Health, InstanceView, Outlook, Pod, SetView, Stage};
+use crate::model::{Event, Health, InstanceView, Outlook, Pod, Reason, SetView, Stage};
 
 /// Nothing tells a slow load or pull from one that never ends, so both get at least this long.
 const SLOW_WORK: i64 = 3600;
@@ -131,7 +131,7 @@ impl Patience {
         match pod.trouble.as_ref().or(pod.refused_resize.as_ref()) {
             Some(trouble) if trouble.outlook == Outlook::Hopeless => true,
             // A snapshot's timers have run out, but for the moment that a new volume takes.
-            Some(trouble) if trouble.outlook == Outlook::Open => !has_clock && trouble.code != "unschedulable",
+            Some(trouble) if trouble.outlook == Outlook::Open => !has_clock && trouble.code != Reason::Unschedulable,
             Some(_) if !self.is_watching => true,
             Some(_) => self.failing.get(&pod.uid).is_some_and(|since| self.now - since >= self.deadline),
             None => false,

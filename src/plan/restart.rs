@@ -10,8 +10,8 @@ use super::{Family, Planned, Scope, assemble, diagnosis, pending, volumes};
 use crate::controllers::{Context, End, SetForecast, require_controller};
 use crate::model::stored::Record;
 use crate::model::{
-    Action, Cause, Draft, InstanceView, Next, Notice, Object, POD, Pod, PodStep, Problem, Result, SetView, Step,
-    Volume, Write, hint, name_some,
+    Action, Cause, Draft, InstanceView, Next, Notice, Object, POD, Pod, PodStep, Problem, Reason, Result, SetView,
+    Step, Volume, Write, hint, name_some,
 };
 
 /// A restart that began this many seconds ago, and has no pod left to replace, is over.
@@ -97,7 +97,7 @@ pub(super) fn open_restarts(views: &[SetView], cx: Context) -> Vec<Notice> {
         let command = hint::plugin("rollout restart", target);
         let command = journal.instances.iter().fold(command, |command, name| command.flag("--instance", name));
         let message = format!("a restart of {target} is open, with {left} left to restart");
-        Some(Notice::new("restart-open", message).with_hint(format!("unless it is running, finish it: {command}")))
+        Some(Notice::new(Reason::RestartOpen, message).with_hint(format!("unless it is running, finish it: {command}")))
     };
     let journals = |holder| Journal::all_of(holder).unwrap_or_default().into_iter().map(move |it| (holder, it));
     holders.flat_map(journals).filter_map(|(holder, journal)| warn(holder, journal)).collect()
@@ -143,7 +143,7 @@ impl Restart {
         let warnings = require_controller(&family.head)?.check_restart(&family.head, part.as_deref(), cx)?;
         let position = self.position(None, cx)?;
         let under_way = pending(&family.head, cx)?;
-        let updates = warnings.iter().find(|warning| warning.code == "restart-updates");
+        let updates = warnings.iter().find(|warning| warning.code == Reason::RestartUpdates);
         if let Some((updates, hold)) = updates.zip(position.hold(&under_way)).filter(|_| self.instances.is_empty()) {
             let message = format!("a restart would get round a hold: {}; {}", hold.message, updates.message);
             return Err(
@@ -165,7 +165,8 @@ impl Restart {
         let mut plan = assemble(family.object.reference(), forecasts, writes);
         plan.warnings.extend(warnings);
         if position.is_resumed {
-            plan.assumptions.push(Notice::new("resumed", "an open restart is resumed; pods that it replaced stay"));
+            plan.assumptions
+                .push(Notice::new(Reason::Resumed, "an open restart is resumed; pods that it replaced stay"));
         }
         let budgets = position.views.iter().map(|view| (view.set.name.clone(), view.budget)).collect();
         let losses = plan.volumes.iter().map(|volume| volume.name.clone()).collect();
@@ -278,7 +279,7 @@ impl<'a> Position<'a> {
     /// The pause or canary that keeps instances on an older template. Under OnDelete a restart is the way to update.
     fn hold<'f>(&self, under_way: &'f [SetForecast]) -> Option<&'f Notice> {
         under_way.iter().filter(|set| self.journal.sets.contains(&set.name)).find_map(|set| match &set.end {
-            End::Held(reason) if reason.code != "on-delete" => Some(reason),
+            End::Held(reason) if reason.code != Reason::OnDelete => Some(reason),
             _ => None,
         })
     }

@@ -4,14 +4,14 @@ use serde_json::Value;
 
 use crate::controllers::controller_of;
 use crate::model::value::{items, text};
-use crate::model::{FieldChange, Notice, Object, Snapshot, Write, diff};
+use crate::model::{FieldChange, FieldPath, Notice, Object, Reason, Segment, Snapshot, Write, diff};
 
 /// A patch that the server has stored.
 #[derive(Debug, Clone)]
 pub struct Landed {
     stored: Object,
     /// Of the fields that it changed.
-    paths: Vec<String>,
+    paths: Vec<FieldPath>,
 }
 
 impl Landed {
@@ -43,7 +43,7 @@ impl Landed {
             _ => format!("changed {} of {now}", undone.path),
         };
         let message = format!("{who} {what} after this command's write");
-        Some(Notice::new("reverted", message).with_hint("make the change in whatever manages that field"))
+        Some(Notice::new(Reason::Reverted, message).with_hint("make the change in whatever manages that field"))
     }
 }
 
@@ -51,12 +51,12 @@ fn spec_changes(old: &Object, new: &Object) -> Vec<FieldChange> {
     diff::changes("spec", &old.value()["spec"], &new.value()["spec"])
 }
 
-fn undoes(theirs: &FieldChange, ours: &str) -> bool {
-    let (parent, field) = theirs.path.rsplit_once('.').unwrap_or_default();
+fn undoes(theirs: &FieldChange, ours: &FieldPath) -> bool {
+    let field = theirs.path.last();
     let empties = (matches!(field, "replicas" | "shards") && theirs.to == 0) || (field == "stop" && theirs.to == true);
-    diff::is_within(ours, &theirs.path)
-        || (diff::is_within(&theirs.path, ours) && !theirs.from.is_null())
-        || (empties && diff::is_within(ours, parent))
+    ours.starts_with(&theirs.path)
+        || (theirs.path.starts_with(ours) && !theirs.from.is_null())
+        || (empties && ours.starts_with(&theirs.path.parent()))
 }
 
 /// A controller that writes an object back drops or adds zero values, and may sort a list of named items.
@@ -65,16 +65,16 @@ fn is_respelling(FieldChange { path, from, to, .. }: &FieldChange) -> bool {
     let is_sorted = from.is_array()
         && items(from).len() == items(to).len()
         && items(from).iter().all(|item| items(to).contains(item))
-        && !path.ends_with(".args")
-        && !path.ends_with(".command");
-    (is_zero(from) && is_zero(to) && !path.ends_with(".replicas")) || is_sorted
+        && !path.ends_with("args")
+        && !path.ends_with("command");
+    (is_zero(from) && is_zero(to) && !path.ends_with("replicas")) || is_sorted
 }
 
 /// The manager whose entry has changed since `stored`; among several, the last that holds the field.
-fn writer_of<'a>(stored: &Object, now: &'a Object, path: &str) -> Option<&'a str> {
+fn writer_of<'a>(stored: &Object, now: &'a Object, path: &FieldPath) -> Option<&'a str> {
     let entries = |object| items(&Object::value(object)["metadata"]["managedFields"]);
     let known = items(&stored.value()["metadata"]["managedFields"]);
-    let keys = path.split('[').next().unwrap_or(path).split('.');
+    let keys = path.segments().iter().take_while(|segment| matches!(segment, Segment::Field(_))).map(Segment::name);
     let holds = |entry: &Value| {
         keys.clone().try_fold(&entry["fieldsV1"], |fields, key| fields.get(format!("f:{key}"))).is_some()
     };

@@ -7,7 +7,8 @@ use crate::controllers::hold::{Applied, Holding};
 use crate::controllers::{Change, Context, require_controller};
 use crate::manifest;
 use crate::model::{
-    Draft, Edit, FieldChange, Intent, Notice, Object, Problem, Request, Result, Write, diff, name_some, value,
+    Draft, Edit, FieldChange, FieldPath, Intent, Notice, Object, Problem, Reason, Request, Result, Write, diff,
+    name_some, value,
 };
 
 pub(super) struct Routed {
@@ -151,7 +152,7 @@ impl Router<'_> {
                 name_some(kept)
             );
             self.draft.warn(
-                Notice::new("fields-kept", message).with_hint("set a field to null in the manifest to remove it"),
+                Notice::new(Reason::FieldsKept, message).with_hint("set a field to null in the manifest to remove it"),
             );
         }
         Ok(applied.desired)
@@ -192,22 +193,22 @@ fn new_object(manifest: &Value) -> Result<Object> {
 }
 
 /// Leaves out the fields that the server would fill in again anyway.
-fn not_defaults(object: &Object, merged: &Value, manifest: &Value, kept: Vec<String>) -> Result<Vec<String>> {
+fn not_defaults(object: &Object, merged: &Value, manifest: &Value, kept: Vec<FieldPath>) -> Result<Vec<FieldPath>> {
     let mut alone = manifest.clone();
     require_controller(object)?.fill_defaults(&mut alone);
     let differing = diff::changes("spec", &alone["spec"], &merged["spec"]);
-    Ok(kept.into_iter().filter(|path| differing.iter().any(|change| change.path.starts_with(path.as_str()))).collect())
+    Ok(kept.into_iter().filter(|path| differing.iter().any(|change| change.path.starts_with(path))).collect())
 }
 
 /// The edit that makes the same change through an owner. A `narrow` one names the container's component too.
 fn as_edit(change: &FieldChange, narrow: bool) -> Option<Edit> {
-    if change.path == "spec.replicas" {
+    if change.path.matches("spec.replicas") {
         return value::count(&change.to).filter(|count| *count <= crate::model::MAX_REPLICAS).map(Edit::Replicas);
     }
-    let (_, container) = change.path.strip_suffix("].image")?.rsplit_once("ontainers[")?;
-    let component =
-        change.path.split_once(".components[").and_then(|(_, rest)| rest.split_once(']')).filter(|_| narrow);
-    let container = component.map_or(container.to_owned(), |(component, _)| format!("{component}/{container}"));
+    let list = ["containers", "initContainers"].into_iter().find_map(|list| change.path.key_in(list));
+    let container = list.filter(|_| change.path.ends_with("[*].image"))?;
+    let component = change.path.key_in("components").filter(|_| narrow);
+    let container = component.map_or(container.to_owned(), |component| format!("{component}/{container}"));
     Some(Edit::Image { container, image: change.to.as_str()?.to_owned() })
 }
 

@@ -6,7 +6,7 @@ use super::diagnosis::{self, Case};
 use super::evidence::{self, Warnings};
 use super::{Family, Patience, Scope, pending, restart, volumes};
 use crate::controllers::{Context, End, SetForecast};
-use crate::model::{Event, Fate, Health, InstanceView, Log, Notice, Pod, Result, SetView, State, Status};
+use crate::model::{Event, Fate, Health, InstanceView, Log, Notice, Pod, Reason, Result, SetView, State, Status};
 
 /// A controller that has work and has done nothing for this many seconds is late.
 const SILENCE: i64 = 10;
@@ -28,7 +28,7 @@ pub fn status(scope: &Scope, cx: Context, patience: &mut Patience) -> Result<(St
     sets.iter_mut().zip(&forecasts).for_each(|(view, forecast)| mark_pending(view, forecast));
     let events = Event::all(cx.snapshot, family.head.namespace());
     let growing: Vec<_> = sets.iter().map(|view| evidence::growing_claim(view, cx.snapshot)).collect();
-    let is_slow = growing.iter().flatten().any(|claim| claim.code == evidence::RESIZING);
+    let is_slow = growing.iter().flatten().any(|claim| claim.code == Reason::ClaimResizing);
     patience.note(family.head.meta().generation, &sets, &events, is_slow, cx.now);
 
     let mut verdicts = Vec::new();
@@ -51,12 +51,12 @@ pub fn status(scope: &Scope, cx: Context, patience: &mut Patience) -> Result<(St
     }
     // Among stuck sets, one that waits for another has no cause of its own.
     let has_cause = |verdict: &Verdict| {
-        verdict.log.is_some() || verdict.reason.as_ref().is_some_and(|it| it.code != diagnosis::NO_PROGRESS)
+        verdict.log.is_some() || verdict.reason.as_ref().is_some_and(|it| it.code != Reason::NoProgress)
     };
     let worst = verdicts.into_iter().rev().max_by_key(|verdict| (verdict.state, has_cause(verdict)));
     let Verdict { state, reason, log } = worst.unwrap_or(Verdict::DONE);
     if state == State::Stuck && Event::are_unreadable(cx.snapshot) {
-        warnings.push(Notice::new("not-read", "events could not be read; they may name the cause"));
+        warnings.push(Notice::new(Reason::NotRead, "events could not be read; they may name the cause"));
     }
     let target = family.object.reference();
     Ok((Status { target, state, reason, log, sets, waiting, progress: None, warnings }, waves_left))
@@ -203,8 +203,9 @@ impl Judge<'_> {
     /// Whether what blocks the controller may pass: readiness returns, a node is added, a hook lets go.
     fn may_clear(&self) -> bool {
         let view = self.case.view;
-        let is_passing =
-            |pod: &Pod| pod.trouble.as_ref().is_some_and(|it| it.code == "unschedulable" || it.code == "pod-failed");
+        let is_passing = |pod: &Pod| {
+            pod.trouble.as_ref().is_some_and(|it| it.code == Reason::Unschedulable || it.code == Reason::PodFailed)
+        };
         let is_waiting = |instance: &InstanceView| instance.health == Health::Unready || instance.waiting.is_some();
         self.patience.is_watching()
             && (view.lag.is_some() || view.instances.iter().any(is_waiting) || pods(view).any(is_passing))

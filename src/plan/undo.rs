@@ -13,8 +13,8 @@ use crate::controllers::hold::Holding;
 use crate::controllers::{Change, Context, End, Rescue, SetForecast, require_controller};
 use crate::model::stored::Record;
 use crate::model::{
-    Draft, Edit, Fate, History, InstanceView, Intent, Next, Notice, Object, Request, Result, SetView, State, Write,
-    hint,
+    Draft, Edit, Fate, History, InstanceView, Intent, Next, Notice, Object, Reason, Request, Result, SetView, State,
+    Write, hint,
 };
 
 /// By role or component, the revision that a plain undo restores. The empty name is the object's own.
@@ -92,12 +92,12 @@ impl Undo {
         let mut planned = conclude(routed, forecasts, cx)?;
         if let Some(revision) = revision.filter(|_| restores) {
             let message = format!("the template of revision {revision} is restored");
-            planned.plan.assumptions.push(Notice::new("undo-revision", message));
+            planned.plan.assumptions.push(Notice::new(Reason::UndoRevision, message));
         }
         if is_retry && self.to_revision.is_none() {
             let history = hint::plugin("rollout history", &self.intent.target).part(self.intent.part.as_deref());
             let notice =
-                Notice::new("resumed", "an unfinished undo is resumed; --to-revision goes to another revision");
+                Notice::new(Reason::Resumed, "an unfinished undo is resumed; --to-revision goes to another revision");
             planned.plan.assumptions.push(notice.with_hint(history));
         }
         let budgets = position.views.iter().map(|view| (view.set.name.clone(), view.budget)).collect();
@@ -309,7 +309,7 @@ fn add_rescues(forecast: &mut SetForecast, view: &SetView, steps: Vec<crate::mod
     forecast.volumes.retain(|volume| !volume.deferred && afterwards.volumes.iter().all(|it| it.name != volume.name));
     forecast.volumes.extend(afterwards.volumes.into_iter().filter(|volume| volume.fate != Fate::Created));
     forecast.warnings = afterwards.warnings;
-    forecast.warnings.push(Notice::new("stranded", message));
+    forecast.warnings.push(Notice::new(Reason::Stranded, message));
 }
 
 #[cfg(test)]

@@ -7,7 +7,9 @@ use serde_json::Value;
 use crate::controllers::template::is_mounted;
 use crate::controllers::{End, SetForecast};
 use crate::model::value::{items, text};
-use crate::model::{Action, CLAIM, Fate, Health, Notice, Object, POD, Quantity, SetView, Snapshot, Volume, name_some};
+use crate::model::{
+    Action, CLAIM, Fate, Health, Notice, Object, POD, Quantity, Reason, SetView, Snapshot, Volume, name_some,
+};
 
 /// Adds the claims that pods lose as they are replaced: now, or once the pods that are left are.
 ///
@@ -51,14 +53,16 @@ pub(super) fn judge_templates(live: &Object, desired: &Object, forecasts: &mut [
         dropped.extend(dropped_claims(old, new));
         shrunk.extend(shrunk_claims(old, new, live.namespace(), snapshot));
     });
-    let concerns = |forecast: &SetForecast, field: &str| forecast.changes.iter().any(|it| it.path.contains(field));
+    let concerns = |forecast: &SetForecast, field: &str| {
+        forecast.changes.iter().flat_map(|it| it.path.segments()).any(|segment| segment.name().starts_with(field))
+    };
     let any = forecasts.iter().any(|forecast| concerns(forecast, "volumeClaimTemplates"));
     for forecast in forecasts.iter_mut().filter(|forecast| !any || concerns(forecast, "volumeClaimTemplates")) {
         if let Some(reason) = shrunk.first().filter(|_| !matches!(forecast.end, End::Rejected(_))) {
             (forecast.end, forecast.waves, forecast.volumes) = (End::Rejected(reason.clone()), Vec::new(), Vec::new());
         }
     }
-    let first = forecasts.iter().position(|forecast| concerns(forecast, "olume")).unwrap_or_default();
+    let first = forecasts.iter().position(|forecast| concerns(forecast, "volume")).unwrap_or_default();
     if let Some(forecast) = forecasts.get_mut(first).filter(|forecast| forecast.instances > 0) {
         let deferred = forecast.waves.iter().flatten().all(|step| step.action != Action::Recreate);
         forecast.volumes.extend(dropped.into_iter().map(|name| Volume { name, fate: Fate::Detached, deferred }));
@@ -120,8 +124,9 @@ fn shrunk_claims(old: &Value, new: &Value, namespace: &str, snapshot: &Snapshot)
         let largest = claims.filter_map(|claim| Quantity::from_value(&size(claim.value()))).max().unwrap_or(had);
         let spelt = |holder| size(holder).to_string().replace('"', "");
         let message = format!("the volume {} cannot shrink from {} to {}", name(before), spelt(before), spelt(after));
-        (asked < had && asked < largest)
-            .then(|| Notice::new("claim-shrinks", message).with_hint(format!("keep its size at {}", spelt(before))))
+        (asked < had && asked < largest).then(|| {
+            Notice::new(Reason::ClaimShrinks, message).with_hint(format!("keep its size at {}", spelt(before)))
+        })
     })
 }
 
@@ -134,5 +139,5 @@ pub(super) fn terminating_claims(view: &SetView, snapshot: &Snapshot) -> Option<
     let names = name_some(pods.flat_map(|pod| &pod.claims).filter(is_terminating).collect::<BTreeSet<_>>());
     let message = format!("these volumes of {} are being deleted, and go with their pods: {names}", view.title());
     (!names.is_empty())
-        .then(|| Notice::new("claim-terminating", message).with_hint("copy their data before any restart"))
+        .then(|| Notice::new(Reason::ClaimTerminating, message).with_hint("copy their data before any restart"))
 }

@@ -4,7 +4,7 @@ use super::{Family, with_defaults};
 use crate::controllers::{Context, SetForecast, autoscaler, controller_of, gitops};
 use crate::manifest;
 use crate::model::{
-    Action, Draft, Notice, Object, Plan, Result, Select, SetPlan, Snapshot, Step, Write, diff, name_some,
+    Action, Draft, Notice, Object, Plan, Reason, Result, Select, SetPlan, Snapshot, Step, Write, diff, name_some,
 };
 
 /// Checks each written object for misspelt fields, and for whatever would undo the write.
@@ -39,7 +39,9 @@ fn check_fields(live: Option<&Object>, desired: &Object, draft: &mut Draft, cx: 
         if stored.iter().all(|known| known.path != field.path) {
             let hint =
                 field.suggestion.map_or("correct or remove it".to_owned(), |meant| format!("did you mean {meant}?"));
-            draft.warn(Notice::new("unknown-field", format!("{desired} has no field {}", field.path)).with_hint(hint));
+            draft.warn(
+                Notice::new(Reason::UnknownField, format!("{desired} has no field {}", field.path)).with_hint(hint),
+            );
         }
     }
     Ok(())
@@ -88,7 +90,10 @@ pub(super) fn unread(snapshot: &Snapshot) -> Option<Notice> {
     kinds.sort();
     kinds.dedup();
     (!kinds.is_empty()).then(|| {
-        Notice::new("not-read", format!("these could not be read, and are taken to be absent: {}", kinds.join(", ")))
+        Notice::new(
+            Reason::NotRead,
+            format!("these could not be read, and are taken to be absent: {}", kinds.join(", ")),
+        )
     })
 }
 
@@ -103,8 +108,8 @@ pub(super) fn of_impact(plan: &Plan) -> Vec<Notice> {
     let is_unique = |role: &String| plan.sets.iter().filter(|set| set.role.as_ref() == Some(role)).count() == 1;
     let title = |set: &SetPlan| set.role.clone().filter(is_unique).unwrap_or_else(|| set.name.clone());
     let outage = |set: &SetPlan| match set.impact.instances_after {
-        0 => Notice::new("outage", format!("{} is left with no instance", title(set))),
-        _ => Notice::new("outage", format!("{} has no ready instance for a while", title(set))),
+        0 => Notice::new(Reason::Outage, format!("{} is left with no instance", title(set))),
+        _ => Notice::new(Reason::Outage, format!("{} has no ready instance for a while", title(set))),
     };
     let mut warnings: Vec<_> = plan.sets.iter().filter(|set| has_outage(set)).map(outage).collect();
     let rolling = |wave: &crate::model::Wave| -> Vec<_> {
@@ -124,7 +129,7 @@ pub(super) fn of_impact(plan: &Plan) -> Vec<Notice> {
             gpus => format!("{gpus} of {} GPUs", impact.resources.gpus),
         };
         warnings.push(Notice::new(
-            "roll-together",
+            Reason::RollTogether,
             format!("{} and {last} roll together: {loss} are down at the peak", name_some(together)),
         ));
     }
@@ -144,7 +149,7 @@ pub(super) fn lost_quorum(set: &SetForecast, fewest: usize) -> Option<Notice> {
                 "wave {number} takes down {} and loses quorum: {left} of {total} voters are left",
                 name_some(down)
             );
-            return Some(Notice::new("quorum-lost", message));
+            return Some(Notice::new(Reason::QuorumLost, message));
         }
         let deleted = hit().filter(|step| step.action == Action::Delete).count();
         (total, up) = (total.saturating_sub(deleted), left + hit().count() - deleted);

@@ -4,25 +4,24 @@ use serde_json::Value;
 
 use super::text::cut;
 use crate::model::value::text;
-use crate::model::{FieldChange, redact};
+use crate::model::{FieldChange, FieldPath, Segment, redact};
 
 /// Leaves out the steps that every path to a pod has: `spec.template.spec.containers[db].image` is `db.image`.
-pub fn short_path(path: &str) -> String {
-    let mut in_brackets = false;
-    let is_separator = |character| {
-        in_brackets = character == '[' || (in_brackets && character != ']');
-        character == '.' && !in_brackets
-    };
-    let steps: Vec<_> = path.split(is_separator).collect();
-    let shortened = steps.iter().enumerate().filter_map(|(index, &step)| {
-        let Some(&next) = steps.get(index + 1) else { return Some(step) };
-        let is_wrapper = step == "template" || step.ends_with("Template") || step.ends_with("Pattern");
-        if matches!(step, "spec" | "metadata") || (is_wrapper && next != "metadata" && index + 2 < steps.len()) {
-            return None;
+pub fn short_path(path: &FieldPath) -> String {
+    let steps: Vec<_> = path.segments().chunk_by(|_, next| matches!(next, Segment::Key(_))).collect();
+    let shortened = steps.iter().enumerate().flat_map(|(index, &step)| {
+        let Some(next) = steps.get(index + 1) else { return step.to_vec() };
+        let is_wrapper = |name: &str| name == "template" || name.ends_with("Template") || name.ends_with("Pattern");
+        let leads_on = next[0].name() != "metadata" && index + 2 < steps.len();
+        match step {
+            [Segment::Field(name)] if name == "spec" || name == "metadata" || (is_wrapper(name) && leads_on) => {
+                Vec::new()
+            }
+            [list, Segment::Key(name)] if list.name() == "containers" => vec![Segment::Field(name.clone())],
+            _ => step.to_vec(),
         }
-        Some(step.strip_prefix("containers[").and_then(|name| name.strip_suffix(']')).unwrap_or(step))
     });
-    shortened.collect::<Vec<_>>().join(".")
+    shortened.collect::<FieldPath>().to_string()
 }
 
 /// `old -> new`, without credentials.
@@ -84,7 +83,7 @@ mod tests {
             ("spec.template.metadata.labels[a.spec.io/b]", "template.labels[a.spec.io/b]"),
             ("spec.replicas", "replicas"),
         ] {
-            assert_eq!(short_path(path), short);
+            assert_eq!(short_path(&path.into()), short);
         }
     }
 

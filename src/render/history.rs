@@ -39,7 +39,7 @@ fn blocks(history: &History, is_wide: bool) -> [Block; 2] {
 /// One row for each change, with the revision named in the first.
 fn rows(revision: &Revision, is_oldest: bool, is_wide: bool) -> Vec<Vec<Cell>> {
     let describe = |change: &FieldChange| {
-        let path = if is_wide { change.path.clone() } else { short_path(&change.path) };
+        let path = if is_wide { change.path.to_string() } else { short_path(&change.path) };
         Cell::from(format!("{path}: {}", transition(change, is_wide)))
     };
     let shown = if is_wide { revision.changes.len() } else { MOST_CHANGES };

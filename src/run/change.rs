@@ -5,7 +5,7 @@ use super::procedure::{LOOK_AGAIN, keeps_changing};
 use super::{Console, DryRun, Followed, Proposal, Session, WriteOptions, check_rights, follow, step_through};
 use crate::cluster::{Guard, Written};
 use crate::controllers::hints;
-use crate::model::{Notice, Object, Plan, Problem, Read, Result, Status, Write, diff, name_some};
+use crate::model::{Notice, Object, Plan, Problem, Read, Reason, Result, Status, Write, diff, name_some};
 use crate::plan::{Landed, Planned, Tracker, gates, guard};
 
 const MOST_ATTEMPTS: usize = 8;
@@ -208,7 +208,7 @@ fn dropped_fields(live: &Object, desired: &Object, stored: &Object) -> Option<No
     let message =
         format!("the server did not store {} of {stored}", name_some(dropped.iter().map(|change| &change.path)));
     (!dropped.is_empty()).then(|| {
-        Notice::new("field-dropped", message)
+        Notice::new(Reason::FieldDropped, message)
             .with_hint(format!("see what follows without it: {}", hints::command("plan", stored)))
     })
 }

@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{Console, Session};
 use crate::controllers::Context;
-use crate::model::{Event, Health, Notice, Object, POD, Read, Result, State, Status, redact};
+use crate::model::{Event, Health, Notice, Object, POD, Read, Reason, Result, State, Status, redact};
 use crate::plan::{self, Landed, Patience, Scope, Tracker};
 
 /// Deadlines and timers end without an event. Looking again sends no request.
@@ -72,7 +72,7 @@ async fn with_logs(session: &Session, mut statuses: Vec<Status>) -> Vec<Status> 
             Err(problem) => {
                 status
                     .warnings
-                    .push(Notice::new("not-read", format!("the log of {} could not be read: {problem}", log.pod)));
+                    .push(Notice::new(Reason::NotRead, format!("the log of {} could not be read: {problem}", log.pod)));
             }
         }
     }
@@ -158,7 +158,9 @@ impl Watched {
             self.end = Some(status.clone());
         } else {
             (status.state, status.log) = (State::Progressing, None);
-            status.reason.get_or_insert_with(|| Notice::new("confirming", "confirming that the rollout has ended"));
+            status
+                .reason
+                .get_or_insert_with(|| Notice::new(Reason::Confirming, "confirming that the rollout has ended"));
         }
         Ok(Look { status, needs_proof: seems_ended && !just_read })
     }

@@ -6,7 +6,9 @@ use super::Console;
 use super::ending::Ledger;
 use crate::cluster::{Cluster, Guard, Mirror, Written};
 use crate::controllers::{Context, kind_of};
-use crate::model::{Kind, Notice, Object, Overrides, Problem, Read, Result, Snapshot, Write, hint, name_some, sealed};
+use crate::model::{
+    Kind, Notice, Object, Overrides, Problem, Read, Reason, Result, Snapshot, Write, hint, name_some, sealed,
+};
 use crate::plan;
 use crate::plan::target::Target;
 
@@ -180,7 +182,7 @@ impl Session {
         self.ledger.end(matches!(written, Ok(Written::Stored(_) | Written::Deleted)));
         for warning in cluster.take_warnings() {
             self.ledger.server_warned = true;
-            console.warn(&Notice::new("server", warning));
+            console.warn(&Notice::new(Reason::Server, warning));
         }
         written
     }

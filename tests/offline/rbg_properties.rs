@@ -2,7 +2,7 @@
 
 use kubectl_instance::controllers::rbg::api::{Api, V1ALPHA1, V1ALPHA2};
 use kubectl_instance::controllers::{Change, Context, End, SetForecast, controller_of};
-use kubectl_instance::model::{Action, Draft, Object, Overrides, Snapshot, Step};
+use kubectl_instance::model::{Action, Draft, Object, Overrides, Reason, Snapshot, Step};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -239,7 +239,7 @@ proptest! {
         let snapshot = [live.clone(), Object::from_value(&policy).unwrap()].into_iter().collect();
         for (forecast, role) in forecasts(Some(&live), &desired, &snapshot).iter().zip([&a[1], &b[1]]) {
             // While a rule holds a scale-out, the group writes a role's count with its surge back to the set, over and over.
-            if matches!(&forecast.end, End::Unknown(reason) if reason.code == "no-rest") && rule.get("scaling").is_some() {
+            if matches!(&forecast.end, End::Unknown(reason) if reason.code == Reason::NoRest) && rule.get("scaling").is_some() {
                 continue;
             }
             let left = forecast.instances + count(forecast, Action::Create) - count(forecast, Action::Delete);

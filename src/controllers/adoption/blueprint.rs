@@ -146,7 +146,7 @@ impl Blueprint {
         let held = edited(&self.desired, |desired| hold(desired, fields))?;
         let changes = diff::changes("spec", &held.value()["spec"], &live.value()["spec"]);
         // A field that appears may be a default of the server's; an item of a list is not.
-        let Some(change) = changes.iter().find(|change| !change.from.is_null() || change.path.ends_with(']')) else {
+        let Some(change) = changes.iter().find(|change| !change.from.is_null() || change.path.ends_with("[*]")) else {
             return Ok(());
         };
         let message = format!("{} of {live} was changed by someone else while it was held still", change.path);

@@ -9,7 +9,7 @@ use super::steps::Adoption;
 use crate::controllers::gitops;
 use crate::controllers::statefulset::STATEFUL_SET;
 use crate::model::value::text;
-use crate::model::{CLAIM, Notice, Object, ObjectRef, OwnerRef, POD, Problem, Result, Snapshot, hint};
+use crate::model::{CLAIM, Notice, Object, ObjectRef, OwnerRef, POD, Problem, Reason, Result, Snapshot, hint};
 
 pub fn adopter(target: &ObjectRef, live: Option<&Object>, earlier: Option<&Journal>) -> Result<()> {
     if earlier.is_some_and(|journal| journal.phase == Phase::Releasing) {
@@ -126,5 +126,7 @@ fn changed_subdomain(adoption: &Adoption) -> Option<Notice> {
     let message = format!(
         "{pod} has the subdomain {old}, which cannot change; a pod that is made again gets {new}, and so another DNS name"
     );
-    Some(Notice::new("subdomain", message).with_hint(format!("keep service/{old} as long as an adopted pod runs")))
+    Some(
+        Notice::new(Reason::Subdomain, message).with_hint(format!("keep service/{old} as long as an adopted pod runs")),
+    )
 }

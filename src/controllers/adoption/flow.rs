@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-pub use crate::controllers::kubeblocks::spec::is_observed;
 use crate::model::value::{items, remove, set, text};
-use crate::model::{Next, Notice, Object, OwnerRef, Problem, Propagation, Result, Snapshot, Write};
+use crate::model::{Next, Notice, Object, OwnerRef, Problem, Propagation, Reason, Result, Snapshot, Write};
+
+pub use crate::controllers::kubeblocks::spec::is_observed;
 
 pub type Labels = BTreeMap<String, String>;
 pub type Flow<T = ()> = Result<T, Stop>;
@@ -105,7 +106,7 @@ pub fn ensure(live: &Object, edit: impl FnOnce(&mut Value)) -> Flow {
 }
 
 pub fn wait<T>(message: String, expected: Write) -> Flow<T> {
-    Err(Stop::Wait(Box::new((Notice::new("handover", message), expected))))
+    Err(Stop::Wait(Box::new((Notice::new(Reason::Handover, message), expected))))
 }
 
 /// Waits for a controller to do `what`, which would change the object as `outcome` does.

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::adopter::Offer;
 use crate::controllers::statefulset;
 use crate::model::value::{entry, items, items_mut, named, remove, set, set_default, text, visit_mut};
-use crate::model::{FieldChange, Object, Problem, Result, diff, name_some};
+use crate::model::{FieldChange, FieldPath, Object, Problem, Result, diff, name_some};
 
 const CONTAINER_LISTS: [&str; 2] = ["initContainers", "containers"];
 /// Set by the scheduler or by admission, unless the template does.
@@ -103,8 +103,8 @@ pub fn no_one_spec(one: &Object, other: &Object, differences: &[FieldChange]) ->
 pub fn differences(found: &Value, wanted: &Value) -> Vec<FieldChange> {
     let mut all = spec_differences(found, wanted);
     let metadata = diff::changes("metadata", &found["metadata"], &wanted["metadata"]);
-    let is_entry = |path: &str| path.starts_with("metadata.labels") || path.starts_with("metadata.annotations");
-    let is_added = |path: &str| ADDED_KEYS.iter().any(|key| path.contains(&format!("[{key}")));
+    let is_entry = |path: &FieldPath| path.is_within("metadata.labels") || path.is_within("metadata.annotations");
+    let is_added = |path: &FieldPath| ADDED_KEYS.iter().any(|key| path.last().starts_with(key));
     all.extend(
         metadata.into_iter().filter(|change| !change.to.is_null() && is_entry(&change.path) && !is_added(&change.path)),
     );
@@ -194,7 +194,7 @@ pub fn put_volume(template: &mut Value, volume: Value) {
 pub fn bend_to(template: &mut Value, pod: &Object) {
     let (spec, metadata) = (&pod.value()["spec"], &pod.value()["metadata"]);
     copy_from_containers(template, spec, "image");
-    if spec_differences(&template_of(pod, None), template).iter().any(|change| change.path.contains("].resources.")) {
+    if spec_differences(&template_of(pod, None), template).iter().any(|change| change.path.contains("[*].resources")) {
         copy_from_containers(template, spec, "resources");
     }
     if spec["activeDeadlineSeconds"] != template["spec"]["activeDeadlineSeconds"] {
@@ -260,7 +260,7 @@ mod tests {
         wanted["spec"]["containers"][0]["env"] = json!([{"name": "MODE", "value": "b"}]);
         wanted["spec"]["nodeName"] = json!("n2");
         wanted["metadata"]["labels"]["tier"] = json!("gold");
-        let paths: Vec<_> = differences(&found, &wanted).into_iter().map(|change| change.path).collect();
+        let paths: Vec<_> = differences(&found, &wanted).into_iter().map(|change| change.path.to_string()).collect();
         assert_eq!(paths, ["spec.containers[db].env[MODE]", "spec.nodeName", "metadata.labels[tier]"]);
     }
 }

@@ -10,8 +10,8 @@ use super::steps::Adoption;
 use crate::controllers::{Change, Context, SetForecast, require_controller};
 use crate::model::value::set;
 use crate::model::{
-    Action, CLAIM, MemberFate, MemberPlan, Notice, Object, Outcome, POD, Plan, Result, Snapshot, Write, diff, hint,
-    redact,
+    Action, CLAIM, MemberFate, MemberPlan, Notice, Object, Outcome, POD, Plan, Reason, Result, Snapshot, Write, diff,
+    hint, redact,
 };
 
 /// The rehearsed writes, and what the controller does after the last.
@@ -107,7 +107,7 @@ fn show_manifest(manifest: serde_json::Value, plan: &mut Plan) {
     if redact::are_shown() || redact::secrets(&manifest).is_empty() {
         plan.manifest = Some(manifest);
     } else {
-        let notice = Notice::new("manifest-hidden", "the manifest holds a credential, so it is not shown");
+        let notice = Notice::new(Reason::ManifestHidden, "the manifest holds a credential, so it is not shown");
         plan.warnings.push(notice.with_hint("to see it, add --show-secrets"));
     }
 }
@@ -150,7 +150,7 @@ impl Release {
         } else {
             let message = format!("{} is deleted, and nothing replaces a member that is lost afterwards", self.target);
             plan.warnings.push(
-                Notice::new("unmanaged", message)
+                Notice::new(Reason::Unmanaged, message)
                     .with_hint(format!("to take them back: {}", hint::plugin("adopt", &self.target))),
             );
         }

@@ -8,7 +8,7 @@ use super::journal::Journal;
 use super::source;
 use super::survey::Survey;
 use crate::controllers::require_controller;
-use crate::model::{CLAIM, Kind, Notice, Object, POD, Problem, Result};
+use crate::model::{CLAIM, Kind, Notice, Object, POD, Problem, Reason, Result};
 
 impl Survey<'_> {
     /// Whether the object hangs below the adopter already.
@@ -123,7 +123,7 @@ impl Survey<'_> {
             if self.live.is_none() {
                 return Err(Problem::refused(message).with_hint(hint));
             }
-            warnings.push(Notice::new("unowned", message).with_hint(hint));
+            warnings.push(Notice::new(Reason::UnownedMembers, message).with_hint(hint));
         }
         Ok(members)
     }

@@ -6,7 +6,7 @@ use super::adopter::PodPlace;
 use super::flow::{Labels, labels_in};
 use super::{DISRUPTION_BUDGET, NETWORK_POLICY, SERVICE};
 use crate::model::value::{items, text};
-use crate::model::{Notice, Object, POD, Problem, Result, Selector, Snapshot, name_some};
+use crate::model::{Notice, Object, POD, Problem, Reason, Result, Selector, Snapshot, name_some};
 
 const OF_STATEFUL_SET: [&str; 2] = ["statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"];
 
@@ -62,7 +62,8 @@ impl<'a> Selectors<'a> {
                     .with_hint("first have it take that value from another label, or from its name"))
             }
             None => {
-                Ok(doubt.map(|it| Notice::new("service", it.message).with_hint("select by labels of the template")))
+                Ok(doubt
+                    .map(|it| Notice::new(Reason::Service, it.message).with_hint("select by labels of the template")))
             }
         }
     }
@@ -81,5 +82,5 @@ pub fn unread(snapshot: &Snapshot) -> Option<Notice> {
         snapshot.unreadable().iter().filter(|(read, _)| [DISRUPTION_BUDGET, NETWORK_POLICY].contains(&read.kind));
     let kinds = name_some(unread.map(|(read, _)| read.kind.resource()));
     let message = format!("{kinds} could not be read, so it is not checked that they still select the pods");
-    (!kinds.is_empty()).then(|| Notice::new("not-read", message))
+    (!kinds.is_empty()).then(|| Notice::new(Reason::NotRead, message))
 }

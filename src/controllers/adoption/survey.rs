@@ -13,7 +13,7 @@ use super::steps::Adoption;
 use super::{checks, source};
 use crate::controllers::{Context, gitops, hints, require_controller};
 use crate::model::value::{count, set};
-use crate::model::{CLAIM, Kind, Notice, Object, POD, Problem, Result, name_some};
+use crate::model::{CLAIM, Kind, Notice, Object, POD, Problem, Reason, Result, name_some};
 
 pub struct Survey<'a> {
     pub request: &'a Request,
@@ -89,7 +89,7 @@ impl Survey<'_> {
                 if given.is_some_and(|desired| Blueprint { before: Some(live.clone()), desired }.changes_spec()) {
                     let message = format!("{live} keeps its spec, which differs from the manifest");
                     let hint = "to write the manifest, add --policy adopt-or-create";
-                    warnings.push(Notice::new("live-state-wins", message).with_hint(hint));
+                    warnings.push(Notice::new(Reason::LiveStateWins, message).with_hint(hint));
                 }
                 lifted(live)
             }
@@ -146,7 +146,7 @@ impl Survey<'_> {
                     "to shrink it afterwards: {}",
                     hints::command("scale", &desired).flag("--replicas", replicas)
                 );
-                warnings.push(Notice::new("replicas-raised", message).with_hint(hint));
+                warnings.push(Notice::new(Reason::ReplicasRaised, message).with_hint(hint));
                 return Ok((grown, places));
             }
         }

@@ -6,7 +6,7 @@ use super::sync::{self, class_of, is_disabled};
 use super::{RUNTIME, SET, SETS};
 use crate::controllers::{Change, Context};
 use crate::model::value::{set, text};
-use crate::model::{Notice, Object, Result, diff};
+use crate::model::{Notice, Object, Reason, Result, diff};
 
 pub type Part = &'static str;
 pub const MASTER: Part = "master";
@@ -94,7 +94,7 @@ fn stuck_in_setup(runtime: &Object, cx: Context) -> Result<Option<Notice>> {
             let message =
                 format!("{runtime} syncs nothing until its first setup ends, which waits for pod {}", first.name);
             return Ok(Some(
-                Notice::new("setup-unfinished", message).with_hint("delete the runtime and create it anew"),
+                Notice::new(Reason::SetupUnfinished, message).with_hint("delete the runtime and create it anew"),
             ));
         }
     }
@@ -103,7 +103,8 @@ fn stuck_in_setup(runtime: &Object, cx: Context) -> Result<Option<Notice>> {
 
 fn never_created(runtime: &Object, set: &str) -> Notice {
     let message = format!("the set {set} is missing, and {runtime} creates sets only in its first setup");
-    Notice::new("set-missing", message).with_hint("disable that component, or delete the runtime and create it anew")
+    Notice::new(Reason::SetMissing, message)
+        .with_hint("disable that component, or delete the runtime and create it anew")
 }
 
 /// The controller's own first write leaves out a count of 0, which then defaults to 1.

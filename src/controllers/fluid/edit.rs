@@ -14,7 +14,7 @@ use crate::controllers::template::{no_such_container, set_image};
 use crate::controllers::{Change, Context, Editor, Rescue};
 use crate::model::stored::Record;
 use crate::model::value::{entry, items_mut, set, text};
-use crate::model::{Draft, Edit, History, Notice, Object, Problem, Result, diff, name_some};
+use crate::model::{Draft, Edit, History, Notice, Object, Problem, Reason, Result, diff, name_some};
 
 /// A component that has its set.
 struct Child {
@@ -149,7 +149,7 @@ impl Editing<'_> {
             HalfRemoved { instances: instances.to_vec(), replicas: removal.replicas, generation }
                 .write(self.draft.edit(&child));
             let message = format!("the ordinals are reserved on {child} first, so a new pod may appear for a moment");
-            self.draft.warn(Notice::new("two-writes", message));
+            self.draft.warn(Notice::new(Reason::TwoWrites, message));
         }
         self.scale(removal.replicas)
     }

@@ -7,14 +7,15 @@ use super::sync::{self, SYNCED, spec_of};
 use super::{NAME, SETS};
 use crate::controllers::{Change, Context, End, Planner, SetForecast};
 use crate::model::value::text;
-use crate::model::{FieldChange, Notice, Object, Result, diff, name_some};
+use crate::model::{FieldChange, FieldPath, Notice, Object, Reason, Result, diff, name_some};
 
 pub fn forecast(change: Change, cx: Context) -> Result<Vec<SetForecast>> {
     let components = components(change, cx)?;
     let mut forecasts = components.iter().map(|each| of_component(each, change, cx)).collect::<Result<Vec<_>>>()?;
     let Some(last) = forecasts.last_mut() else { return Ok(forecasts) };
     if let Some(live) = change.live {
-        let in_component = |path: &str| components.iter().any(|each| path.starts_with(&format!("spec.{}.", each.part)));
+        let in_component =
+            |path: &FieldPath| components.iter().any(|each| path.is_within(&format!("spec.{}", each.part)));
         let changes = diff::changes("spec", &live.value()["spec"], &change.desired.value()["spec"]);
         last.ignored.extend(changes.into_iter().map(|change| change.path).filter(|path| !in_component(path)));
     }
@@ -50,13 +51,12 @@ fn describe_changes(component: &Component, before: &Object, change: Change, fore
     let of_set = std::mem::take(&mut forecast.changes);
     let effect_on = |suffix: &str| of_set.iter().filter(|each| each.path.contains(suffix)).find_map(|each| each.effect);
     for mut field in diff::changes("", old, new) {
-        let is_image = field.path.starts_with("runtimeVersion.");
-        let is_synced =
-            SYNCED.iter().any(|(path, _)| field.path == *path || field.path.starts_with(&format!("{path}.")));
+        let is_image = field.path.is_within("runtimeVersion");
+        let is_synced = SYNCED.iter().any(|(path, _)| field.path.is_within(path));
         if !is_synced || sync::is_disabled(change.desired, part) || (is_image && sync::image(new).is_none()) {
-            forecast.ignored.push(format!("spec.{part}.{}", field.path));
-        } else if field.path != "replicas" {
-            field.effect = effect_on(if is_image { "].image" } else { "].resources" });
+            forecast.ignored.push(FieldPath::from("spec").field(part).join(&field.path));
+        } else if !field.path.matches("replicas") {
+            field.effect = effect_on(if is_image { "[*].image" } else { "[*].resources" });
         }
         forecast.changes.push(field);
     }
@@ -70,16 +70,16 @@ fn compare_releases(component: &Component, before: &Object, runtime: &Object, fo
     let (old, new) = (spec_of(before, part), spec_of(runtime, part));
     let tiers_change = !sync::memory_quotas(old).eq(sync::memory_quotas(new));
     let mut assume =
-        |message: &str| forecast.assumptions.push(Notice::new("fluid-release", format!("{part}: {message}")));
+        |message: &str| forecast.assumptions.push(Notice::new(Reason::FluidRelease, format!("{part}: {message}")));
     if is_set_up(before) && sync::merging_base(before, part, cx).is_some() {
         let message = format!(
             "{} holds other resources than spec.{part}.resources, as in a later Fluid that merges them with the class's",
             component.desired
         );
-        forecast.warnings.push(Notice::new("fluid-release", message));
+        forecast.warnings.push(Notice::new(Reason::FluidRelease, message));
         if tiers_change {
             let message = format!("whether this release of Fluid rolls pods for spec.{part}.tieredStore is not known");
-            forecast.end = End::Unknown(Notice::new("not-modelled", message));
+            forecast.end = End::Unknown(Notice::new(Reason::FieldNotModelled, message));
         }
     } else if tiers_change {
         assume("a memory tier's quota reaches no pod; a later Fluid adds it to the pods' memory and recreates them");
@@ -90,7 +90,7 @@ fn compare_releases(component: &Component, before: &Object, runtime: &Object, fo
     if names_half(&new["runtimeVersion"]) && !diff::same(&old["runtimeVersion"], &new["runtimeVersion"]) {
         let message =
             format!("spec.{part}.runtimeVersion is synced only with both image and imageTag, except in a later Fluid");
-        forecast.warnings.push(Notice::new("image-incomplete", message).with_hint("set both fields"));
+        forecast.warnings.push(Notice::new(Reason::ImageIncomplete, message).with_hint("set both fields"));
     }
 }
 
@@ -100,7 +100,10 @@ fn lacking_in_class(change: Change, cx: Context) -> Option<Notice> {
     let lacks = |part: &&'static str| class.value()["topology"][*part].is_null() && !sync::is_disabled(runtime, part);
     let lacking = name_some(PARTS.into_iter().chain(["client"]).filter(lacks));
     (!lacking.is_empty()).then(|| {
-        Notice::new("component-not-in-class", format!("{class} has no {lacking}, which can crash Fluid's controller"))
-            .with_hint("set disabled: true on each such component")
+        Notice::new(
+            Reason::ComponentNotInClass,
+            format!("{class} has no {lacking}, which can crash Fluid's controller"),
+        )
+        .with_hint("set disabled: true on each such component")
     })
 }

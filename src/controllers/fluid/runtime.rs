@@ -8,8 +8,8 @@ use super::{CLASS, NAME, RUNTIME, SET, SETS, forecast};
 use crate::controllers::{Change, Context, Observer, Planner, SetForecast, Tier};
 use crate::model::value::{count, set_default, text, visit_mut};
 use crate::model::{
-    Action, CONTROLLER_REVISION, Explanation, FieldRule, Kind, Notice, Object, Overrides, POD, Read, Result, Selector,
-    SetView, Shape, hint,
+    Action, CONTROLLER_REVISION, Explanation, FieldRule, Kind, Notice, Object, Overrides, POD, Read, Reason, Result,
+    Selector, SetView, Shape, hint,
 };
 
 const VERSION: &[&str] = &["image", "imagePullPolicy", "imageTag"];
@@ -83,7 +83,7 @@ impl Observer for CacheRuntime {
 /// A runtime has no observed generation, so only its set's spec shows that a change has arrived.
 fn unsynced(runtime: &Object, component: &Component) -> Option<Notice> {
     (component.stall.is_none() && component.is_behind()).then(|| {
-        Notice::new("unsynced", format!("{runtime} has not yet handed its spec down to {}", component.desired))
+        Notice::new(Reason::NotArrived, format!("{runtime} has not yet handed its spec down to {}", component.desired))
             .with_hint("if this lasts, check that Fluid's controller is running and that the Dataset exists")
     })
 }
@@ -95,11 +95,14 @@ fn stale_status(runtime: &Object, component: &Component, view: &SetView) -> Opti
     let settled = view.ready() == view.desired && view.instances.len() == view.desired;
     let is_stale = reported.map(Option::unwrap_or_default) != [view.desired; 2];
     (settled && is_stale && !sync::is_disabled(runtime, part)).then(|| {
-        Notice::new("status-stale", format!("{runtime} does not yet report {} ready in status.{part}", view.desired))
-            .with_hint(format!(
-                "if this lasts, see: {}",
-                hint::kubectl("events", runtime.namespace()).flag("--for", runtime)
-            ))
+        Notice::new(
+            Reason::StatusStale,
+            format!("{runtime} does not yet report {} ready in status.{part}", view.desired),
+        )
+        .with_hint(format!(
+            "if this lasts, see: {}",
+            hint::kubectl("events", runtime.namespace()).flag("--for", runtime)
+        ))
     })
 }
 

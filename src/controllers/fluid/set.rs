@@ -10,7 +10,8 @@ use crate::controllers::statefulset::{Dialect, InPlace, Marks, Ordinals, Rules, 
 use crate::controllers::{Context, End};
 use crate::model::value::{count, items, set_default, text, visit_mut};
 use crate::model::{
-    Action, Amount, Explanation, FieldRule, Kind, Meta, Notice, Object, Overrides, Problem, Result, Shape,
+    Action, Amount, Explanation, FieldPath, FieldRule, Kind, Meta, Notice, Object, Overrides, Problem, Reason, Result,
+    Shape,
 };
 
 const IN_PLACE: &[InPlace] = &[
@@ -91,7 +92,7 @@ impl Dialect for Advanced {
         let rolling = spec.rolling_update();
         let reserved = reserved(&spec.value()["reserveOrdinals"]);
         let void = || {
-            Notice::new("reserve-list-void", "one entry of spec.reserveOrdinals is malformed, so all are ignored")
+            Notice::new(Reason::ReserveListVoid, "one entry of spec.reserveOrdinals is malformed, so all are ignored")
                 .with_hint("write each as a number, or as a range such as \"1-3\"")
         };
         Ok(Rules {
@@ -117,7 +118,7 @@ impl Dialect for Advanced {
         let crashes = spec.value()["replicas"].is_null().then_some("without spec.replicas the controller crashes");
         if let Some(flaw) = crashes.or_else(|| spec.flaw()) {
             return Some(End::Rejected(Notice::new(
-                "invalid-spec",
+                Reason::InvalidSpec,
                 format!("the spec is stored unchecked, but {flaw}"),
             )));
         }
@@ -130,10 +131,13 @@ impl Dialect for Advanced {
         } else {
             return None;
         };
-        Some(End::Unknown(Notice::new("not-modelled", format!("what {what} does to running pods is not modelled"))))
+        Some(End::Unknown(Notice::new(
+            Reason::FieldNotModelled,
+            format!("what {what} does to running pods is not modelled"),
+        )))
     }
 
-    fn reverted_fields(&self, live: &Object, desired: &Object, cx: Context) -> Vec<String> {
+    fn reverted_fields(&self, live: &Object, desired: &Object, cx: Context) -> Vec<FieldPath> {
         let owner = cx.snapshot.owner(live).zip(part_of(live));
         owner.map(|(runtime, part)| sync::reverted_fields(runtime, part, live, desired, cx)).unwrap_or_default()
     }
@@ -193,7 +197,7 @@ impl Dialect for Advanced {
             Action::Restart => "restarted workers lose the data cached in process memory",
             _ => return None,
         };
-        (part_of(set) == Some(WORKER)).then(|| Notice::new("cache-loss", message))
+        (part_of(set) == Some(WORKER)).then(|| Notice::new(Reason::CacheLoss, message))
     }
 }
 

@@ -7,7 +7,7 @@ use super::component::Part;
 use crate::controllers::Context;
 use crate::controllers::template::replica_count;
 use crate::model::value::{items, set, text};
-use crate::model::{Action, Object, Quantity, Result, diff};
+use crate::model::{Action, FieldPath, Object, Quantity, Result, diff};
 
 /// Each path below a component, and what a change to it does to pods beside scaling.
 pub const SYNCED: [(&str, Option<Action>); 4] = [
@@ -69,14 +69,14 @@ pub fn hand_down(live: &Object, desired: &Object, part: Part, child: &Object, cx
 }
 
 /// The changed fields of a set that the runtime will set back.
-pub fn reverted_fields(runtime: &Object, part: Part, live: &Object, desired: &Object, cx: Context) -> Vec<String> {
+pub fn reverted_fields(runtime: &Object, part: Part, live: &Object, desired: &Object, cx: Context) -> Vec<FieldPath> {
     let changes = |old: &Object, new: &Object| diff::changes("spec", &old.value()["spec"], &new.value()["spec"]);
     let Some(synced) = hand_down(runtime, runtime, part, desired, cx).ok().filter(|_| !is_disabled(runtime, part))
     else {
         return Vec::new();
     };
     let undone = changes(desired, &synced);
-    let is_undone = |path: &String| undone.iter().any(|change| change.path == *path);
+    let is_undone = |path: &FieldPath| undone.iter().any(|change| change.path == *path);
     changes(live, desired).into_iter().map(|change| change.path).filter(is_undone).collect()
 }
 
@@ -91,7 +91,7 @@ pub fn merging_base<'a>(runtime: &Object, part: Part, cx: Context<'a>) -> Option
     let bytes = |value: &Value| Quantity::from_value(value).unwrap_or_default().units();
     let quota = memory_quotas(component).map(bytes).fold(0, i64::saturating_add);
     let explained = diff::changes("", &overlay(base, &component["resources"]), held).iter().all(|change| {
-        quota > 0 && change.path.ends_with(".memory") && bytes(&change.from).saturating_add(quota) == bytes(&change.to)
+        quota > 0 && change.path.ends_with("memory") && bytes(&change.from).saturating_add(quota) == bytes(&change.to)
     });
     (explained && !diff::same(&component["resources"], held)).then_some(base)
 }

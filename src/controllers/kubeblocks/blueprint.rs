@@ -67,8 +67,7 @@ impl Blueprint {
 pub fn template_changes(old: &Value, new: &Value) -> Vec<FieldChange> {
     let mut changes = diff::encoded_changes("spec.template", old, new);
     changes.retain(|change| {
-        let is_amount =
-            change.path.contains(".containers[") && (change.path.ends_with(".cpu") || change.path.ends_with(".memory"));
+        let is_amount = change.path.contains("containers[*]") && matches!(change.path.last(), "cpu" | "memory");
         !is_amount || Quantity::from_value(&change.from) != Quantity::from_value(&change.to)
     });
     changes

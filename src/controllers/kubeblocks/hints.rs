@@ -3,11 +3,9 @@
 use super::member::Member;
 use super::pod::{Relapse, Verdict};
 use crate::controllers::End;
-pub use crate::controllers::hints::{command, restart};
-use crate::model::{Notice, Object, name_some};
+use crate::model::{Notice, Object, Reason, name_some};
 
-/// The code of an Instance that only a direct patch can free.
-pub const STRANDED: &str = "instance-stranded";
+pub use crate::controllers::hints::{command, restart};
 
 /// Completes "MEMBER ...".
 pub fn ailment(member: Option<&Member>) -> String {
@@ -22,16 +20,16 @@ pub fn strict(object: &Object, member: &str, verdict: &Verdict) -> End {
     let fields = name_some(verdict.causes.iter().map(|cause| &cause.path));
     if !verdict.certain {
         let message = format!("{member} may need a new pod for {fields}, which StrictInPlace would forbid");
-        return End::Unknown(Notice::new("revision-unknown", message));
+        return End::Unknown(Notice::new(Reason::RevisionGuessed, message));
     }
     let message = format!("{member} needs a new pod for {fields}, which StrictInPlace forbids");
     let hint = format!("set podUpdatePolicy and podUpgradePolicy to PreferInPlace, or: {}", restart(object, member));
-    End::Blocked(Notice::new("strict-in-place", message).with_hint(hint))
+    End::Blocked(Notice::new(Reason::StrictInPlace, message).with_hint(hint))
 }
 
 pub fn on_delete(object: &Object, next: &str, outdated: &[String]) -> End {
     let message = format!("the strategy is OnDelete, so nothing updates {}", name_some(outdated));
-    End::Held(Notice::new("on-delete", message).with_hint(restart(object, next)))
+    End::Held(Notice::new(Reason::OnDelete, message).with_hint(restart(object, next)))
 }
 
 pub fn never_converges(member: &str, relapse: &Relapse) -> Notice {
@@ -42,12 +40,12 @@ pub fn never_converges(member: &str, relapse: &Relapse) -> Notice {
     } else {
         "put the injected container into the template, or turn its injection off"
     };
-    Notice::new("never-converges", message).with_hint(hint)
+    Notice::new(Reason::NeverConverges, message).with_hint(hint)
 }
 
 pub fn name_taken(object: &Object, member: &str, usurper: &Object) -> End {
     let message = format!("{member} cannot be created: {usurper} exists and does not belong to {object}");
-    End::Blocked(Notice::new("name-taken", message).with_hint(command("adopt", object)))
+    End::Blocked(Notice::new(Reason::NameTaken, message).with_hint(command("adopt", object)))
 }
 
 pub fn guessed_revision(members: &[&str]) -> Notice {
@@ -55,5 +53,5 @@ pub fn guessed_revision(members: &[&str]) -> Notice {
         "KubeBlocks keeps no earlier templates, so the revision of {} is judged from the pod's own fields",
         name_some(members)
     );
-    Notice::new("revision-guessed", message)
+    Notice::new(Reason::RevisionGuessed, message)
 }

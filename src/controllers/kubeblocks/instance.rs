@@ -16,8 +16,8 @@ use super::{changes, explain, hints, shape};
 use crate::controllers::{Change, Context, Editor, End, Observer, Planner, Rescue, SetForecast, Tier};
 use crate::model::value::text;
 use crate::model::{
-    Action, CLAIM, Cause, Draft, Edit, Explanation, Fate, History, Kind, Notice, Object, Overrides, POD, Read, Result,
-    Selector, SetView, Shape, Step, Volume, diff,
+    Action, CLAIM, Cause, Draft, Edit, Explanation, Fate, FieldPath, History, Kind, Notice, Object, Overrides, POD,
+    Read, Reason, Result, Selector, SetView, Shape, Step, Volume, diff,
 };
 
 pub struct Instance;
@@ -95,7 +95,8 @@ impl<'a> Case<'a> {
             Stall::Unready | Stall::NeverConverges => {
                 let message = format!("{name} {}, so KubeBlocks does not update it", hints::ailment(Some(member)));
                 End::Blocked(
-                    Notice::new("unready-member", message).with_hint(hints::command("rollout restart", self.instance)),
+                    Notice::new(Reason::UnreadyMember, message)
+                        .with_hint(hints::command("rollout restart", self.instance)),
                 )
             }
         }
@@ -199,19 +200,19 @@ impl Editor for Instance {
     }
 
     /// A set overwrites an Instance's spec in its turn. With roles, that may be as late as its next update.
-    fn reverted_fields(&self, live: &Object, desired: &Object, cx: Context) -> Vec<String> {
+    fn reverted_fields(&self, live: &Object, desired: &Object, cx: Context) -> Vec<FieldPath> {
         if !live.controller().is_some_and(|owner| owner.is(&SET)) {
             return Vec::new();
         }
         let (spec, wanted) = (&desired.value()["spec"], cx.snapshot.owner(live).map(|set| &set.value()["spec"]));
         let strays = wanted.map(|wanted| diff::changes("spec", wanted, spec));
-        let is_stray = |path: &str| {
+        let is_stray = |path: &FieldPath| {
             strays
                 .as_ref()
                 .is_none_or(|strays| strays.iter().any(|it| path.starts_with(&it.path) || it.path.starts_with(path)))
         };
         let changed = diff::changes("spec", &live.value()["spec"], spec).into_iter().map(|change| change.path);
-        changed.filter(|path| path != "spec.scaledDown" && is_stray(path)).collect()
+        changed.filter(|path| !path.matches("spec.scaledDown") && is_stray(path)).collect()
     }
 
     fn history(&self, instance: &Object, _: Option<&str>, _: Context) -> Result<Vec<History>> {

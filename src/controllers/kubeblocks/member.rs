@@ -13,7 +13,9 @@ use super::pod::{Effect, Judge, PodState, Verdict};
 use super::release::Release;
 use super::spec::{MemberSpec, read_spec, read_status};
 use crate::controllers::Context;
-use crate::model::{Action, Cause, Health, InstanceView, Notice, Object, POD, Quantity, Resources, Result, Step};
+use crate::model::{
+    Action, Cause, Health, InstanceView, Notice, Object, POD, Quantity, Reason, Resources, Result, Step,
+};
 
 /// How long a ready pod may wait for its role probe before the missing role counts as a fault.
 const ROLE_PROBE_SECONDS: u32 = 120;
@@ -191,7 +193,8 @@ impl Member {
 
     pub fn view(&self, updated: bool) -> Result<InstanceView> {
         let pod = self.pod.as_ref();
-        let no_role = || Notice::new("no-role", format!("{} has no role; its role probe has not answered", self.name));
+        let no_role =
+            || Notice::new(Reason::NoRole, format!("{} has no role; its role probe has not answered", self.name));
         let health = match self.health {
             _ if pod.is_some_and(Object::is_terminating) => Health::Terminating,
             _ if self.lacks_role => Health::Unready,

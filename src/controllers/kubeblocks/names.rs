@@ -4,10 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::ordinals::Ordinals;
 use super::spec::SetSpec;
-use crate::model::Notice;
-
-/// The code of the one failure that the controller half survives, with a result that we cannot foresee.
-pub const ORDINALS_TAKEN: &str = "ordinals-taken";
+use crate::model::{Notice, Reason};
 
 /// The flat ordinals that each template holds, by its name.
 pub type Assigned = BTreeMap<String, BTreeSet<i32>>;
@@ -55,7 +52,7 @@ pub fn assignment(slots: &[Slot]) -> Assigned {
 }
 
 fn invalid(message: impl Into<String>, hint: &str) -> Notice {
-    Notice::new("invalid-templates", message).with_hint(hint)
+    Notice::new(Reason::InvalidTemplates, message).with_hint(hint)
 }
 
 fn demands(spec: &SetSpec) -> Result<Vec<Demand<'_>>, Notice> {
@@ -139,7 +136,9 @@ fn flat(set: &str, spec: &SetSpec, mut demands: Vec<Demand>, assigned: &Assigned
         }
         if ordinals.len() < demand.replicas {
             let message = format!("{} wants ordinals that another template holds", demand.title());
-            return Err(Notice::new(ORDINALS_TAKEN, message).with_hint("give them to the default template first"));
+            return Err(
+                Notice::new(Reason::OrdinalsTaken, message).with_hint("give them to the default template first")
+            );
         }
         slots.extend(ordinals.into_iter().map(|ordinal| demand.slot(format!("{set}-{ordinal}"))));
     }
@@ -179,7 +178,7 @@ mod tests {
 
     use super::*;
 
-    fn slots(replicas: usize, spec: Value, assigned: Value) -> Result<String, &'static str> {
+    fn slots(replicas: usize, spec: Value, assigned: Value) -> Result<String, Reason> {
         let spec = SetSpec { replicas, ..serde_json::from_value(spec).unwrap() };
         let slots = desired("db", &spec, &serde_json::from_value(assigned).unwrap()).map_err(|notice| notice.code)?;
         Ok(slots.iter().map(|slot| format!("{}{}", slot.name, slot.template)).collect::<Vec<_>>().join(" "))
@@ -207,7 +206,7 @@ mod tests {
     fn an_ordinal_cannot_move_between_named_templates() {
         let spec = json!({"flatInstanceOrdinal": true, "instances": [{"name": "b", "ordinals": {"discrete": [1]}}]});
         assert_eq!(slots(2, spec.clone(), json!({"": [0, 1]})).unwrap(), "db-0 db-1b");
-        assert_eq!(slots(2, spec, json!({"": [0], "a": [1]})), Err(ORDINALS_TAKEN));
+        assert_eq!(slots(2, spec, json!({"": [0], "a": [1]})), Err(Reason::OrdinalsTaken));
     }
 
     #[test]
@@ -221,7 +220,7 @@ mod tests {
         for mut spec in cases {
             assert!(slots(2, spec.clone(), json!({})).is_ok());
             spec["flatInstanceOrdinal"] = json!(true);
-            assert_eq!(slots(2, spec, json!({})), Err("invalid-templates"));
+            assert_eq!(slots(2, spec, json!({})), Err(Reason::InvalidTemplates));
         }
     }
 }

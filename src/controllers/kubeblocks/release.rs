@@ -3,7 +3,7 @@
 use super::api::{DEPLOYMENT, SET};
 use crate::controllers::{Context, SetForecast};
 use crate::model::value::{items, text};
-use crate::model::{Notice, Object, Overrides, Problem, Read, Result, Rounding, Selector, Snapshot};
+use crate::model::{Notice, Object, Overrides, Problem, Read, Reason, Result, Rounding, Selector, Snapshot};
 
 pub const NAME: &str = "kubeblocks";
 pub const RESIZE_GATE: &str = "IN_PLACE_POD_VERTICAL_SCALING";
@@ -130,7 +130,7 @@ impl Release {
     pub fn state_assumptions(&self, forecast: &mut SetForecast) {
         let causes = forecast.waves.iter().flatten().flat_map(|step| step.causes.iter()).map(|cause| &cause.path);
         let mut paths = forecast.changes.iter().map(|change| &change.path).chain(causes);
-        let is_gated = paths.any(|path| path.contains("resources.") && !path.ends_with(".storage"));
+        let is_gated = paths.any(|path| path.contains("resources") && !path.ends_with("storage"));
         let notes = self.version_notes.iter().chain(self.gate_note.iter().filter(|_| is_gated));
         forecast.assumptions.splice(0..0, notes.cloned());
     }
@@ -151,14 +151,14 @@ impl Release {
             (1, 0, None) => {
                 let message = "KubeBlocks 1.0 is taken to be 1.0.2; from 1.0.3 on, windows and images work differently";
                 let hint = "for a later one, add --controller kubeblocks@1.0.3";
-                assumptions.push(Notice::new("version-assumed", message).with_hint(hint));
+                assumptions.push(Notice::new(Reason::VersionAssumed, message).with_hint(hint));
                 V1_0_2
             }
             (1, 1, _) => V1_1,
             (1, 2, _) => V1_2,
             (major, minor, _) => {
                 let message = format!("KubeBlocks {major}.{minor} is taken to behave like 1.2");
-                assumptions.push(Notice::new("version-assumed", message));
+                assumptions.push(Notice::new(Reason::VersionAssumed, message));
                 V1_2
             }
         };
@@ -189,11 +189,15 @@ fn find_version(operator: Option<&Object>, set: Option<&Object>, snapshot: &Snap
             let patch = patch.map(|patch| format!(".{patch}")).unwrap_or_default();
             (
                 version,
-                Notice::new("version-detected", format!("KubeBlocks is {major}.{minor}{patch}, going by {source}")),
+                Notice::new(
+                    Reason::VersionDetected,
+                    format!("KubeBlocks is {major}.{minor}{patch}, going by {source}"),
+                ),
             )
         }
         None => {
-            let notice = Notice::new("version-assumed", "nothing tells the version of KubeBlocks, so 1.2 is assumed");
+            let notice =
+                Notice::new(Reason::VersionAssumed, "nothing tells the version of KubeBlocks, so 1.2 is assumed");
             ((1, 2, None), notice.with_hint("name it with --controller kubeblocks@VERSION"))
         }
     }
@@ -239,8 +243,8 @@ fn find_scaling(operator: Option<&Object>, overrides: &Overrides) -> (Scaling, O
     };
     let deciding = if scaling == Scaling::Ignore { IGNORE_RESOURCES_GATE } else { RESIZE_GATE };
     let note = match operator {
-        Some(operator) => Notice::new("gate-detected", format!("{state}, going by {operator}")),
-        None => Notice::new("gate-assumed", format!("{state} by default; the operator's Deployment was not seen"))
+        Some(operator) => Notice::new(Reason::FeatureGate, format!("{state}, going by {operator}")),
+        None => Notice::new(Reason::FeatureGate, format!("{state} by default; the operator's Deployment was not seen"))
             .with_hint(format!("if it is on, add --assume {RESIZE_GATE}=true")),
     };
     (scaling, overrides.gate(deciding).is_none().then_some(note))

@@ -2,7 +2,7 @@
 
 use super::api::Api;
 use crate::model::hint::{self, Command};
-use crate::model::{Object, ObjectRef};
+use crate::model::{FieldPath, Object, ObjectRef};
 
 #[derive(Debug, Clone)]
 pub struct Address {
@@ -16,7 +16,7 @@ pub struct Address {
 #[derive(Debug, Clone)]
 pub enum TemplatePaths {
     /// In the list `components` below this path.
-    Components(String),
+    Components(FieldPath),
     Single(&'static str),
     LeaderWorker {
         template: &'static str,
@@ -28,7 +28,7 @@ pub enum TemplatePaths {
 
 impl Address {
     pub fn of_set(set: &Object) -> Self {
-        let templates = TemplatePaths::Components(format!("spec.{}", Api::of(set).template));
+        let templates = TemplatePaths::Components(FieldPath::from("spec").field(Api::of(set).template));
         Self { target: set.reference(), role: None, templates }
     }
 
@@ -41,42 +41,33 @@ impl Address {
     }
 
     /// The path of a field of the update strategy.
-    pub fn strategy(&self, field: &str) -> String {
-        join(if self.role.is_some() { "rolloutStrategy.rollingUpdate" } else { "spec.updateStrategy" }, field)
+    pub fn strategy(&self, field: &str) -> FieldPath {
+        FieldPath::from(if self.role.is_some() { "rolloutStrategy.rollingUpdate" } else { "spec.updateStrategy" })
+            .field(field)
     }
 }
 
 impl TemplatePaths {
-    /// A field of the instance as a whole, such as its restart policy.
-    pub fn instance(&self, field: &str) -> String {
+    /// The fields of the instance as a whole, such as its restart policy.
+    pub fn instance(&self) -> FieldPath {
         match self {
-            Self::Components(root) => join(root, field),
-            Self::Single(template) | Self::LeaderWorker { template, .. } => {
-                join(template.rsplit_once('.').map_or("", |(root, _)| root), field)
-            }
+            Self::Components(root) => root.clone(),
+            Self::Single(template) | Self::LeaderWorker { template, .. } => FieldPath::from(*template).parent(),
         }
     }
 
-    /// A field of one component, outside its pod template.
-    pub fn component(&self, name: &str, field: &str) -> String {
-        match self {
-            Self::LeaderWorker { size, .. } if field == "size" => (*size).to_owned(),
-            _ => self.instance(&join(&format!("components[{name}]"), field)),
-        }
+    pub fn component(&self, name: &str) -> FieldPath {
+        self.instance().field("components").key(name)
     }
 
-    /// A field of a pod template. `everywhere` says that it changes alike in every component.
-    pub fn pod(&self, component: &str, field: &str, everywhere: bool) -> String {
-        match self {
-            Self::Components(_) => self.component(component, &join("template", field)),
-            Self::Single(template) => join(template, field),
-            Self::LeaderWorker { template, .. } if everywhere => join(template, field),
-            Self::LeaderWorker { leader, .. } if component == "leader" => join(leader, field),
-            Self::LeaderWorker { worker, .. } => join(worker, field),
+    /// A component's pod template. `everywhere` says that the field in question changes alike in every component.
+    pub fn pod(&self, component: &str, everywhere: bool) -> FieldPath {
+        match *self {
+            Self::Components(_) => self.component(component).field("template"),
+            Self::Single(template) => template.into(),
+            Self::LeaderWorker { template, .. } if everywhere => template.into(),
+            Self::LeaderWorker { leader, .. } if component == "leader" => leader.into(),
+            Self::LeaderWorker { worker, .. } => worker.into(),
         }
     }
-}
-
-fn join(parent: &str, child: &str) -> String {
-    if parent.is_empty() || child.is_empty() { format!("{parent}{child}") } else { format!("{parent}.{child}") }
 }

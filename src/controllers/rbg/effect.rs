@@ -8,7 +8,7 @@ use super::address::TemplatePaths;
 use super::api::DOMAIN;
 use super::release::Release;
 use super::template::{Component, Template};
-use crate::model::{Action, FieldChange, Notice, diff};
+use crate::model::{Action, FieldChange, FieldPath, Notice, Reason, diff};
 
 /// The fields of a pod template that change in place. Any other replaces the pod.
 pub const IN_PLACE: [(&str, Action); 3] = [
@@ -36,23 +36,25 @@ impl Effect {
         let reshaped = !from.same_shape(to);
         for (name, changes) in &by_component {
             // A group's own labels change along with a size, and say nothing more.
-            for change in changes.iter().filter(|change| !(reshaped && change.path.contains(DOMAIN))) {
+            for change in changes.iter().filter(|change| !(reshaped && change.path.last().contains(DOMAIN))) {
                 let everywhere = by_component.values().all(|others| others.contains(change));
-                let path = paths.pod(name, &change.path, everywhere);
+                let path = paths.pod(name, everywhere).join(&change.path);
                 effect.add(name, FieldChange { path, effect: Some(action_for(&change.path)), ..change.clone() });
             }
         }
         for new in &to.components {
             match from.component(&new.name) {
                 Some(old) => effect.compare_components(old, new, paths),
-                None => effect.reshape(paths.component(&new.name, ""), Value::Null, json!({"size": new.size})),
+                None => effect.reshape(paths.component(&new.name), Value::Null, json!({"size": new.size})),
             }
         }
         for old in from.components.iter().filter(|old| to.component(&old.name).is_none()) {
-            effect.reshape(paths.component(&old.name, ""), json!({"size": old.size}), Value::Null);
+            effect.reshape(paths.component(&old.name), json!({"size": old.size}), Value::Null);
         }
         let policies = diff::changes("", &from.policies, &to.policies).into_iter();
-        effect.changes.extend(policies.map(|change| FieldChange { path: paths.instance(&change.path), ..change }));
+        effect
+            .changes
+            .extend(policies.map(|change| FieldChange { path: paths.instance().join(&change.path), ..change }));
         effect
     }
 
@@ -72,7 +74,7 @@ impl Effect {
         let wiped: Vec<_> = kept.map(|new| new.name.clone()).collect();
         for name in &wiped {
             if release.replaces_unlabelled {
-                self.add(name, replacing(paths.pod(name, "metadata.labels", false), Value::Null, Value::Null));
+                self.add(name, replacing(paths.pod(name, false).join("metadata.labels"), Value::Null, Value::Null));
             } else if self.actions.get(name) == Some(&Action::Patch) {
                 self.actions.remove(name);
             }
@@ -91,7 +93,7 @@ impl Effect {
     pub fn enforce_restart_policy(&mut self, from: &Template, to: &Template) {
         if !from.recreates_on_restart() && to.recreates_on_restart() && self.worst(to) < Some(Action::Restart) {
             self.actions = to.components.iter().map(|component| (component.name.clone(), Action::Recreate)).collect();
-            let policies = self.changes.iter_mut().filter(|change| change.path.contains("restartPolicy"));
+            let policies = self.changes.iter_mut().filter(|change| is_restart_policy(&change.path));
             policies.for_each(|change| change.effect = Some(Action::Recreate));
         }
     }
@@ -103,22 +105,25 @@ impl Effect {
     }
 
     /// The fields that lead to `action` by themselves.
-    pub fn causes(&self, action: Action) -> impl Iterator<Item = &str> {
-        self.changes.iter().filter(move |change| change.effect == Some(action)).map(|change| change.path.as_str())
+    pub fn causes(&self, action: Action) -> impl Iterator<Item = &FieldPath> {
+        self.changes.iter().filter(move |change| change.effect == Some(action)).map(|change| &change.path)
     }
 
     fn compare_components(&mut self, old: &Component, new: &Component, paths: &TemplatePaths) {
         if old.size != new.size {
-            let leader = usize::from(matches!(paths, TemplatePaths::LeaderWorker { .. }));
-            self.reshape(paths.component(&new.name, "size"), json!(old.size + leader), json!(new.size + leader));
+            let (path, leader) = match *paths {
+                TemplatePaths::LeaderWorker { size, .. } => (size.into(), 1),
+                _ => (paths.component(&new.name).field("size"), 0),
+            };
+            self.reshape(path, json!(old.size + leader), json!(new.size + leader));
         }
         for change in diff::changes("", &old.others, &new.others) {
-            let effect = (change.path == SERVICE_NAME).then_some(Action::Recreate);
-            self.add(&new.name, FieldChange { path: paths.component(&new.name, &change.path), effect, ..change });
+            let effect = change.path.matches(SERVICE_NAME).then_some(Action::Recreate);
+            self.add(&new.name, FieldChange { path: paths.component(&new.name).join(&change.path), effect, ..change });
         }
     }
 
-    fn reshape(&mut self, path: String, from: Value, to: Value) {
+    fn reshape(&mut self, path: FieldPath, from: Value, to: Value) {
         self.changes.push(replacing(path, from, to));
     }
 
@@ -136,15 +141,18 @@ impl Effect {
 /// What a release that does not replace a pod without labels comes to.
 pub fn labels_lost(release: &Release) -> Notice {
     let message = format!("this wipes all labels off the pods, and {} leaves such pods unready for good", release.name);
-    Notice::new("labels-wiped", message).with_hint("give each pod template a label")
+    Notice::new(Reason::LabelsWiped, message).with_hint("give each pod template a label")
 }
 
-fn replacing(path: String, from: Value, to: Value) -> FieldChange {
+fn replacing(path: FieldPath, from: Value, to: Value) -> FieldChange {
     FieldChange { path, from, to, effect: Some(Action::Recreate) }
 }
 
-fn action_for(path: &str) -> Action {
-    let general = path.split_once('[').and_then(|(list, rest)| Some(format!("{list}[*]{}", rest.split_once(']')?.1)));
-    let rule = IN_PLACE.iter().find(|(field, _)| general.as_deref() == Some(field));
+fn action_for(path: &FieldPath) -> Action {
+    let rule = IN_PLACE.iter().find(|(field, _)| path.matches(field));
     rule.map_or(Action::Recreate, |&(_, action)| action)
+}
+
+pub fn is_restart_policy(path: &FieldPath) -> bool {
+    path.contains("restartPolicy") || path.contains("restartPolicyConfig")
 }

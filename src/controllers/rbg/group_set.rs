@@ -14,8 +14,8 @@ use crate::controllers::template::replica_count;
 use crate::controllers::{Change, Context, Editor, Observer, Planner, Rescue, SetForecast, Tier};
 use crate::model::value::{items, remove, set};
 use crate::model::{
-    Draft, Edit, Explanation, History, Kind, Notice, Object, Overrides, POD, Problem, Read, Result, Selector, SetView,
-    Shape, diff,
+    Draft, Edit, Explanation, History, Kind, Notice, Object, Overrides, POD, Problem, Read, Reason, Result, Selector,
+    SetView, Shape, diff,
 };
 
 /// The most groups that one set may ask for; more are refused as a mistake.
@@ -120,7 +120,7 @@ fn views(holder: &Object, group: &Group) -> Result<Vec<SetView>> {
     };
     let has_arrived = diff::same(&group.live.map(roles).unwrap_or_default().into(), &roles(group.desired).into());
     let message = format!("{holder} has yet to hand its template to {}", group.desired);
-    let lag = (!has_arrived).then(|| Notice::new("not-arrived", message));
+    let lag = (!has_arrived).then(|| Notice::new(Reason::NotArrived, message));
     let mut views = group::views(group)?;
     for view in &mut views {
         view.lag = lag.clone().or(view.lag.take());

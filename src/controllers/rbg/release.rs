@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::api::{Api, V1ALPHA1, V1ALPHA2};
 use crate::controllers::Context;
-use crate::model::{Notice, Object, Overrides, Read};
+use crate::model::{Notice, Object, Overrides, Read, Reason};
 
 #[derive(Debug)]
 pub struct Release {
@@ -123,7 +123,7 @@ impl Release {
         let known = Self::told(api, sets, cx.overrides).or_else(by_schema);
         let release = known.unwrap_or(&V0_8);
         let assumed = known.is_none().then(|| {
-            Notice::new("version-assumed", "nothing that was read tells RBG 0.7 from 0.8, so 0.8 is assumed")
+            Notice::new(Reason::VersionAssumed, "nothing that was read tells RBG 0.7 from 0.8, so 0.8 is assumed")
                 .with_hint("for the older release, pass --controller rbg@0.7")
         });
         Detected { release, assumptions: assumed.into_iter().collect() }
@@ -138,7 +138,7 @@ impl Release {
     pub fn mismatch(object: &Object, overrides: &Overrides) -> Option<Notice> {
         let named = Self::named(overrides).filter(|named| named.api.version != Api::of(object).version)?;
         let message = format!("{object} is {}, and {} runs {}", object.version(), named.name, named.api.version);
-        Some(Notice::new("version-mismatch", message).with_hint("correct --controller, or convert the manifest"))
+        Some(Notice::new(Reason::VersionMismatch, message).with_hint("correct --controller, or convert the manifest"))
     }
 
     fn named(overrides: &Overrides) -> Option<&'static Self> {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::set::Pattern;
 use crate::controllers::hold::{Count, Hold, Holding};
 use crate::model::value::{named, remove, set};
-use crate::model::{Amount, Draft, Notice, Object, Problem, Result};
+use crate::model::{Amount, Draft, Notice, Object, Problem, Reason, Result};
 
 /// The update strategy of one set or role, within the object that is written.
 pub struct Controls<'a> {
@@ -99,7 +99,7 @@ impl Controls<'_> {
             self.change_hold(draft, |hold| hold.pause(json!(self.replicas)))?;
             "a role on a StatefulSet is paused by its partition: scaling goes on, and an added pod gets the new template"
         };
-        draft.warn(Notice::new("pause-limits", message));
+        draft.warn(Notice::new(Reason::PauseLimits, message));
         Ok(())
     }
 

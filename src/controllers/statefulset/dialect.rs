@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Ordinals, Spec};
 use crate::controllers::{Context, End};
-use crate::model::{Action, Explanation, Kind, Meta, Notice, Object, Overrides, Result, Shape};
+use crate::model::{Action, Explanation, FieldPath, Kind, Meta, Notice, Object, Overrides, Result, Shape};
 
 /// The provided methods are the original's behaviour.
 pub trait Dialect: Sync {
@@ -24,7 +24,7 @@ pub trait Dialect: Sync {
     fn objection(&self, live: Option<&Spec>, spec: &Spec, rules: &Rules) -> Option<End>;
 
     /// The changed fields that the set's owner will set back.
-    fn reverted_fields(&self, live: &Object, desired: &Object, cx: Context) -> Vec<String>;
+    fn reverted_fields(&self, live: &Object, desired: &Object, cx: Context) -> Vec<FieldPath>;
 
     /// Adds the rules and notes that only this dialect has.
     fn explain(&self, explanation: &mut Explanation);
@@ -69,18 +69,6 @@ pub trait Dialect: Sync {
 pub struct InPlace {
     pub path: &'static str,
     pub action: Action,
-}
-
-impl InPlace {
-    pub fn covers(&self, path: &str) -> bool {
-        match self.path.split_once("[*]") {
-            Some((list, field)) => {
-                let item = path.strip_prefix(list).and_then(|rest| rest.strip_prefix('[')?.split_once(']'));
-                item.is_some_and(|(_, rest)| rest == field)
-            }
-            None => path.starts_with(self.path),
-        }
-    }
 }
 
 /// A strategy as one controller, with its gates, reads it.

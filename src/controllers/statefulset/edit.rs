@@ -9,7 +9,7 @@ use crate::controllers::Context;
 use crate::controllers::hold::{Hold, Holding};
 use crate::controllers::template::{no_such_container, set_image};
 use crate::model::value::{self, count, entry, set};
-use crate::model::{Draft, Edit, MAX_REPLICAS, Notice, Object, Problem, Result};
+use crate::model::{Draft, Edit, MAX_REPLICAS, Notice, Object, Problem, Reason, Result};
 
 const PARTITION: [&str; 4] = ["spec", "updateStrategy", "rollingUpdate", "partition"];
 
@@ -153,7 +153,7 @@ fn pause(dialect: &dyn Dialect, spec: &Spec, live: &Object, draft: &mut Draft) -
         "the template of the last finished rollout"
     };
     let message = format!("a pause does not stop scaling, and a lost or added pod gets {template}");
-    draft.warn(Notice::new("pause-limits", message));
+    draft.warn(Notice::new(Reason::PauseLimits, message));
     Ok(())
 }
 

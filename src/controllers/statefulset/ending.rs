@@ -6,7 +6,7 @@ use super::spec::Strategy;
 use super::world::{Member, State, World};
 use crate::controllers::End;
 use crate::controllers::hints::{command, restart};
-use crate::model::{Notice, hint, name_some};
+use crate::model::{Notice, Reason, hint, name_some};
 
 /// `remaining` names the outdated pods.
 pub fn end(world: &World, obstacle: Option<&Obstacle>, remaining: &[String]) -> End {
@@ -28,23 +28,23 @@ pub fn without_claims(world: &World) -> Option<End> {
     let message =
         format!("pod {} does not mount {claim}, and the controller fails at it: no pod can gain a volume", member.name);
     Some(End::Blocked(
-        Notice::new("storage-mismatch", message).with_hint(command("rollout restart", &world.spec.object)),
+        Notice::new(Reason::StorageMismatch, message).with_hint(command("rollout restart", &world.spec.object)),
     ))
 }
 
 pub fn awaits_hook(name: &str) -> Notice {
-    Notice::new("lifecycle-hook", format!("pod {name} waits for a lifecycle hook"))
+    Notice::new(Reason::LifecycleHook, format!("pod {name} waits for a lifecycle hook"))
         .with_hint("whatever serves spec.lifecycle must change the hook's labels or finalizers on that pod")
 }
 
 fn held(world: &World, remaining: &[String]) -> Notice {
     let (set, pods) = (&world.spec.object, name_some(remaining));
     let (code, why, verb) = if world.spec.strategy == Strategy::OnDelete {
-        ("on-delete", "the strategy is OnDelete".to_owned(), "rollout restart")
+        (Reason::OnDelete, "the strategy is OnDelete".to_owned(), "rollout restart")
     } else if is_paused(world) {
-        ("paused", "the update is paused".to_owned(), "resume")
+        (Reason::Paused, "the update is paused".to_owned(), "resume")
     } else {
-        ("partition", format!("the partition is {}", world.spec.partition), "rollout promote")
+        (Reason::Partition, format!("the partition is {}", world.spec.partition), "rollout promote")
     };
     let message = format!("{why}, so {} of {} stay outdated: {pods}", remaining.len(), world.spec.replicas);
     Notice::new(code, message).with_hint(command(verb, set))
@@ -65,11 +65,15 @@ fn blocked(world: &World, obstacle: &Obstacle) -> Notice {
                     format!("to have it made anew: {}", hint::kubectl("delete pod", set.namespace()).arg(&member.name))
                 }
             };
-            return Notice::new("name-taken", message).with_hint(hint);
+            return Notice::new(Reason::NameTaken, message).with_hint(hint);
         }
-        Obstacle::Waits(member) if world.spec.ordered => (member, "unready", "OrderedReady waits for it".to_owned()),
-        Obstacle::Waits(member) => (member, "unready", "the controller waits for it".to_owned()),
-        Obstacle::Budget(member) => (member, "budget", format!("maxUnavailable {} is used up", world.rules.budget)),
+        Obstacle::Waits(member) if world.spec.ordered => {
+            (member, Reason::OrderedUnready, "OrderedReady waits for it".to_owned())
+        }
+        Obstacle::Waits(member) => (member, Reason::UnreadyMember, "the controller waits for it".to_owned()),
+        Obstacle::Budget(member) => {
+            (member, Reason::BudgetUsed, format!("maxUnavailable {} is used up", world.rules.budget))
+        }
     };
     let pod = member.pod.as_ref().map(|(_, pod)| pod);
     let (trouble, state) = (pod.and_then(|pod| pod.trouble.as_ref()), pod.map_or("is not ready", |pod| pod.ailment()));
@@ -90,5 +94,5 @@ fn in_place_only(world: &World, member: &Member) -> Notice {
     let message = format!("pod {} cannot take {fields} in place, and the policy is InPlaceOnly", member.name);
     let hint =
         format!("set podUpdatePolicy to InPlaceIfPossible, or run: {}", command("rollout undo", &world.spec.object));
-    Notice::new("in-place-only", message).with_hint(hint)
+    Notice::new(Reason::StrictInPlace, message).with_hint(hint)
 }

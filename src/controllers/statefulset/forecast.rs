@@ -9,7 +9,7 @@ use super::world::{State, World};
 use super::{TEMPLATE, UpdatePolicy, ending, pass, volumes};
 use crate::controllers::{Context, End, SetForecast};
 use crate::model::value::remove;
-use crate::model::{Action, Cause, FieldChange, Notice, Step, diff, name_some};
+use crate::model::{Action, Cause, FieldChange, FieldPath, Notice, Reason, Step, diff, name_some};
 
 const SCALING_FIELDS: [&str; 3] = ["spec.replicas", "spec.ordinals", "spec.reserveOrdinals"];
 
@@ -18,11 +18,11 @@ pub fn forecast(mut world: World, cx: Context) -> SetForecast {
     if let Some(end) = objection(&world) {
         return SetForecast { end, ..forecast };
     }
-    let paths = forecast.changes.iter().map(|change| change.path.as_str());
-    let is_among = |fields: &[&str], path: &str| fields.iter().any(|field| path.starts_with(field));
-    forecast.ignored = paths.clone().filter(|path| is_among(world.rules.inert, path)).map(str::to_owned).collect();
+    let paths = forecast.changes.iter().map(|change| &change.path);
+    let is_among = |fields: &[&str], path: &FieldPath| fields.iter().any(|field| path.is_within(field));
+    forecast.ignored = paths.clone().filter(|path| is_among(world.rules.inert, path)).cloned().collect();
     let scaling: Vec<_> = paths.filter(|path| is_among(&SCALING_FIELDS, path)).collect();
-    let scaling = Cause::list(if scaling.is_empty() { vec!["spec.replicas"] } else { scaling });
+    let scaling = if scaling.is_empty() { Cause::list(["spec.replicas"]) } else { Cause::list(scaling) };
     let leaving = volumes::leaving_now(&world);
     forecast.assumptions = assumptions(&world);
 
@@ -78,11 +78,13 @@ fn assumptions(world: &World) -> Vec<Notice> {
     if !unknown.is_empty() {
         let message =
             format!("no ControllerRevision was read, so the template of {unknown} is taken to need a new pod");
-        assumptions.push(Notice::new("revisions-unread", message).with_hint("add controllerrevisions to the snapshot"));
+        assumptions
+            .push(Notice::new(Reason::RevisionGuessed, message).with_hint("add controllerrevisions to the snapshot"));
     }
     let starting = name_some(world.wanted.iter().filter(|member| member.is_starting()).map(|member| &member.name));
     if !starting.is_empty() && (gaps().next().is_some() || world.spec.ordered) {
-        assumptions.push(Notice::new("still-starting", format!("these are not ready yet, but will be: {starting}")));
+        assumptions
+            .push(Notice::new(Reason::StillStarting, format!("these are not ready yet, but will be: {starting}")));
     }
     assumptions
 }
@@ -91,11 +93,11 @@ fn warnings(world: &World, waves: &[Vec<Step>]) -> Vec<Notice> {
     let mut warnings = world.rules.warnings.clone();
     let steps = || waves.iter().flatten();
     let forced = steps().filter(|step| step.action == Action::Recreate).flat_map(|step| step.causes.iter());
-    let forced: BTreeSet<_> = forced.map(|cause| &cause.path).filter(|path| path.starts_with(TEMPLATE)).collect();
+    let forced: BTreeSet<_> = forced.map(|cause| &cause.path).filter(|path| path.is_within(TEMPLATE)).collect();
     if world.rules.policy == UpdatePolicy::InPlaceIfPossible && !forced.is_empty() {
         let message =
             format!("InPlaceIfPossible does not prevent new pods: {} cannot change in place", name_some(forced));
-        warnings.push(Notice::new("not-in-place", message));
+        warnings.push(Notice::new(Reason::NotInPlace, message));
     }
     let worst = steps().map(|step| step.action).max();
     warnings.extend(worst.and_then(|action| world.dialect.loss(&world.spec.object, action)));

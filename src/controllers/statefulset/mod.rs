@@ -20,6 +20,13 @@ mod world;
 
 use serde_json::Value;
 
+use crate::controllers::hold::Holding;
+use crate::controllers::{Change, Context, Editor, Observer, Planner, Rescue, SetForecast, System, Tier};
+use crate::model::{
+    Draft, Edit, Explanation, FieldPath, History, Kind, Notice, Object, Overrides, Read, Result, SetView, Shape,
+};
+use world::World;
+
 pub(in crate::controllers) use defaults::fill_pod;
 pub use dialect::{Dialect, InPlace, Marks, Rules, UpdatePolicy, Walk};
 pub use history::earlier_template;
@@ -27,11 +34,6 @@ pub use native::STATEFUL_SET;
 pub use ordinals::{Ordinals, ordinal_in};
 pub use removal::removal;
 pub use spec::{Spec, TEMPLATE};
-
-use super::{Change, Context, Editor, Observer, Planner, Rescue, SetForecast, System, Tier};
-use crate::controllers::hold::Holding;
-use crate::model::{Draft, Edit, Explanation, History, Kind, Notice, Object, Overrides, Read, Result, SetView, Shape};
-use world::World;
 
 pub static SYSTEM: System = System {
     name: "kubernetes",
@@ -95,7 +97,7 @@ impl Editor for OrdinalSet {
         edit::edit(self.0, object, edit, draft, cx)
     }
 
-    fn reverted_fields(&self, live: &Object, desired: &Object, cx: Context) -> Vec<String> {
+    fn reverted_fields(&self, live: &Object, desired: &Object, cx: Context) -> Vec<FieldPath> {
         self.0.reverted_fields(live, desired, cx)
     }
 

@@ -6,7 +6,9 @@ use super::spec::{Strategy, is_retention};
 use super::{Dialect, Ordinals, Rules, Spec, Walk, defaults};
 use crate::controllers::{Context, End};
 use crate::model::value::{count, text};
-use crate::model::{Amount, Explanation, FieldRule, Kind, Notice, Object, Overrides, Result, Shape, diff, name_some};
+use crate::model::{
+    Amount, Explanation, FieldPath, FieldRule, Kind, Notice, Object, Overrides, Reason, Result, Shape, diff, name_some,
+};
 
 pub const STATEFUL_SET: Kind = Kind::new("apps", "StatefulSet", "statefulsets", &["v1"]).short(&["sts"]);
 pub const MAX_UNAVAILABLE_GATE: &str = "MaxUnavailableStatefulSet";
@@ -80,31 +82,31 @@ impl Dialect for Native {
         if let Some(ground) = ground.filter(|_| asked > 1 || !spec.ordered) {
             let message = format!("the gate {MAX_UNAVAILABLE_GATE} is {}: {ground}", if gate { "on" } else { "off" });
             let hint = format!("if it is not, pass --assume {MAX_UNAVAILABLE_GATE}={}", !gate);
-            rules.assumptions.push(Notice::new("feature-gate", message).with_hint(hint));
+            rules.assumptions.push(Notice::new(Reason::FeatureGate, message).with_hint(hint));
         }
         if !gate && asked > 1 {
             let message = format!("without the gate {MAX_UNAVAILABLE_GATE} the server drops maxUnavailable");
-            rules.warnings.push(Notice::new("field-dropped", message + ", and pods go one at a time"));
+            rules.warnings.push(Notice::new(Reason::FieldDropped, message + ", and pods go one at a time"));
         }
         Ok(rules)
     }
 
     fn objection(&self, live: Option<&Spec>, spec: &Spec, rules: &Rules) -> Option<End> {
         let changes = live.map(|live| diff::changes("spec", live.value(), spec.value())).unwrap_or_default();
-        let changed = |field: &&str| changes.iter().any(|change| change.path.starts_with(field));
+        let changed = |field: &&str| changes.iter().any(|change| change.path.is_within(field));
         let frozen = name_some(IMMUTABLE.into_iter().filter(changed));
         if !frozen.is_empty() {
-            let notice = Notice::new("immutable-field", format!("the API server refuses any change to {frozen}"));
+            let notice = Notice::new(Reason::ImmutableField, format!("the API server refuses any change to {frozen}"));
             let hint = "keep the live value; or delete the set with --cascade=orphan, apply it anew, and follow that \
                 plan's hint, since the old pods may have to be replaced";
             return Some(End::Rejected(notice.with_hint(hint)));
         }
         let flaw = spec.flaw().or_else(|| invalid(spec, rules))?;
-        Some(End::Rejected(Notice::new("invalid-spec", format!("the API server refuses the spec: {flaw}"))))
+        Some(End::Rejected(Notice::new(Reason::InvalidSpec, format!("the API server refuses the spec: {flaw}"))))
     }
 
     /// An operator writes the whole spec of the set that it owns.
-    fn reverted_fields(&self, live: &Object, desired: &Object, _cx: Context) -> Vec<String> {
+    fn reverted_fields(&self, live: &Object, desired: &Object, _cx: Context) -> Vec<FieldPath> {
         let changes = live.controller().map(|_| diff::changes("spec", &live.value()["spec"], &desired.value()["spec"]));
         changes.into_iter().flatten().map(|change| change.path).collect()
     }

@@ -5,7 +5,9 @@ use super::revisions::is_observed;
 use super::world::{Member, State, World};
 use crate::controllers::Context;
 use crate::model::value::{count, items};
-use crate::model::{CLAIM, CONTROLLER_REVISION, Health, InstanceView, Notice, Object, POD, Read, Selector, SetView};
+use crate::model::{
+    CLAIM, CONTROLLER_REVISION, Health, InstanceView, Notice, Object, POD, Read, Reason, Selector, SetView,
+};
 
 const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
 const NAMES_READ: usize = 50;
@@ -84,6 +86,6 @@ fn instance(world: &World, member: &Member, cx: Context) -> InstanceView {
 fn lag(set: &Object) -> Option<Notice> {
     (!set.is_manifest() && !is_observed(set)).then(|| {
         let message = format!("the controller has not yet seen generation {} of {set}", set.meta().generation);
-        Notice::new("unobserved", message).with_hint("if this lasts, check that the controller is running")
+        Notice::new(Reason::Unobserved, message).with_hint("if this lasts, check that the controller is running")
     })
 }

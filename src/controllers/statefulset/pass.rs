@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::spec::Strategy;
 use super::world::{Member, State, World};
 use super::{UpdatePolicy, Walk};
-use crate::model::{Action, Cause, Step};
+use crate::model::{Action, Cause, FieldPath, Step};
 
 /// What keeps the controller from its next step.
 #[derive(Debug, Clone)]
@@ -163,7 +163,7 @@ impl<'a> Passes<'a> {
                 if member.marks.holds_deletion {
                     return Break(Some(hooked(member)));
                 }
-                let causes = Cause::list([format!("metadata.labels[{label}]")]);
+                let causes = Cause::list([FieldPath::from("metadata.labels").key(label)]);
                 self.replace(at, self.world.step(member, Action::Recreate, causes));
             }
             self.marked.pop_front();

@@ -5,7 +5,7 @@ use super::pass;
 use super::world::{Member, State, World};
 use crate::controllers::Rescue;
 use crate::controllers::hints::command;
-use crate::model::{Action, Cause, Notice, Problem, Result, Write, name_some};
+use crate::model::{Action, Cause, Notice, Problem, Reason, Result, Write, name_some};
 
 /// The broken pods that the controller leaves outdated, though new ones would get the desired template.
 pub fn rescues(mut world: World) -> Vec<Rescue> {
@@ -42,16 +42,17 @@ pub fn check_restart(world: &World) -> Result<Vec<Notice>> {
         (!names.is_empty()).then(|| Notice::new(code, format!("{consequence}: {names}")))
     };
     let warnings = [
-        warn("restart-updates", "these come back with the newest template", &|member| {
+        warn(Reason::RestartUpdates, "these come back with the newest template", &|member| {
             member.gap.is_some() && !returns_old(world, member)
         }),
-        warn("restart-reverts", "these are below the partition, and come back with the old template", &|member| {
+        warn(Reason::RestartReverts, "these are below the partition, and come back with the old template", &|member| {
             member.gap.is_none() && returns_old(world, member)
         }),
-        warn("restart-waits", "under OrderedReady no higher pod comes back until these are ready", &|member| {
+        warn(Reason::OrderedUnready, "under OrderedReady no higher pod comes back until these are ready", &|member| {
             world.spec.ordered && member.state != State::Available
         }),
-        (!surplus.is_empty()).then(|| Notice::new("restart-scales-in", format!("these do not come back: {surplus}"))),
+        (!surplus.is_empty())
+            .then(|| Notice::new(Reason::RestartScalesIn, format!("these do not come back: {surplus}"))),
         world.dialect.loss(set, Action::Recreate),
     ];
     Ok(warnings.into_iter().flatten().collect())

@@ -42,7 +42,7 @@ pub fn stored(set: &Object, snapshot: &Snapshot) -> Vec<Stored> {
 pub fn template_changes(dialect: &dyn Dialect, policy: UpdatePolicy, old: &Value, new: &Value) -> Vec<FieldChange> {
     let mut changes = encoded_changes(TEMPLATE, old, new);
     for change in &mut changes {
-        let rule = dialect.in_place_fields().iter().find(|rule| rule.covers(&change.path));
+        let rule = dialect.in_place_fields().iter().find(|rule| change.path.is_within(rule.path));
         let replaces_value = !text(&change.from).is_empty() && !text(&change.to).is_empty();
         let in_place = rule.filter(|rule| rule.action == Action::Patch || replaces_value);
         let allowed = in_place.filter(|_| policy != UpdatePolicy::Recreate);

@@ -4,7 +4,7 @@ use super::Spec;
 use super::world::{Member, World};
 use crate::controllers::template::{is_mounted, lost_claims};
 use crate::controllers::{Context, SetForecast};
-use crate::model::{Action, CLAIM, Fate, Notice, Object, POD, Volume, name_some};
+use crate::model::{Action, CLAIM, Fate, Notice, Object, POD, Reason, Volume, name_some};
 
 /// The pods that are already terminating, and that this change keeps from coming back.
 pub fn leaving_now(world: &World) -> Vec<String> {
@@ -38,7 +38,7 @@ pub fn add(world: &World, leaving: &[String], forecast: &mut SetForecast, cx: Co
     forecast.volumes = volumes;
     if !reused.is_empty() {
         let message = format!("new pods get existing volumes, with their data: {}", name_some(reused));
-        forecast.warnings.push(Notice::new("volume-reused", message));
+        forecast.warnings.push(Notice::new(Reason::VolumeReused, message));
     }
 }
 

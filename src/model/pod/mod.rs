@@ -5,7 +5,7 @@ mod report;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Object, Resources, Result};
+use crate::model::{Object, Reason, Resources, Result};
 use report::Report;
 
 /// The state of a pod or an instance, from best to worst; an instance has the worst of its pods'.
@@ -52,7 +52,7 @@ pub enum Stage {
 /// Why a pod is failing.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Trouble {
-    pub code: &'static str,
+    pub code: Reason,
     /// Kubernetes' own word, such as `ImagePullBackOff`.
     pub reason: String,
     /// Completes "pod NAME ...".

@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::{Alias, Exit, Outlook, Stage, Trouble};
-use crate::model::{Object, Resources, Result};
+use crate::model::{Object, Reason, Resources, Result};
 
 /// The longest that the kubelet takes to stamp a condition after a restart.
 const STAMP_LAG: i64 = 15;
@@ -510,7 +510,7 @@ impl Report<'_> {
         let failed = self.condition("PodResizeInProgress").filter(|begun| begun.reason == "Error");
         let refusal = pending.or(failed)?;
         let message = format!("cannot be resized ({}): {}", refusal.reason, refusal.message);
-        Some(trouble("resize-refused", &refusal.reason, message, Outlook::Poor))
+        Some(trouble(Reason::ResizeRefused, &refusal.reason, message, Outlook::Poor))
     }
 }
 
@@ -520,7 +520,7 @@ impl Report<'_> {
         if self.has_ended() {
             let reason = self.status.reason.as_ref().unwrap_or(&self.status.phase);
             let message = format!("has ended ({reason}){}", after_colon(self.status.message.as_deref()));
-            return Some(trouble("pod-failed", reason, message, Outlook::Poor));
+            return Some(trouble(Reason::PodFailed, reason, message, Outlook::Poor));
         }
         if let Some(refusal) =
             self.condition("PodScheduled").filter(|c| c.status == "False" && c.reason == "Unschedulable")
@@ -528,7 +528,7 @@ impl Report<'_> {
             // Every new pod with a claim is refused so until its volume has been made.
             let outlook = if refusal.message.contains("unbound immediate") { Outlook::Open } else { Outlook::Poor };
             let message = format!("cannot be scheduled: {}", refusal.message);
-            return Some(trouble("unschedulable", &refusal.reason, message, outlook));
+            return Some(trouble(Reason::Unschedulable, &refusal.reason, message, outlook));
         }
         self.containers().find_map(|container| {
             self.cannot_start(container).or_else(|| self.crash_loop(container)).or_else(|| self.same_image(container))
@@ -540,15 +540,16 @@ impl Report<'_> {
         let ContainerSpec { name, image, .. } = container.spec;
         if START_ERRORS.contains(&reason.as_str()) {
             let message = format!("cannot start container {name}: {message}");
-            return Some(trouble("container-config", reason, message, Outlook::Poor));
+            return Some(trouble(Reason::ContainerConfig, reason, message, Outlook::Poor));
         }
         // After a change of image the old error stands until the kubelet next tries. It may add a registry or tag.
         let quoted = message.split('"').nth(1);
         let is_stale = self.updates() > 0 && quoted.is_some_and(|quoted| !names_image(quoted, image));
         let cause = message.rsplit_once("\": ").map_or(message.as_str(), |(_, cause)| cause);
         let cause = Some(cause).filter(|cause| !cause.is_empty() && !cause.starts_with("Back-off"));
-        (PULL_ERRORS.contains(&reason.as_str()) && !is_stale)
-            .then(|| trouble("image-pull", reason, format!("cannot pull {image}{}", after_colon(cause)), Outlook::Poor))
+        (PULL_ERRORS.contains(&reason.as_str()) && !is_stale).then(|| {
+            trouble(Reason::ImagePull, reason, format!("cannot pull {image}{}", after_colon(cause)), Outlook::Poor)
+        })
     }
 
     fn crash_loop(&self, container: Container) -> Option<Trouble> {
@@ -556,7 +557,7 @@ impl Report<'_> {
         // The last end is lost once the node has removed that container.
         let Some(end) = container.last_end() else {
             let message = format!("keeps crashing in container {}", container.spec.name);
-            return is_backing_off.then(|| trouble("crash-loop", "CrashLoopBackOff", message, Outlook::Poor));
+            return is_backing_off.then(|| trouble(Reason::CrashLoop, "CrashLoopBackOff", message, Outlook::Poor));
         };
         let exit = self.exit_of(container)?;
         // Between two back-offs it shows as running or terminated.
@@ -566,7 +567,7 @@ impl Report<'_> {
         let outlook = if container.is_running() { Outlook::Open } else { Outlook::Poor };
         let reason = if is_backing_off { "CrashLoopBackOff" } else { &end.reason };
         let message = format!("keeps crashing: container {} {}", exit.container, describe(&exit));
-        (is_backing_off || is_repeated).then(|| trouble("crash-loop", reason, message, outlook))
+        (is_backing_off || is_repeated).then(|| trouble(Reason::CrashLoop, reason, message, outlook))
     }
 
     fn same_image(&self, container: Container) -> Option<Trouble> {
@@ -575,7 +576,7 @@ impl Report<'_> {
         // Without the record, a restart for another reason looks the same for a moment.
         let outlook = if self.update.is_some() { Outlook::Hopeless } else { Outlook::Poor };
         (container.status.ready && !container.spec.is_sidecar() && self.runs_under_alias(container))
-            .then(|| trouble("same-image", "ImageUnchanged", message, outlook))
+            .then(|| trouble(Reason::SameImage, "ImageUnchanged", message, outlook))
     }
 
     pub fn exit(&self) -> Option<Exit> {
@@ -603,7 +604,7 @@ impl Report<'_> {
     }
 }
 
-fn trouble(code: &'static str, reason: &str, message: String, outlook: Outlook) -> Trouble {
+fn trouble(code: Reason, reason: &str, message: String, outlook: Outlook) -> Trouble {
     Trouble { code, reason: reason.to_owned(), message, outlook }
 }
 

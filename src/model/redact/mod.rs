@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::FieldChange;
+use crate::model::{FieldChange, FieldPath, Segment};
 
 const HIDDEN: &str = "(hidden)";
 const CHANGED: &str = "(hidden, changed)";
@@ -90,21 +90,21 @@ pub fn replace(value: &mut Value, with: Replacer) {
 }
 
 /// The same for the value at a path, whose last steps may be all that names it.
-fn replace_at(path: &str, value: &mut Value, with: Replacer) {
-    let (path, field) = path.strip_suffix("].value").map_or((path, false), |path| (path, true));
-    let beside = match path.rsplit_once('[').filter(|_| field || path.ends_with(']')) {
+fn replace_at(path: &FieldPath, value: &mut Value, with: Replacer) {
+    let beside = match path.segments() {
         // Where a name is repeated the path holds an index, which tells nothing.
-        Some((_, name)) if field && name.parse::<usize>().is_ok() => Beside::name("secret"),
-        Some((_, name)) => Beside::name(name.trim_end_matches(']')),
-        None => {
-            let mut keys = path.rsplit('.');
-            let key = keys.next().unwrap_or_default();
-            Beside::key(keys.next().and_then(|parent| parent.split('[').next()).unwrap_or_default(), key)
+        [.., Segment::Key(name), Segment::Field(field)] if field == "value" => {
+            Beside::name(if name.parse::<usize>().is_ok() { "secret" } else { name })
+        }
+        // The name of a list's item, such as a container's, says nothing of its fields.
+        [.., Segment::Key(_)] if value.is_object() => Beside::default(),
+        [.., Segment::Key(name)] => Beside::name(name),
+        all => {
+            let parent = all.iter().rev().skip(1).find(|segment| matches!(segment, Segment::Field(_)));
+            Beside::key(parent.map_or("", Segment::name), path.last())
         }
     };
-    // The name of a list's item, such as a container's, says nothing of its fields.
-    let is_item = path.ends_with(']') && !field && value.is_object();
-    walk(value, path, if is_item { Beside::default() } else { beside }, with);
+    walk(value, "", beside, with);
 }
 
 /// What stands beside a value.

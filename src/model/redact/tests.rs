@@ -5,7 +5,7 @@ use crate::model::cause_alone;
 use crate::model::sealed::{self, Vault};
 
 fn shown(path: &str, to: Value) -> String {
-    sides(&FieldChange { path: path.to_owned(), from: Value::Null, to, effect: None }).1.to_string()
+    sides(&FieldChange { path: path.into(), from: Value::Null, to, effect: None }).1.to_string()
 }
 
 /// Each has the credential `hunter2`, or one that starts so.

@@ -15,7 +15,7 @@ pub fn table(plan: &Plan, is_wide: bool) -> Grid {
     });
     let mut rows: Vec<_> = changes
         .map(|(title, change)| {
-            let path = if is_wide { change.path.clone() } else { short_path(&change.path) };
+            let path = if is_wide { change.path.to_string() } else { short_path(&change.path) };
             vec![title.into(), path.into(), transition(change, is_wide).into(), effect(change, plan, is_wide)]
         })
         .collect();

@@ -1,7 +1,7 @@
 //! What an apply keeps and removes.
 
 use kubectl_instance::manifest::{LAST_APPLIED, apply};
-use kubectl_instance::model::Shape;
+use kubectl_instance::model::{FieldPath, Shape};
 use serde_json::{Value, json};
 
 use super::SHAPE;
@@ -37,7 +37,10 @@ fn without_a_last_apply_fields_stay_and_are_named() {
     let applied = apply(Some(&live), &wanted, &STRATEGIC).unwrap();
     let expected = with_containers(&json!([{"name": "a", "image": "2", "tty": true}, {"name": "b"}]));
     assert_eq!(applied.desired["spec"], expected["spec"]);
-    assert_eq!(applied.kept, ["spec.template.spec.containers[b]", "spec.template.spec.containers[a].tty"]);
+    assert_eq!(
+        applied.kept,
+        ["spec.template.spec.containers[b]", "spec.template.spec.containers[a].tty"].map(FieldPath::from)
+    );
     assert_eq!(
         apply(Some(&live), &wanted, &SHAPE).unwrap().desired["spec"],
         wanted["spec"],

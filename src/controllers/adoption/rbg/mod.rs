@@ -48,8 +48,7 @@ fn pod_places(name: &str, spec: &Value, holder: &Object) -> Result<Vec<PodPlace>
 
 /// Only a container's image and the metadata change in place.
 fn immutable(mut differences: Vec<FieldChange>) -> Vec<FieldChange> {
-    let is_image = |path: &str| path.starts_with("spec.containers[") && path.ends_with("].image");
-    differences.retain(|change| change.path.starts_with("spec.") && !is_image(&change.path));
+    differences.retain(|change| change.path.is_within("spec") && !change.path.matches("spec.containers[*].image"));
     differences
 }
 

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::super::api::TOOL_CONTAINERS;
 use super::Place;
+use crate::controllers::kubeblocks::api::TOOL_CONTAINERS;
 use crate::model::sealed::Vault;
 use crate::model::stored::{Record, SEALED};
 use crate::model::value::{items, set, text};
-use crate::model::{Draft, History, Notice, Result, Revision, diff};
+use crate::model::{Draft, History, Notice, Reason, Result, Revision, diff};
 
 const MAX_REVISIONS: usize = 10;
 /// All annotations of an object share 256 KiB, and last-applied takes its part.
@@ -195,7 +195,7 @@ fn store(place: &Place, mut entries: Vec<Entry>, draft: &mut Draft) -> Result<()
         record.parts.insert(place.name().to_owned(), entries);
     } else {
         draft.warn(Notice::new(
-            "undo-unavailable",
+            Reason::UndoUnavailable,
             format!("the template of {} is too large to keep for an undo", place.title()),
         ));
     }

@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use super::super::api::TOOL_CONTAINERS;
-use super::super::blueprint::containers_mut;
 use super::Place;
+use crate::controllers::kubeblocks::api::TOOL_CONTAINERS;
+use crate::controllers::kubeblocks::blueprint::containers_mut;
 use crate::controllers::template::{no_such_container, set_image};
 use crate::model::value::{entry, items, set, text};
-use crate::model::{Draft, Notice, Object, Problem, Result, name_some};
+use crate::model::{Draft, Notice, Object, Problem, Reason, Result, name_some};
 
 /// In the template of a set or an Instance.
 pub fn set_own(object: &Object, container: &str, image: &str, draft: &mut Draft) -> Result<()> {
@@ -48,7 +48,7 @@ pub fn set_below(owner: &Object, places: &[Place], container: &str, image: &str,
     let message = format!(
         "{owner} has no image field, so the image goes on its set, until serviceVersion or componentDef changes"
     );
-    draft.warn(Notice::new("image-on-set", message));
+    draft.warn(Notice::new(Reason::ImageOnSet, message));
     Ok(())
 }
 
@@ -61,7 +61,7 @@ fn warn_of_overrides(object: &Object, container: &str, draft: &mut Draft) {
     let names = name_some(templates.map(|template| text(&template["name"])));
     if !names.is_empty() {
         draft.warn(Notice::new(
-            "image-overridden",
+            Reason::ImageOverridden,
             format!("these instance templates of {object} keep their own image: {names}"),
         ));
     }

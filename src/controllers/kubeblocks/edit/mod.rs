@@ -9,18 +9,18 @@ mod window;
 
 use serde_json::json;
 
+use crate::controllers::Context;
+use crate::controllers::kubeblocks::hints;
+use crate::controllers::kubeblocks::owner::Prospect;
+use crate::controllers::kubeblocks::release::Release;
+use crate::controllers::kubeblocks::set::Roster;
+use crate::model::value::{remove, set};
+use crate::model::{Draft, Edit, Notice, Object, Problem, Reason, Result, name_some};
+
 pub use history::history;
 pub use place::{Place, places};
 pub use undo::advise_rescue;
 pub use window::{hold, name_pause};
-
-use super::hints;
-use super::owner::Prospect;
-use super::release::Release;
-use super::set::Roster;
-use crate::controllers::Context;
-use crate::model::value::{remove, set};
-use crate::model::{Draft, Edit, Notice, Object, Problem, Result, name_some};
 
 pub fn edit_set(place: &Place, edit: &Edit, draft: &mut Draft, release: &Release, cx: Context) -> Result<()> {
     let object = place.object;
@@ -52,7 +52,7 @@ fn pause_warning(set: &Object) -> Notice {
     } else {
         "a lost pod is not replaced until the resume"
     };
-    Notice::new("pause-scope", format!("a pause also stops scaling, and the deletion of {set}; {scope}"))
+    Notice::new(Reason::PauseLimits, format!("a pause also stops scaling, and the deletion of {set}; {scope}"))
 }
 
 pub fn edit_instance(place: &Place, edit: &Edit, draft: &mut Draft) -> Result<()> {

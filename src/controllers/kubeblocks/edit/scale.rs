@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::super::set::Roster;
 use super::Place;
+use crate::controllers::kubeblocks::set::Roster;
 use crate::model::value::{count, items, named, named_mut, set};
-use crate::model::{Draft, Notice, Problem, Result, name_some};
+use crate::model::{Draft, Notice, Problem, Reason, Result, name_some};
 
 pub fn set_replicas(place: &Place, replicas: usize, draft: &mut Draft) -> Result<()> {
     set(place.edit(draft)?, &["replicas"], json!(replicas));
@@ -14,7 +14,7 @@ pub fn set_replicas(place: &Place, replicas: usize, draft: &mut Draft) -> Result
         let has_templates = sharding.is_some_and(|sharding| !items(&sharding["shardTemplates"]).is_empty());
         let exception = if has_templates { ", but for those of a shard template" } else { "" };
         draft.warn(Notice::new(
-            "all-shards",
+            Reason::AllShards,
             format!("the count applies to every shard of {}{exception}", place.title()),
         ));
     }

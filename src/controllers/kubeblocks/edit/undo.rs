@@ -2,18 +2,18 @@
 
 use serde_json::Value;
 
-use super::super::blueprint::containers_mut;
-use super::super::hints;
 use super::Place;
 use super::history::{Entry, FIELDS, has_gap, keep, pod_fields, revisions};
+use crate::controllers::kubeblocks::blueprint::containers_mut;
+use crate::controllers::kubeblocks::hints;
 use crate::controllers::{End, SetForecast};
 use crate::model::value::{entry, items, items_mut, remove, set, text};
-use crate::model::{Draft, Notice, Problem, Result, diff, name_some, sealed};
+use crate::model::{Draft, Notice, Problem, Reason, Result, diff, name_some, sealed};
 
 /// An undo to the current revision writes nothing but its rescues. A planned change has no number yet.
 pub fn advise_rescue(place: &Place, forecast: &mut SetForecast) {
     if let End::Blocked(reason) = &mut forecast.end
-        && reason.code == hints::STRANDED
+        && reason.code == Reason::Stranded
         && forecast.changes.is_empty()
         && let Some(current) = revisions(place).ok().and_then(|mut entries| entries.pop())
     {
@@ -55,7 +55,7 @@ pub fn restore(place: &Place, revision: Option<i64>, draft: &mut Draft) -> Resul
     }
     if !diff::same(&pod_fields(spec), &wanted.fields) {
         draft.warn(Notice::new(
-            "undo-partial",
+            Reason::UndoPartial,
             "an undo neither adds nor removes instance templates, since that deletes instances",
         ));
     }

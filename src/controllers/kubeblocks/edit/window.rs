@@ -4,13 +4,13 @@
 
 use serde_json::{Value, json};
 
-use super::super::hints;
-use super::super::release::{Release, Window};
 use super::Place;
 use crate::controllers::hold::{Hold, Holding};
+use crate::controllers::kubeblocks::hints;
+use crate::controllers::kubeblocks::release::{Release, Window};
 use crate::controllers::{End, SetForecast};
 use crate::model::value::{count, remove, set, set_default};
-use crate::model::{Draft, Notice, Problem, Result};
+use crate::model::{Draft, Notice, Problem, Reason, Result};
 
 const STRATEGY: &str = "instanceUpdateStrategy";
 
@@ -18,7 +18,7 @@ pub fn pause(place: &Place, draft: &mut Draft) -> Result<()> {
     change_hold(place, draft, |hold| hold.pause(with_window(hold.unpaused_limit(), 0)))?;
     let message = "a Component resets spec.paused, so updates are held with rollingUpdate.replicas: 0 instead. \
         Scaling goes on, and a new or replaced pod may get the newest template";
-    draft.warn(Notice::new("pause-scope", message));
+    draft.warn(Notice::new(Reason::PauseLimits, message));
     Ok(())
 }
 
@@ -39,7 +39,7 @@ pub fn canary(place: &Place, count: usize, release: &Release, draft: &mut Draft)
         return Err(Problem::refused(message).with_hint("to update one instance, use rollout restart with --instance"));
     }
     if place.is_sharding() {
-        draft.warn(Notice::new("all-shards", format!("the canary counts in each shard of {}", place.title())));
+        draft.warn(Notice::new(Reason::AllShards, format!("the canary counts in each shard of {}", place.title())));
     }
     change_hold(place, draft, |hold| hold.canary(with_window(hold.unpaused_limit(), count)))
 }
@@ -59,9 +59,10 @@ pub fn is_held(place: &Place, draft: &Draft) -> bool {
 pub fn name_pause(place: &Place, forecast: &mut SetForecast) -> Result<()> {
     let owner = place.object;
     let hold = load(place, owner.value())?;
-    if hold.is_paused() && matches!(&forecast.end, End::Held(reason) if reason.code == "window") {
-        forecast.end =
-            End::Held(Notice::new("paused", format!("{owner} is paused")).with_hint(hints::command("resume", owner)));
+    if hold.is_paused() && matches!(&forecast.end, End::Held(reason) if reason.code == Reason::Window) {
+        forecast.end = End::Held(
+            Notice::new(Reason::Paused, format!("{owner} is paused")).with_hint(hints::command("resume", owner)),
+        );
     }
     Ok(())
 }
@@ -93,7 +94,9 @@ pub fn hold(place: &Place, what: &Holding, draft: &mut Draft) -> Result<()> {
         Holding::Fit(count) if held.holds() && count.now > count.before && count.updated.len() < count.before => {
             let message =
                 format!("KubeBlocks gives the newest template to each instance that is added to {}", place.title());
-            draft.warn(Notice::new("hold-passed", message).with_hint("to add instances of the old one, undo first"));
+            draft.warn(
+                Notice::new(Reason::HoldPassed, message).with_hint("to add instances of the old one, undo first"),
+            );
             Ok(())
         }
         Holding::EndCanary if load(place, draft.current(place.object))?.is_canary() => {

@@ -2,19 +2,19 @@
 
 use serde_json::Value;
 
-use super::super::api::{self, CLUSTER, OPS_REQUEST, label};
-use super::super::set::unobserved;
-use super::super::spec::is_observed;
 use super::parts::Part;
+use crate::controllers::kubeblocks::api::{self, CLUSTER, OPS_REQUEST, label};
+use crate::controllers::kubeblocks::set::unobserved;
+use crate::controllers::kubeblocks::spec::is_observed;
 use crate::model::value::{items, text};
-use crate::model::{Notice, Object, Snapshot};
+use crate::model::{Notice, Object, Reason, Snapshot};
 
 /// The highest level that the newest spec has not reached. The set's own controller is not looked at.
 pub fn lag(owner: &Object, part: &Part) -> Option<Notice> {
     if owner.is_manifest() {
         return None;
     }
-    let waiting = |message: String| Some(Notice::new("change-not-arrived", message));
+    let waiting = |message: String| Some(Notice::new(Reason::NotArrived, message));
     if !is_observed(owner) {
         return Some(with_complaint(unobserved(owner), owner));
     }
@@ -62,10 +62,10 @@ pub fn other_editors(cluster: &Object, snapshot: &Snapshot) -> Vec<Notice> {
     };
     let running = snapshot.list(&OPS_REQUEST, cluster.namespace()).filter(is_running).map(|request| {
         let message = format!("{request} is still editing {cluster}; cancelling it would overwrite later changes");
-        Notice::new("ops-request-running", message).with_hint("wait until it has ended")
+        Notice::new(Reason::OpsRequestRunning, message).with_hint("wait until it has ended")
     });
     let rollout = cluster.label(label::ROLLOUT).map(|name| {
-        Notice::new("rollout-running", format!("rollout/{name} is editing {cluster} too"))
+        Notice::new(Reason::RolloutRunning, format!("rollout/{name} is editing {cluster} too"))
             .with_hint("wait until it has ended")
     });
     running.chain(rollout).collect()

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::super::api::{DEFINITION, VERSION};
 use crate::controllers::End;
+use crate::controllers::kubeblocks::api::{DEFINITION, VERSION};
 use crate::model::value::{items, named, text};
-use crate::model::{Notice, Object, Overrides, Read, Selector, Snapshot, name_some};
+use crate::model::{Notice, Object, Overrides, Read, Reason, Selector, Snapshot, name_some};
 
 pub struct Catalog<'a> {
     /// The definition's name.
@@ -97,7 +97,7 @@ impl<'a> Catalog<'a> {
         if known.is_empty() || is_own || known.iter().any(|known| known.starts_with(version.trim_start_matches('v'))) {
             return unknown(format!("no ComponentVersion that was read gives the images of {} {version}", self.name));
         }
-        let notice = Notice::new("no-such-version", format!("{} has no serviceVersion {version}", self.name));
+        let notice = Notice::new(Reason::NoSuchVersion, format!("{} has no serviceVersion {version}", self.name));
         End::Rejected(notice.with_hint(format!("it has: {}", name_some(known))))
     }
 
@@ -116,7 +116,7 @@ impl<'a> Catalog<'a> {
 
 fn unknown(message: String) -> End {
     let hint = "let this user read ComponentDefinitions and ComponentVersions, or add them to the snapshot";
-    End::Unknown(Notice::new("images-unknown", message).with_hint(hint))
+    End::Unknown(Notice::new(Reason::ImagesUnknown, message).with_hint(hint))
 }
 
 /// A definition is named by a prefix or by a regular expression.

@@ -5,16 +5,16 @@
 
 use serde_json::{Value, json};
 
-use super::super::api::{annotation, label};
-use super::super::blueprint::{SCHEDULING, containers_mut};
-use super::super::changes::is_spelling;
-use super::super::release::Release;
 use super::catalog::Catalog;
 use super::images;
 use super::parts::unmodelled;
 use crate::controllers::End;
+use crate::controllers::kubeblocks::api::{annotation, label};
+use crate::controllers::kubeblocks::blueprint::{SCHEDULING, containers_mut};
+use crate::controllers::kubeblocks::changes::is_spelling;
+use crate::controllers::kubeblocks::release::Release;
 use crate::model::value::{count, items, named, remove, set, set_default, text, visit_mut};
-use crate::model::{Notice, diff};
+use crate::model::{Notice, Reason, diff};
 
 /// Handed down as they are.
 const COPIED: [&str; 5] = ["replicas", "offlineInstances", "ordinals", "flatInstanceOrdinal", "enableInstanceAPI"];
@@ -46,7 +46,7 @@ pub struct Derivation<'a> {
 /// The first changed field whose effect is not known.
 pub fn first_unmodelled(before: &Value, wanted: &Value) -> Option<String> {
     let changes = diff::changes("", before, wanted).into_iter().filter(|change| !is_spelling(change));
-    let mut fields = changes.map(|change| change.path.split(['.', '[']).next().unwrap_or_default().to_owned());
+    let mut fields = changes.map(|change| change.path.first().to_owned());
     fields.find(|field| !COPIED.contains(&field.as_str()) && !MODELLED.contains(&field.as_str()))
 }
 
@@ -116,7 +116,7 @@ impl<'a> Derivation<'a> {
         let loses_claims = !items(&self.wanted["volumeClaimTemplates"]).is_empty()
             && self.wanted["persistentVolumeClaimRetentionPolicy"]["whenScaled"] != "Retain";
         let refusal =
-            |message: String| Notice::new("replicas-limit", message).with_hint("to run no pods, set stop: true");
+            |message: String| Notice::new(Reason::ReplicasLimit, message).with_hint("to run no pods, set stop: true");
         if replicas == 0 && loses_claims && least == 0 {
             self.note(End::Rejected(refusal(
                 "a component with volumes scales to 0 only with whenScaled: Retain".to_owned(),
@@ -155,7 +155,7 @@ impl<'a> Derivation<'a> {
         if is_trapped && remove(&mut strategy, &["rollingUpdate", "maxUnavailable"]).is_some_and(|lost| lost != 1) {
             let message = "maxUnavailable is discarded, since the set already has a rollingUpdate without it";
             let hint = "remove rollingUpdate, let that reach the set, and write it again";
-            self.warnings.push(Notice::new("max-unavailable-discarded", message).with_hint(hint));
+            self.warnings.push(Notice::new(Reason::MaxUnavailableDiscarded, message).with_hint(hint));
         }
         self.put(&["instanceUpdateStrategy"], &strategy);
     }

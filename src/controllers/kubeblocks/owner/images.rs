@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::super::api::label;
-use super::super::blueprint::containers_mut;
-use super::super::pod::same_image;
 use super::catalog::Catalog;
 use super::parts::unmodelled;
 use crate::controllers::End;
-use crate::model::Notice;
+use crate::controllers::kubeblocks::api::label;
+use crate::controllers::kubeblocks::blueprint::containers_mut;
+use crate::controllers::kubeblocks::pod::same_image;
 use crate::model::value::{items, named, set, text};
+use crate::model::{Notice, Reason};
 
 /// Gives the set the images of the wanted version. The notice says that this version was not asked for by name.
 pub fn upgrade(set_value: &mut Value, basis: &Value, wanted: &Value, catalog: &Catalog) -> Result<Option<Notice>, End> {
@@ -52,7 +52,7 @@ pub fn upgrade(set_value: &mut Value, basis: &Value, wanted: &Value, catalog: &C
         format!("without a serviceVersion the Cluster takes the latest, which is {version} and not {running}");
     Ok(asked
         .is_empty()
-        .then(|| Notice::new("latest-version", message).with_hint(format!("set serviceVersion: {running}"))))
+        .then(|| Notice::new(Reason::LatestVersion, message).with_hint(format!("set serviceVersion: {running}"))))
 }
 
 /// The `images` of an instance template, which may have a version of its own.

@@ -9,21 +9,23 @@ mod prospect;
 
 use serde_json::Value;
 
-pub use parts::role_of;
-pub use prospect::Prospect;
-
-use super::api::{self, CLUSTER, COMPONENT, INSTANCE, OPS_REQUEST, SET, TOOL_CONTAINERS, label};
-use super::changes::is_spelling;
-use super::release::Release;
-use super::set::InstanceSet;
-use super::{edit, explain, shape};
 use crate::controllers::hold::Holding;
+use crate::controllers::kubeblocks::api::{
+    self, CLUSTER, COMPONENT, INSTANCE, OPS_REQUEST, SET, TOOL_CONTAINERS, label,
+};
+use crate::controllers::kubeblocks::changes::is_spelling;
+use crate::controllers::kubeblocks::release::Release;
+use crate::controllers::kubeblocks::set::InstanceSet;
+use crate::controllers::kubeblocks::{edit, explain, shape};
 use crate::controllers::{Change, Context, Editor, Observer, Planner, Rescue, SetForecast, Tier};
 use crate::model::value::{items, text};
 use crate::model::{
-    CLAIM, Draft, Edit, Explanation, FieldChange, History, Kind, Notice, Object, Overrides, POD, Read, Result,
-    Selector, SetView, Shape, diff,
+    CLAIM, Draft, Edit, Explanation, FieldChange, FieldPath, History, Kind, Notice, Object, Overrides, POD, Read,
+    Result, Selector, SetView, Shape, diff,
 };
+
+pub use parts::role_of;
+pub use prospect::Prospect;
 
 pub struct Owner(pub &'static Kind);
 
@@ -130,7 +132,7 @@ impl Editor for Owner {
     }
 
     /// A Cluster overwrites all of its Component's spec, at a time that cannot be told.
-    fn reverted_fields(&self, live: &Object, desired: &Object, _: Context) -> Vec<String> {
+    fn reverted_fields(&self, live: &Object, desired: &Object, _: Context) -> Vec<FieldPath> {
         let is_owned = live.controller().is_some_and(|owner| owner.is(&CLUSTER));
         changed_fields(live, desired).filter(|_| is_owned).collect()
     }
@@ -140,13 +142,13 @@ impl Editor for Owner {
         let (from, to) = (text(&change.from), text(&change.to));
         let has_topology = !text(&owner.value()["spec"]["clusterDef"]).is_empty();
         let is_resolved = !to.is_empty() && (to.starts_with(from) || from.contains(['^', '$', '*', '\\', '[', '+']));
-        match change.path.rsplit_once('.').map_or("", |(_, field)| field) {
+        match change.path.last() {
             "componentDef" | "compDef" | "shardingDef" => is_resolved || has_topology,
             "serviceVersion" | "topology" => is_resolved,
-            field => {
+            _ => {
                 has_topology
                     && change.from.is_null()
-                    && (field.starts_with("componentSpecs[") || field.starts_with("shardings["))
+                    && ["spec.componentSpecs[*]", "spec.shardings[*]"].iter().any(|it| change.path.matches(it))
             }
         }
     }
@@ -179,22 +181,23 @@ impl Editor for Owner {
     }
 }
 
-fn changed_fields(live: &Object, desired: &Object) -> impl Iterator<Item = String> {
+fn changed_fields(live: &Object, desired: &Object) -> impl Iterator<Item = FieldPath> {
     let changes = diff::changes("spec", &live.value()["spec"], &desired.value()["spec"]);
     changes.into_iter().filter(|change| !is_spelling(change)).map(|change| change.path)
 }
 
 /// The changes to a set that its Component takes back on its next pass.
-pub fn reverted_set_fields(live: &Object, desired: &Object, component: Option<&Object>) -> Vec<String> {
-    let survives = |path: &str| {
-        let inner = |prefix: &str, suffix: &str| path.strip_prefix(prefix)?.strip_suffix(suffix);
-        let container = inner("spec.template.spec.containers[", "].image")
-            .or(inner("spec.template.spec.initContainers[", "].image"));
+pub fn reverted_set_fields(live: &Object, desired: &Object, component: Option<&Object>) -> Vec<FieldPath> {
+    let survives = |path: &FieldPath| {
+        let is_own_image = |list| {
+            path.matches(&format!("spec.template.spec.{list}[*].image"))
+                && !TOOL_CONTAINERS.contains(&path.parent().last())
+        };
         let is_extra =
-            |key: &str| component.is_none_or(|component| component.value()["spec"]["annotations"][key].is_null());
-        path == "spec.podManagementPolicy"
-            || container.is_some_and(|name| !TOOL_CONTAINERS.contains(&name))
-            || inner("spec.template.metadata.annotations[", "]").is_some_and(is_extra)
+            component.is_none_or(|component| component.value()["spec"]["annotations"][path.last()].is_null());
+        path.matches("spec.podManagementPolicy")
+            || ["containers", "initContainers"].into_iter().any(is_own_image)
+            || (path.matches("spec.template.metadata.annotations[*]") && is_extra)
     };
     changed_fields(live, desired).filter(|path| !survives(path)).collect()
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::super::api::{self, CLUSTER, COMPONENT, SET, label};
 use crate::controllers::Context;
+use crate::controllers::kubeblocks::api::{self, CLUSTER, COMPONENT, SET, label};
 use crate::controllers::template::replica_count;
 use crate::model::value::{items, named, remove, set, set_default, text};
-use crate::model::{Notice, Object, Problem, Result, diff};
+use crate::model::{Notice, Object, Problem, Reason, Result, diff};
 
 /// The CRD's own bound.
 const MAX_SHARDS: usize = 2048;
@@ -176,7 +176,7 @@ fn reconsider(part: &mut Part, live: &Object, desired: &Object) {
 }
 
 pub fn unmodelled(field: &str) -> Notice {
-    Notice::new("field-not-modelled", format!("what a change to {field} does to the pods is not modelled"))
+    Notice::new(Reason::FieldNotModelled, format!("what a change to {field} does to the pods is not modelled"))
 }
 
 /// In the order of their names.

@@ -4,16 +4,18 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::super::api::{self, SET, annotation, label};
-use super::super::changes::is_spelling;
-use super::super::release::Release;
-use super::super::set::Roster;
 use super::catalog::Catalog;
 use super::derive::{Derivation, first_unmodelled};
 use super::parts::{Part, unmodelled};
+use crate::controllers::kubeblocks::api::{self, SET, annotation, label};
+use crate::controllers::kubeblocks::changes::is_spelling;
+use crate::controllers::kubeblocks::release::Release;
+use crate::controllers::kubeblocks::set::Roster;
 use crate::controllers::{Context, End, SetForecast};
 use crate::model::value::{count, remove, set, text};
-use crate::model::{Action, CLAIM, Fate, FieldChange, Notice, Object, Result, Snapshot, Volume, diff};
+use crate::model::{
+    Action, CLAIM, Fate, FieldChange, FieldPath, Notice, Object, Reason, Result, Snapshot, Volume, diff,
+};
 
 pub struct Prospect<'a> {
     pub part: &'a Part,
@@ -143,7 +145,7 @@ impl<'a> Prospect<'a> {
         if !(surplus.is_empty() || is_old && is_parallel) {
             let message =
                 "a surplus member loses its volumes if it starts before the new count arrives, as all are taken to";
-            forecast.assumptions.push(Notice::new("start-and-scale-in", message));
+            forecast.assumptions.push(Notice::new(Reason::StartAndScaleIn, message));
         }
         forecast.volumes.retain(|volume| !surplus.contains(&volume.name));
         let deferred = !self.is_starting;
@@ -161,7 +163,7 @@ impl<'a> Prospect<'a> {
         let (Some(before), Some(wanted)) = (&self.part.before, &self.part.wanted) else {
             let (from, to) = (name(&self.part.before), name(&self.part.wanted));
             forecast.changes = Vec::from_iter((from != to).then(|| FieldChange {
-                path: self.list_path().to_owned(),
+                path: self.list_path().into(),
                 from,
                 to,
                 effect: None,
@@ -172,16 +174,16 @@ impl<'a> Prospect<'a> {
         changes.retain(|change| !is_spelling(change) && !is_filled_in(change));
         let mut ignored = Vec::new();
         for change in &mut changes {
-            let tail = format!(".{}", change.path.trim_start_matches("schedulingPolicy."));
-            let landed = forecast.changes.iter().find(|landed| landed.path.ends_with(&tail));
+            let tail = change.path.below("schedulingPolicy").unwrap_or_else(|| change.path.clone());
+            let landed = forecast.changes.iter().find(|landed| landed.path.segments().ends_with(tail.segments()));
             change.effect = landed.and_then(|landed| landed.effect);
-            let is_dropped =
-                (wanted["stop"] == true && change.path != "stop") || (landed.is_none() && is_droppable(&change.path));
+            let is_dropped = (wanted["stop"] == true && !change.path.matches("stop"))
+                || (landed.is_none() && is_droppable(&change.path));
             if is_dropped || landed.is_some_and(|landed| forecast.ignored.contains(&landed.path)) {
                 ignored.push(change.path.clone());
             }
         }
-        changes.extend(forecast.changes.drain(..).filter(|change| change.path.ends_with(".image")));
+        changes.extend(forecast.changes.drain(..).filter(|change| change.path.ends_with("image")));
         (forecast.changes, forecast.ignored) = (changes, ignored);
     }
 }
@@ -191,8 +193,8 @@ fn is_filled_in(change: &FieldChange) -> bool {
     change.path.ends_with("compDef") && text(&change.from).starts_with(text(&change.to).trim_start_matches('^'))
 }
 
-fn is_droppable(path: &str) -> bool {
-    path.starts_with("annotations[") || path.ends_with(".maxUnavailable")
+fn is_droppable(path: &FieldPath) -> bool {
+    path.is_within("annotations") || path.ends_with("maxUnavailable")
 }
 
 /// A Parallel set starts all its old members at once, and only then learns that some are to go with their volumes.
@@ -201,7 +203,7 @@ fn shrinking_start(set: &Value, part: &Part) -> Option<Notice> {
         (count(&set["spec"]["replicas"]).max(count(&part.basis()["replicas"])), &part.wanted.as_ref()?["replicas"]);
     let message = "a start together with a scale-in may or may not delete the volumes of the surplus instances";
     (set["spec"]["podManagementPolicy"] == "Parallel" && had > count(wanted))
-        .then(|| Notice::new("start-and-scale-in", message).with_hint("start it first, then scale it"))
+        .then(|| Notice::new(Reason::StartAndScaleIn, message).with_hint("start it first, then scale it"))
 }
 
 /// Fills a set that has only the definition's fields. A stopped one has run before.
@@ -243,5 +245,5 @@ fn unread_definition(catalog: &Catalog) -> Notice {
         "componentdefinition/{} was not read, so it is taken to have no roles and the default policies",
         catalog.name
     );
-    Notice::new("definition-assumed", message)
+    Notice::new(Reason::DefinitionAssumed, message)
 }

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::super::api::label;
-use super::super::blueprint::Blueprint;
-use super::super::release::{Release, Scaling};
 use super::rules::Policy;
 use super::surface::Difference;
 use super::{Effect, Field, Surface, likeness};
-use crate::model::{Action, Cause, FieldChange, Object, Result};
+use crate::controllers::kubeblocks::api::label;
+use crate::controllers::kubeblocks::blueprint::Blueprint;
+use crate::controllers::kubeblocks::release::{Release, Scaling};
+use crate::model::{Action, Cause, FieldChange, FieldPath, Object, Result};
 
 const REVISION_PATH: &str = "metadata.labels[controller-revision-hash]";
 
@@ -40,7 +40,7 @@ pub struct PodState {
 pub struct Relapse {
     /// Whether each update replaces the pod. Otherwise it changes nothing.
     pub recreates: bool,
-    pub path: String,
+    pub path: FieldPath,
 }
 
 #[derive(Debug, Clone)]
@@ -75,7 +75,7 @@ pub struct Judge<'a> {
     compared: HashMap<[*const Blueprint; 2], Comparison>,
     /// By a pod's revision and a goal.
     guessed: HashMap<(String, *const Blueprint), (Rc<Blueprint>, likeness::Likeness)>,
-    causes: HashMap<Vec<String>, Arc<[Cause]>>,
+    causes: HashMap<Vec<FieldPath>, Arc<[Cause]>>,
 }
 
 impl PodState {
@@ -164,8 +164,10 @@ impl<'a> Judge<'a> {
     fn in_place(&self, pod: &PodState, goal: &Blueprint) -> Vec<Difference> {
         let mut differences = pod.surface.differences(&goal.surface, &goal.spec.configs, self.release);
         if !pod.is_fully_labelled {
-            differences
-                .push(Difference { field: Field::Unwritten, path: format!("metadata.labels[{}]", label::POD_NAME) });
+            differences.push(Difference {
+                field: Field::Unwritten,
+                path: FieldPath::from("metadata.labels").key(label::POD_NAME),
+            });
         }
         differences
     }
@@ -184,7 +186,7 @@ impl<'a> Judge<'a> {
             Field::ConfigRestart => Field::ConfigRestart.effect(update, self.release),
             Field::Registry if copies_images => Field::Image.effect(Policy::PreferInPlace, self.release),
             Field::ToolsImage if !tools_alone && governing == Policy::ReCreate => Effect::Act(Action::Recreate),
-            Field::ToolsImage if difference.path.contains(".initContainers[") => Effect::Act(Action::Patch),
+            Field::ToolsImage if difference.path.contains("initContainers") => Effect::Act(Action::Patch),
             field => field.effect(governing, self.release),
         };
         differences.iter().map(effect).collect()
@@ -236,7 +238,7 @@ impl Staleness {
         let is_proven = !likeness.contradicted.is_empty();
         let mut paths = if is_proven { likeness.contradicted.clone() } else { likeness.extra.clone() };
         if paths.is_empty() && is_stale {
-            paths.push(REVISION_PATH.to_owned());
+            paths.push(REVISION_PATH.into());
         }
         let differences = paths.into_iter().map(|path| Difference { field: Field::Immutable, path }).collect();
         Self { differences, guessed: !is_proven && !is_stale }

@@ -5,11 +5,11 @@
 
 use serde_json::{Value, json};
 
-use super::super::blueprint::{Blueprint, containers_mut};
-use super::super::release::Release;
 use super::Field;
+use crate::controllers::kubeblocks::blueprint::{Blueprint, containers_mut};
+use crate::controllers::kubeblocks::release::Release;
 use crate::model::value::{items, text};
-use crate::model::{FieldChange, Object, diff};
+use crate::model::{FieldChange, FieldPath, Object, diff};
 
 /// What the controller, the scheduler or the API server sets on every pod.
 const ALWAYS_SET: [&str; 7] =
@@ -19,9 +19,9 @@ const ALWAYS_SET: [&str; 7] =
 #[derive(Debug, Default)]
 pub struct Likeness {
     /// The template asks for something else here.
-    pub contradicted: Vec<String>,
+    pub contradicted: Vec<FieldPath>,
     /// Only the pod has this.
-    pub extra: Vec<String>,
+    pub extra: Vec<FieldPath>,
 }
 
 pub fn compare(pod: &Object, goal: &Blueprint, release: &Release) -> Likeness {
@@ -74,7 +74,7 @@ fn covers(has: &Value, wanted: &Value) -> bool {
 }
 
 fn is_default(change: &FieldChange) -> bool {
-    let key = change.path.rsplit('.').next().unwrap_or_default();
+    let key = change.path.last();
     let default = match key {
         "dnsPolicy" => json!("ClusterFirst"),
         "restartPolicy" => json!("Always"),
@@ -92,7 +92,7 @@ fn is_default(change: &FieldChange) -> bool {
         "protocol" => json!("TCP"),
         "defaultMode" => json!(0o644),
         "apiVersion" => json!("v1"),
-        _ => return ALWAYS_SET.contains(&key) || change.path.contains(".resources.requests"),
+        _ => return ALWAYS_SET.contains(&key) || change.path.contains("resources.requests"),
     };
     change.to == default
 }

@@ -1,10 +1,11 @@
 //! Which fields change in place: the one table behind the planner and `explain`.
 
-use super::super::api::annotation;
-use super::super::release::{IGNORE_RESOURCES_GATE, RESIZE_GATE, Release, Scaling};
 use super::same_image;
+use crate::controllers::kubeblocks::api::annotation;
+use crate::controllers::kubeblocks::release::{IGNORE_RESOURCES_GATE, RESIZE_GATE, Release, Scaling};
 use crate::model::value::text;
 use crate::model::{Action, FieldChange, FieldRule};
+use crate::pod::in_place;
 
 /// A class of fields that the controller treats alike.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,6 +52,17 @@ struct Rule {
     remark: &'static str,
 }
 
+const CLASSES: in_place::Table<Field> = &[
+    ("spec.containers[*].image", Field::Image),
+    ("spec.initContainers[*].image", Field::InitImage),
+    ("spec.containers[*].resources.*.cpu", Field::Resources),
+    ("spec.containers[*].resources.*.memory", Field::Resources),
+    ("metadata.labels[*]", Field::Metadata),
+    ("metadata.annotations[*]", Field::Metadata),
+    ("spec.tolerations", Field::Tolerations),
+    ("spec.activeDeadlineSeconds", Field::Deadline),
+];
+
 const PATCH: Effect = Effect::Act(Action::Patch);
 const RECREATE: Effect = Effect::Act(Action::Recreate);
 
@@ -89,22 +101,16 @@ impl Policy {
 impl Field {
     /// The class of a change whose path leads through a pod template or an instance template.
     pub fn of_change(change: &FieldChange, release: &Release) -> Self {
-        let path = change.path.strip_prefix("spec.template.").unwrap_or(&change.path);
-        let in_container = |list: &str| Some(path.strip_prefix(list)?.split_once("].")?.1);
         let is_registry = || !release.traits.compares_whole_images && same_image(text(&change.from), text(&change.to));
-        let metadata = if change.to.is_null() { Self::RemovedMetadata } else { Self::Metadata };
-        if let Some(key) = path.strip_prefix("metadata.annotations[").and_then(|rest| rest.strip_suffix(']')) {
-            return if Self::is_restart_annotation(key, release) { Self::Restart } else { metadata };
-        }
-        match (in_container("spec.containers["), in_container("spec.initContainers[")) {
-            (Some("image"), _) | (_, Some("image")) if is_registry() => Self::Registry,
-            (Some("image"), _) => Self::Image,
-            (_, Some("image")) => Self::InitImage,
-            (Some(inner), _) if is_cpu_or_memory(inner) => Self::Resources,
-            _ if path.starts_with("metadata.labels[") => metadata,
-            _ if path.starts_with("spec.tolerations") => Self::Tolerations,
-            _ if path == "spec.activeDeadlineSeconds" => Self::Deadline,
-            _ => Self::Immutable,
+        match in_place::class_of(CLASSES, &change.path).unwrap_or(Self::Immutable) {
+            Self::Image | Self::InitImage if is_registry() => Self::Registry,
+            Self::Metadata
+                if change.path.contains("annotations") && Self::is_restart_annotation(change.path.last(), release) =>
+            {
+                Self::Restart
+            }
+            Self::Metadata if change.to.is_null() => Self::RemovedMetadata,
+            field => field,
         }
     }
 
@@ -155,11 +161,6 @@ impl Effect {
             Self::Blocked => "blocked",
         }
     }
-}
-
-fn is_cpu_or_memory(path: &str) -> bool {
-    let bounded = path.strip_prefix("resources.requests.").or_else(|| path.strip_prefix("resources.limits."));
-    matches!(bounded, Some("cpu" | "memory"))
 }
 
 /// The table under `PreferInPlace`, with what the other policies and the gates change.

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::super::api::{TOOL_CONTAINERS, annotation};
-use super::super::release::Release;
-use super::super::spec::{MemberSpec, read_spec, read_status};
 use super::Field;
+use crate::controllers::kubeblocks::api::{TOOL_CONTAINERS, annotation};
+use crate::controllers::kubeblocks::release::Release;
+use crate::controllers::kubeblocks::spec::{MemberSpec, read_spec, read_status};
 use crate::model::value::text;
-use crate::model::{Object, Quantity, Result};
+use crate::model::{FieldPath, Object, Quantity, Result};
 
 /// Admission sets this on a pod to which a LimitRange gave defaults.
 const LIMIT_RANGER: &str = "kubernetes.io/limit-ranger";
@@ -51,7 +51,7 @@ struct Amounts([Option<Quantity>; 4]);
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Difference {
     pub field: Field,
-    pub path: String,
+    pub path: FieldPath,
 }
 
 impl From<Value> for Amounts {
@@ -171,20 +171,20 @@ impl Surface {
         let mut found = Vec::new();
         let mut note = |field, path| found.push(Difference { field, path });
         for key in unmet(&self.labels, &wanted.labels) {
-            note(Field::Metadata, format!("spec.template.metadata.labels[{key}]"));
+            note(Field::Metadata, FieldPath::from("spec.template.metadata.labels").key(key));
         }
         for key in unmet(&self.annotations, &wanted.annotations) {
-            note(Field::Metadata, format!("spec.template.metadata.annotations[{key}]"));
+            note(Field::Metadata, FieldPath::from("spec.template.metadata.annotations").key(key));
         }
         for name in unmet(&self.config_hashes, &wanted.config_hashes) {
             let restarts = configs.iter().any(|config| config["name"] == *name && config["restart"] == true);
             note(
                 if restarts { Field::ConfigRestart } else { Field::Config },
-                format!("spec.configs[{name}].configHash"),
+                FieldPath::from("spec.configs").key(name).field("configHash"),
             );
         }
         if self.spec.active_deadline_seconds != wanted.spec.active_deadline_seconds {
-            note(Field::Deadline, "spec.template.spec.activeDeadlineSeconds".to_owned());
+            note(Field::Deadline, "spec.template.spec.activeDeadlineSeconds".into());
         }
         let (has, wanted) = (&self.spec, &wanted.spec);
         compare_containers(&has.containers, &wanted.containers, Field::Image, release, &mut found);
@@ -211,7 +211,7 @@ fn compare_containers(
 ) {
     let list = if image == Field::Image { "containers" } else { "initContainers" };
     let mut note = |field, name: &str, rest: &str| {
-        found.push(Difference { field, path: format!("spec.template.spec.{list}[{name}]{rest}") });
+        found.push(Difference { field, path: FieldPath::from("spec.template.spec").field(list).key(name).join(rest) });
     };
     for has in has {
         let Some(wanted) = find(wanted, &has.name) else {
@@ -223,14 +223,14 @@ fn compare_containers(
             let image = if is_sidecar { Field::SidecarImage } else { image };
             let is_tool =
                 TOOL_CONTAINERS.contains(&has.name.as_str()) && is_tools(&has.image) && is_tools(&wanted.image);
-            note(if is_tool { Field::ToolsImage } else { image }, &has.name, ".image");
+            note(if is_tool { Field::ToolsImage } else { image }, &has.name, "image");
         } else if has.image != wanted.image && (image == Field::Image || is_sidecar) {
-            note(Field::Registry, &has.name, ".image");
+            note(Field::Registry, &has.name, "image");
         }
         let amounts = Surface::RESOURCES.iter().zip(has.resources.0.into_iter().zip(wanted.resources.0));
         for ((bound, name), (now, then)) in amounts.filter(|_| image == Field::Image) {
             if now.unwrap_or_default() != then.unwrap_or_default() {
-                note(Field::Resources, &has.name, &format!(".resources.{bound}.{name}"));
+                note(Field::Resources, &has.name, &format!("resources.{bound}.{name}"));
             }
         }
     }

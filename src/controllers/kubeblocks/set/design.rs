@@ -5,15 +5,15 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-use super::super::api::annotation;
-use super::super::blueprint::{self, Blueprint};
-use super::super::names::{self, Assigned, ORDINALS_TAKEN, Slot};
-use super::super::packed;
-use super::super::release::Release;
-use super::super::spec::SetSpec;
+use crate::controllers::kubeblocks::api::annotation;
+use crate::controllers::kubeblocks::blueprint::{self, Blueprint};
+use crate::controllers::kubeblocks::names::{self, Assigned, Slot};
+use crate::controllers::kubeblocks::packed;
+use crate::controllers::kubeblocks::release::Release;
+use crate::controllers::kubeblocks::spec::SetSpec;
 use crate::controllers::{Context, End};
 use crate::model::value::{items, remove};
-use crate::model::{CONFIG_MAP, Notice, Object, Result, diff};
+use crate::model::{CONFIG_MAP, Notice, Object, Reason, Result, diff};
 
 #[derive(Debug)]
 pub struct Design {
@@ -36,7 +36,7 @@ impl Design {
         }
         let slots = check(set, &spec, release).and_then(|()| add_packed_templates(set, &mut spec, cx)).and_then(|()| {
             names::desired(set.name(), &spec, assigned).map_err(|notice| {
-                if notice.code == ORDINALS_TAKEN { End::Unknown(notice) } else { End::Rejected(notice) }
+                if notice.code == Reason::OrdinalsTaken { End::Unknown(notice) } else { End::Rejected(notice) }
             })
         });
         let blueprint = |template: &str| Rc::new(Blueprint::new(blueprint::effective(&spec, template)));
@@ -69,15 +69,15 @@ fn check(set: &Object, spec: &SetSpec, release: &Release) -> Result<(), End> {
     if let Some(field) = release.traits.lacks.iter().find(|field| is_set(&set.value()["spec"][field])) {
         let message = format!("KubeBlocks {} has no field spec.{field}", release.traits.line);
         let hint = "remove it, or name the right version with --controller";
-        return Err(End::Rejected(Notice::new("field-not-in-version", message).with_hint(hint)));
+        return Err(End::Rejected(Notice::new(Reason::FieldNotInVersion, message).with_hint(hint)));
     }
     if items(&spec.member.template["spec"]["containers"]).is_empty() {
-        let notice = Notice::new("no-containers", format!("{set} has no container in spec.template"));
+        let notice = Notice::new(Reason::InvalidSpec, format!("{set} has no container in spec.template"));
         return Err(End::Rejected(notice.with_hint("add one")));
     }
     if set.annotation(annotation::PLACEMENT).is_some() {
         let message = format!("{set} may have instances in other Kubernetes clusters, which are not read");
-        return Err(End::Unknown(Notice::new("multi-cluster", message)));
+        return Err(End::Unknown(Notice::new(Reason::MultiCluster, message)));
     }
     let served = ["workloads.kubeblocks.io/v1", "apps.kubeblocks.io/v1"];
     if release.traits.needs_api_annotation
@@ -89,19 +89,19 @@ fn check(set: &Object, spec: &SetSpec, release: &Release) -> Result<(), End> {
             annotation::API_VERSION
         );
         let hint = format!("annotate it with {}={}", annotation::API_VERSION, served[0]);
-        return Err(End::Rejected(Notice::new("no-api-annotation", message).with_hint(hint)));
+        return Err(End::Rejected(Notice::new(Reason::NoApiAnnotation, message).with_hint(hint)));
     }
     if spec.instance_mode && set.annotation(annotation::NODE_SELECTOR_ONCE).is_some() {
         let message =
             format!("a set with enableInstanceAPI fails on the annotation {}", annotation::NODE_SELECTOR_ONCE);
-        return Err(End::Rejected(Notice::new("node-selector-once", message).with_hint("remove that annotation")));
+        return Err(End::Rejected(Notice::new(Reason::NodeSelectorOnce, message).with_hint("remove that annotation")));
     }
     Ok(())
 }
 
 fn add_packed_templates(set: &Object, spec: &mut SetSpec, cx: Context) -> Result<(), End> {
     let Some(name) = packed::template_source(set) else { return Ok(()) };
-    let notice = |message| Notice::new("compressed-templates", message);
+    let notice = |message| Notice::new(Reason::CompressedTemplates, message);
     if !(spec.instance_mode && spec.flat_instance_ordinal) {
         let message = "compressed templates work only with enableInstanceAPI and flatInstanceOrdinal".to_owned();
         return Err(End::Rejected(notice(message).with_hint("move the templates to spec.instances")));

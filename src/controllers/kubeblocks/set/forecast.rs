@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use super::super::changes;
-use super::super::hints;
-use super::super::member::Member;
-use super::super::pod::Effect;
 use super::rollout::Rollout;
 use super::roster::{Roster, Seat};
 use super::{roles, volumes};
+use crate::controllers::kubeblocks::member::Member;
+use crate::controllers::kubeblocks::pod::Effect;
+use crate::controllers::kubeblocks::{changes, hints};
 use crate::controllers::{End, SetForecast};
-use crate::model::{Action, Cause, FieldChange, Health, Notice, Object, Snapshot, Step, name_some};
+use crate::model::{
+    Action, Cause, FieldChange, FieldPath, Health, Notice, Object, Reason, Segment, Snapshot, Step, name_some,
+};
 
 /// The fields that decide which names a set wants.
 const NAMING: [&str; 7] =
@@ -71,7 +72,7 @@ impl Roster<'_> {
         if self.is_assumed && self.live.is_some_and(|live| !live.is_manifest()) {
             let message =
                 format!("the snapshot has no members of {}, so they are taken to be healthy and current", self.set);
-            assumptions.push(Notice::new("members-assumed", message));
+            assumptions.push(Notice::new(Reason::MembersAssumed, message));
         }
         SetForecast {
             name: self.set.name().to_owned(),
@@ -98,14 +99,14 @@ impl Roster<'_> {
             let message =
                 "changing enableInstanceAPI migrates nothing: the running pods would block their successors for ever";
             return Some(End::Rejected(
-                Notice::new("mode-change", message).with_hint("leave enableInstanceAPI as it is"),
+                Notice::new(Reason::ModeChange, message).with_hint("leave enableInstanceAPI as it is"),
             ));
         }
         let is_untyped = spec.instance_update_strategy.is_some_and(|strategy| strategy.r#type.is_none());
         let writes = self.seats.iter().any(|seat| seat.member.is_none() || seat.needs_delivery);
         (spec.instance_mode && is_untyped && writes && !spec.paused).then(|| {
             let notice = Notice::new(
-                "strategy-without-type",
+                Reason::StrategyWithoutType,
                 "an instanceUpdateStrategy without a type makes every write to an Instance fail",
             )
             .with_hint("add type: RollingUpdate");
@@ -120,7 +121,9 @@ impl Roster<'_> {
             is_in_place && seat.member.as_ref().is_some_and(|member| member.state.refuses_write(&seat.goal))
         })?;
         let message = format!("the API server refuses to raise or remove activeDeadlineSeconds of {}", seat.name);
-        Some(End::Rejected(Notice::new("deadline-raised", message).with_hint(hints::restart(self.set, &seat.name))))
+        Some(End::Rejected(
+            Notice::new(Reason::DeadlineRaised, message).with_hint(hints::restart(self.set, &seat.name)),
+        ))
     }
 
     /// The controller never takes such members over, and loses sight of them in the middle of a rollout.
@@ -131,8 +134,9 @@ impl Roster<'_> {
         let members = self.seats.iter().filter(|seat| !is_replaced(seat)).filter_map(|seat| seat.member.as_ref());
         let names = name_some(members.flat_map(Member::ownerless).map(ToString::to_string));
         let message = format!("{} does not own {names}, so the controller misses what happens there", self.set);
-        (!names.is_empty())
-            .then(|| End::Blocked(Notice::new("unowned-members", message).with_hint(hints::command("adopt", self.set))))
+        (!names.is_empty()).then(|| {
+            End::Blocked(Notice::new(Reason::UnownedMembers, message).with_hint(hints::command("adopt", self.set)))
+        })
     }
 
     fn relapse_warning(&self, end: &End) -> Option<Notice> {
@@ -151,7 +155,7 @@ impl Roster<'_> {
             .filter(|(seat, progress)| seat.verdict.slips_gate && !progress.is_due);
         let message = "KubeBlocks does not wait out a restart for a sidecar's image or a new registry alone, so maxUnavailable may not hold";
         (restarted.count() > 1).then(|| {
-            Notice::new("budget-bypassed", message)
+            Notice::new(Reason::BudgetBypassed, message)
                 .with_hint("change a container's tag or a variable in the same write")
         })
     }
@@ -163,7 +167,7 @@ impl Roster<'_> {
     }
 
     /// A new registry is no reason for a write, but lands with one that is made for another reason.
-    fn landed_images(&self, waves: &[Vec<Step>]) -> Vec<String> {
+    fn landed_images(&self, waves: &[Vec<Step>]) -> Vec<FieldPath> {
         let first = waves.iter().flatten().find(|step| step.action == Action::Restart);
         first.into_iter().flat_map(|step| step.causes.iter()).map(|cause| cause.path.clone()).collect()
     }
@@ -171,9 +175,9 @@ impl Roster<'_> {
 
 fn scaling_causes(changes: &[FieldChange]) -> Arc<[Cause]> {
     let names_members = |change: &&FieldChange| {
-        let field = change.path.trim_start_matches("spec.").split(['.', '[']).next().unwrap_or_default();
+        let field = change.path.segments().get(1).map_or("", Segment::name);
         NAMING.contains(&field) && change.effect.is_none()
     };
-    let paths: Vec<_> = changes.iter().filter(names_members).map(|change| change.path.as_str()).collect();
+    let paths: Vec<_> = changes.iter().filter(names_members).map(|change| &change.path).collect();
     if paths.is_empty() { Cause::list(["spec.replicas"]) } else { Cause::list(paths) }
 }

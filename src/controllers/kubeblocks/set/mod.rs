@@ -15,22 +15,22 @@ pub mod volumes;
 
 use serde_json::{Value, json};
 
+use crate::controllers::hold::Holding;
+use crate::controllers::kubeblocks::api::{self, COMPONENT, INSTANCE, SET, label};
+use crate::controllers::kubeblocks::edit::{self, Place};
+use crate::controllers::kubeblocks::release::Release;
+use crate::controllers::kubeblocks::{explain, owner, packed, shape};
+use crate::controllers::{Change, Context, Editor, Observer, Planner, Rescue, SetForecast, Tier};
+use crate::model::value::set;
+use crate::model::{
+    CLAIM, CONFIG_MAP, Draft, Edit, Explanation, FieldPath, History, Kind, Notice, Object, Overrides, POD, Read,
+    Result, Selector, SetView, Shape,
+};
+
 pub use design::stored_assignment;
 pub use rescue::replace_pod;
 pub use roster::Roster;
 pub use view::unobserved;
-
-use super::api::{self, COMPONENT, INSTANCE, SET, label};
-use super::edit::{self, Place};
-use super::release::Release;
-use super::{explain, owner, packed, shape};
-use crate::controllers::hold::Holding;
-use crate::controllers::{Change, Context, Editor, Observer, Planner, Rescue, SetForecast, Tier};
-use crate::model::value::set;
-use crate::model::{
-    CLAIM, CONFIG_MAP, Draft, Edit, Explanation, History, Kind, Notice, Object, Overrides, POD, Read, Result, Selector,
-    SetView, Shape,
-};
 
 pub struct InstanceSet;
 
@@ -94,7 +94,7 @@ impl Editor for InstanceSet {
         edit::edit_set(&Place::whole(set), edit, draft, &release, cx)
     }
 
-    fn reverted_fields(&self, live: &Object, desired: &Object, cx: Context) -> Vec<String> {
+    fn reverted_fields(&self, live: &Object, desired: &Object, cx: Context) -> Vec<FieldPath> {
         if live.controller().is_some_and(|owner| owner.is(&COMPONENT)) {
             owner::reverted_set_fields(live, desired, cx.snapshot.owner(live))
         } else {

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::super::hints;
-use super::super::pod::Effect;
 use super::rollout::Rollout;
 use super::roster::{Roster, Seat};
 use crate::controllers::End;
-use crate::model::{Notice, Problem, Result, name_some};
+use crate::controllers::kubeblocks::hints;
+use crate::controllers::kubeblocks::pod::Effect;
+use crate::model::{Notice, Problem, Reason, Result, name_some};
 
 impl Roster<'_> {
     /// An Instance brings its pod back whatever its set does.
@@ -19,8 +19,10 @@ impl Roster<'_> {
         };
         let outdated = name_some(self.seats.iter().filter(takes_new_spec).map(|seat| &seat.name));
         if !outdated.is_empty() {
-            warnings
-                .push(Notice::new("restart-updates", format!("a restart also gives {outdated} the newer template")));
+            warnings.push(Notice::new(
+                Reason::RestartUpdates,
+                format!("a restart also gives {outdated} the newer template"),
+            ));
         }
         let rollout = Rollout::run(self, Arc::default());
         if matches!(rollout.end(), End::Blocked(_)) && !rollout.remaining().is_empty() {
@@ -28,11 +30,11 @@ impl Roster<'_> {
                 "a restart may free the blocked update of {}, which then goes on",
                 name_some(rollout.remaining())
             );
-            warnings.push(Notice::new("restart-unblocks", message));
+            warnings.push(Notice::new(Reason::RestartUnblocks, message));
         }
         if self.design.spec.member.has_switchover() {
             let message = format!("a restart deletes the pods of {} without calling the switchover action", self.set);
-            warnings.push(Notice::new("no-switchover", message));
+            warnings.push(Notice::new(Reason::NoSwitchover, message));
         }
         Ok(warnings)
     }
@@ -50,7 +52,7 @@ impl Roster<'_> {
         let is_broken = |seat: &Seat| seat.member.as_ref().is_some_and(|member| member.health.is_broken());
         let mut pairs = self.seats.iter().zip(self.seats.iter().skip(1)).filter(|_| !spec.is_parallel());
         let warning = |(seat, next): (&Seat, &Seat)| {
-            Notice::new("unready-predecessor", format!("{} comes back only once {} is ready", next.name, seat.name))
+            Notice::new(Reason::OrderedUnready, format!("{} comes back only once {} is ready", next.name, seat.name))
         };
         Ok(pairs.find(|(seat, _)| is_broken(seat)).map(warning).into_iter().collect())
     }

@@ -1,10 +1,10 @@
 //! What a rollout means for a database's leader and quorum.
 
-use super::super::member::Member;
-use super::super::spec::MemberSpec;
 use super::roster::Roster;
 use crate::controllers::Voters;
-use crate::model::{Action, Health, Notice, Step};
+use crate::controllers::kubeblocks::member::Member;
+use crate::controllers::kubeblocks::spec::MemberSpec;
+use crate::model::{Action, Health, Notice, Reason, Step};
 
 /// Once a switchover has run or the leader has been down, roles may have moved, and the order with them.
 pub fn mark_estimates(roster: &Roster, waves: &mut [Vec<Step>]) {
@@ -29,7 +29,9 @@ pub fn removed_leader(roster: &Roster, waves: &[Vec<Step>]) -> Option<Notice> {
     let step =
         waves.iter().flatten().find(|step| step.action == Action::Delete && leads(&roster.design.spec.member, step))?;
     let message = format!("{} is deleted, and it is the {}", step.instance.as_ref()?, step.role.as_ref()?);
-    Some(Notice::new("leader-removed", message).with_hint("switch over first, or pick another with scale --remove"))
+    Some(
+        Notice::new(Reason::LeaderRemoved, message).with_hint("switch over first, or pick another with scale --remove"),
+    )
 }
 
 pub fn voters(roster: &Roster) -> Voters {

@@ -3,14 +3,14 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::super::member::Member;
-use super::super::names;
-use super::super::pod::Effect;
-use super::super::spec::{MemberStrategy, is_observed};
 use super::order;
 use super::rollout::Rollout;
 use super::roster::{Roster, Seat};
-use crate::model::{Health, Notice, Object, Result, SetView, Snapshot};
+use crate::controllers::kubeblocks::member::Member;
+use crate::controllers::kubeblocks::names;
+use crate::controllers::kubeblocks::pod::Effect;
+use crate::controllers::kubeblocks::spec::{MemberStrategy, is_observed};
+use crate::model::{Health, Notice, Object, Reason, Result, SetView, Snapshot};
 
 impl Roster<'_> {
     pub fn view(&self, snapshot: &Snapshot) -> Result<SetView> {
@@ -57,13 +57,13 @@ impl Roster<'_> {
         let rollout = Rollout::run(self, Arc::default());
         let mut due = self.seats.iter().zip(&rollout.progress).filter(|(seat, _)| seat.needs_delivery && differs(seat));
         let (seat, _) = due.find(|(_, progress)| !progress.is_due)?;
-        Some(Notice::new("change-not-arrived", format!("the spec of {} has not reached {}", self.set, seat.name)))
+        Some(Notice::new(Reason::NotArrived, format!("the spec of {} has not reached {}", self.set, seat.name)))
     }
 }
 
 pub fn unobserved(object: &Object) -> Notice {
     let message = format!("the controller has not yet taken up generation {} of {object}", object.meta().generation);
-    Notice::new("generation-unobserved", message)
+    Notice::new(Reason::Unobserved, message)
 }
 
 fn is_updated(seat: &Seat) -> bool {

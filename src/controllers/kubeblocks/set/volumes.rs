@@ -2,15 +2,15 @@
 
 use std::rc::Rc;
 
-use super::super::blueprint::{Blueprint, Claim, claim_name};
-use super::super::member::Member;
-use super::super::spec::Keep;
 use super::design::Design;
 use super::rollout::Rollout;
 use super::roster::{Roster, Seat};
+use crate::controllers::kubeblocks::blueprint::{Blueprint, Claim, claim_name};
+use crate::controllers::kubeblocks::member::Member;
+use crate::controllers::kubeblocks::spec::Keep;
 use crate::controllers::template::{is_mounted, lost_claims};
 use crate::model::value::text;
-use crate::model::{CLAIM, Fate, Notice, Snapshot, Volume, name_some};
+use crate::model::{CLAIM, Fate, Notice, Reason, Snapshot, Volume, name_some};
 
 /// What the rollout does to claims. `warnings` gets what is surprising about that.
 pub fn fates(rollout: &Rollout, snapshot: &Snapshot, warnings: &mut Vec<Notice>) -> Vec<Volume> {
@@ -44,7 +44,10 @@ pub fn fates(rollout: &Rollout, snapshot: &Snapshot, warnings: &mut Vec<Notice>)
         }
     }
     if !reused.is_empty() {
-        warnings.push(Notice::new("volume-reused", format!("the new pods start on the data in {}", name_some(reused))));
+        warnings.push(Notice::new(
+            Reason::VolumeReused,
+            format!("the new pods start on the data in {}", name_some(reused)),
+        ));
     }
     for (position, member) in rollout.doomed.iter().enumerate() {
         let policy = member.held.as_ref().map_or(spec.member.retention, |held| held.spec.retention).when_scaled;
@@ -117,5 +120,5 @@ fn undelivered_retention(rollout: &Rollout) -> Option<Notice> {
     let names = name_some(behind.map(|member| &member.name));
     let message = format!("the set's retention policy does not reach {names}: an Instance goes by its own");
     let hint = "patch persistentVolumeClaimRetentionPolicy on each Instance before it is removed";
-    (!names.is_empty()).then(|| Notice::new("retention-not-delivered", message).with_hint(hint))
+    (!names.is_empty()).then(|| Notice::new(Reason::RetentionNotDelivered, message).with_hint(hint))
 }

@@ -3,21 +3,21 @@
 use super::parts::{Group, Part};
 use crate::controllers::rbg::set::{SetSpec, Strategy};
 use crate::controllers::statefulset::STATEFUL_SET;
-use crate::model::{Notice, Object, Result, diff};
+use crate::model::{Notice, Object, Reason, Result, diff};
 
 /// Says so if an object's controller has not seen its newest spec.
 pub fn unobserved(object: &Object) -> Option<Notice> {
     let generation = object.meta().generation;
     let observed = object.value()["status"]["observedGeneration"].as_i64().unwrap_or(0);
     (observed < generation).then(|| {
-        Notice::new("unobserved", format!("the controller has not yet seen generation {generation} of {object}"))
+        Notice::new(Reason::Unobserved, format!("the controller has not yet seen generation {generation} of {object}"))
     })
 }
 
 /// A group's status proves nothing, so this compares each set with what its role asks for.
 pub fn lag(part: &Part, group: &Group) -> Result<Option<Notice>> {
     let behind = difference(part, group)?.map(|what| {
-        Notice::new("not-arrived", format!("{} has yet to {what} of role {}", group.desired, part.role_name))
+        Notice::new(Reason::NotArrived, format!("{} has yet to {what} of role {}", group.desired, part.role_name))
     });
     // RBG 0.6 writes no observedGeneration on a group.
     Ok(behind.or_else(|| unobserved(group.desired).filter(|_| !group.release.api.is_v1alpha1())))

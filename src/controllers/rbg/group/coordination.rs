@@ -7,7 +7,7 @@ use crate::controllers::rbg::api::{Api, POLICY};
 use crate::controllers::rbg::release::Release;
 use crate::controllers::rbg::set::{Pattern, Steering};
 use crate::controllers::rbg::simulation::Counts;
-use crate::model::{Amount, Notice, Object, Result, Rounding, Snapshot};
+use crate::model::{Amount, Notice, Object, Reason, Result, Rounding, Snapshot};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -100,7 +100,7 @@ impl Rule {
     pub fn flaw(&self) -> Option<Notice> {
         let skew = &self.strategy.scaling.as_ref().filter(|scaling| scaling.skew().is_none())?.max_skew;
         let message = format!("rule {} has the scaling.maxSkew {skew}, which stops the whole group", self.name);
-        Some(Notice::new("invalid-rule", message).with_hint("write a percentage from 0% to 100%"))
+        Some(Notice::new(Reason::InvalidRule, message).with_hint("write a percentage from 0% to 100%"))
     }
 
     fn covers(&self, role: &str) -> bool {

@@ -135,8 +135,8 @@ impl Derivation<'_> {
     }
 
     fn restart_policy(&self, form: &Form, existing: &Value) -> Value {
-        let [plain, config] =
-            ["restartPolicy", "restartPolicyConfig"].map(|key| self.role.at(&form.paths().instance(key)));
+        let [plain, config] = ["restartPolicy", "restartPolicyConfig"]
+            .map(|key| self.role.at(&form.paths().instance().field(key).to_string()));
         if self.role.api.is_v1alpha1() {
             return json!({"restartPolicy": if plain == "None" { "None" } else { "RecreateInstanceOnPodRestart" }});
         }

@@ -3,11 +3,10 @@
 use serde_json::{Value, json};
 
 use super::coordination::{holder, rules};
-use super::history;
 use super::image::NewImage;
 use super::parts::{Group, adapter, presumed_adapter};
 use super::role::{Role, Workload};
-use super::webhook;
+use super::{history, webhook};
 use crate::controllers::hold::Holding;
 use crate::controllers::rbg::api::{Api, GROUP_SET};
 use crate::controllers::rbg::set::{Pattern, name_victims, ordinal, refuse_inner_ordinals};
@@ -18,7 +17,7 @@ use crate::controllers::{Context, hints};
 use crate::model::hint::Command;
 use crate::model::stored::Record;
 use crate::model::value::{count, entry, items, named_mut, set};
-use crate::model::{Draft, Edit, Notice, Object, Problem, Result, name_some};
+use crate::model::{Draft, Edit, Notice, Object, Problem, Reason, Result, name_some};
 
 /// The roles of a group, or of the template of a set of groups.
 pub struct Roles<'a> {
@@ -187,7 +186,7 @@ impl Roles<'_> {
         let replicas = self.replicas(role, draft)?;
         let left = if role.pattern() == Pattern::Stateless {
             let message = "the victims and the count are two writes, so a replacement may start and be deleted again";
-            draft.warn(Notice::new("short-lived-replacement", message));
+            draft.warn(Notice::new(Reason::TwoWrites, message));
             let generation = self.holder.meta().generation;
             let is_ours = |begun: &HalfRemoved| begun.instances == instances;
             match HalfRemoved::read(live.value())?.filter(is_ours) {

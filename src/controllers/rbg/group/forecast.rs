@@ -10,7 +10,7 @@ use super::{arrival, notes, webhook};
 use crate::controllers::rbg::set::{SetSpec, describe_change};
 use crate::controllers::{End, SetForecast};
 use crate::model::value::remove;
-use crate::model::{Action, FieldChange, Notice, Result, diff};
+use crate::model::{Action, FieldChange, FieldPath, Notice, Result, diff};
 
 pub fn forecast(group: &Group) -> Result<Vec<SetForecast>> {
     let Rollout { runners, objection, halt, recreated, .. } = Rollout::run(group)?;
@@ -76,7 +76,7 @@ fn victim_changes(live: &SetSpec, desired: &SetSpec) -> Vec<FieldChange> {
 /// The changes to a role outside its templates.
 fn role_changes(part: &Part) -> Vec<FieldChange> {
     let whole = |from, to, action| {
-        vec![FieldChange { path: format!("spec.roles[{}]", part.role_name), from, to, effect: Some(action) }]
+        vec![FieldChange { path: FieldPath::from("spec.roles").key(&part.role_name), from, to, effect: Some(action) }]
     };
     match (part.before, part.role) {
         (Some(before), Some(role)) => diff::changes("", &settings(before, part.had), &settings(role, part.replicas)),
@@ -106,12 +106,11 @@ fn pod_changes(part: &Part, of_set: &[FieldChange]) -> Vec<FieldChange> {
         return own;
     }
     let renamed = |change: &FieldChange| {
-        Some(FieldChange { path: format!("{root}{}", change.path.strip_prefix("spec.template")?), ..change.clone() })
+        Some(FieldChange { path: FieldPath::from(root).join(change.path.below("spec.template")?), ..change.clone() })
     };
     of_set.iter().filter_map(renamed).collect()
 }
 
 fn is_inert(change: &FieldChange) -> bool {
-    change.effect.is_none()
-        && ["labels[", "annotations[", "servicePorts"].iter().any(|key| change.path.starts_with(key))
+    change.effect.is_none() && matches!(change.path.first(), "labels" | "annotations" | "servicePorts")
 }

@@ -3,6 +3,7 @@
 use crate::controllers::rbg::address::TemplatePaths;
 use crate::controllers::rbg::api::Api;
 use crate::controllers::rbg::template::Naming;
+use crate::model::FieldPath;
 
 /// Dotted paths from a role. Those that the form does not have are empty.
 #[derive(Debug, Clone, Copy)]
@@ -87,9 +88,7 @@ impl Form {
     pub fn paths(&self) -> TemplatePaths {
         match self.naming {
             Naming::Single => TemplatePaths::Single(self.template),
-            Naming::Components => {
-                TemplatePaths::Components(self.components.rsplit_once('.').map_or("", |(root, _)| root).to_owned())
-            }
+            Naming::Components => TemplatePaths::Components(FieldPath::from(self.components).parent()),
             Naming::LeaderWorker => TemplatePaths::LeaderWorker {
                 template: self.template,
                 leader: self.leader_patch,

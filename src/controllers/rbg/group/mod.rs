@@ -22,6 +22,19 @@ mod webhook;
 
 use serde_json::Value;
 
+use crate::controllers::hold::Holding;
+use crate::controllers::rbg::api::{Api, GROUP, GROUP_SET};
+use crate::controllers::rbg::release::Release;
+use crate::controllers::rbg::set::rescues_of;
+use crate::controllers::rbg::{conversion, explain, group_set, shape};
+use crate::controllers::statefulset::{self, STATEFUL_SET};
+use crate::controllers::{Change, Context, Editor, Observer, Planner, Rescue, SetForecast, Tier};
+use crate::model::{
+    Draft, Edit, Explanation, FieldPath, History, Kind, Notice, Object, Overrides, Problem, Read, Result, SetView,
+    Shape, diff,
+};
+use rollout::Rollout;
+
 pub use arrival::unobserved;
 pub use edit::Roles;
 pub use forecast::forecast;
@@ -29,18 +42,6 @@ pub use history::history;
 pub use observe::{member_reads, reads, views};
 pub use parts::Group;
 pub use role::WORKLOAD_ANNOTATION;
-
-use super::api::{Api, GROUP, GROUP_SET};
-use super::release::Release;
-use super::set::rescues_of;
-use super::{conversion, explain, group_set, shape};
-use crate::controllers::hold::Holding;
-use crate::controllers::statefulset::{self, STATEFUL_SET};
-use crate::controllers::{Change, Context, Editor, Observer, Planner, Rescue, SetForecast, Tier};
-use crate::model::{
-    Draft, Edit, Explanation, History, Kind, Notice, Object, Overrides, Problem, Read, Result, SetView, Shape, diff,
-};
-use rollout::Rollout;
 
 pub struct Groups;
 
@@ -119,11 +120,11 @@ impl Editor for Groups {
         roles(object, part, cx).edit(edit, draft)
     }
 
-    fn reverted_fields(&self, live: &Object, desired: &Object, _cx: Context) -> Vec<String> {
+    fn reverted_fields(&self, live: &Object, desired: &Object, _cx: Context) -> Vec<FieldPath> {
         let owner = live.controller().filter(|owner| owner.is(&GROUP_SET));
         let [old, new] = [live, desired].map(|group| &group.value()["spec"]);
         let fields = owner.into_iter().flat_map(|_| group_set::handed_down(Api::of(live)));
-        let changes = fields.flat_map(|key| diff::changes(&format!("spec.{key}"), &old[key], &new[key]));
+        let changes = fields.flat_map(|key| diff::changes(FieldPath::from("spec").field(key), &old[key], &new[key]));
         changes.map(|change| change.path).collect()
     }
 

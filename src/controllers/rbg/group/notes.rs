@@ -7,7 +7,7 @@ use crate::controllers::hold::Hold;
 use crate::controllers::rbg::api::PROFILE;
 use crate::controllers::{End, SetForecast};
 use crate::model::value::{count, items, text};
-use crate::model::{Action, Notice, Plan, diff, hint};
+use crate::model::{Action, Notice, Reason, diff, hint};
 
 pub fn add(part: &Part, group: &Group, forecast: &mut SetForecast) {
     let name = &part.role_name;
@@ -16,16 +16,16 @@ pub fn add(part: &Part, group: &Group, forecast: &mut SetForecast) {
     let Some(role) = part.role else {
         let message =
             format!("the set of role {name} is no longer asked for, so all its instances are deleted at once");
-        return forecast.warnings.extend(deletes.then(|| Notice::new("role-removed", message)));
+        return forecast.warnings.extend(deletes.then(|| Notice::new(Reason::RoleRemoved, message)));
     };
     if group.is_presumed() && group.live.is_some_and(|live| !live.is_manifest()) {
         let message = format!("the snapshot has no sets of {}, so they are taken as healthy", group.desired);
-        forecast.assumptions.push(Notice::new("members-assumed", message));
+        forecast.assumptions.push(Notice::new(Reason::MembersAssumed, message));
     }
     if let Some(rule) = group.rules.iter().find(|rule| rolls && rule.skews(name) && !forecast.changes.is_empty()) {
         let message =
             format!("maxSkew of rule {} does not bound the first wave: each role starts its full budget", rule.name);
-        forecast.warnings.push(Notice::new("skew-first-wave", message));
+        forecast.warnings.push(Notice::new(Reason::SkewFirstWave, message));
     }
     forecast.warnings.extend(role.missing_patch().filter(|_| part.refusal.is_none()));
     if group.rules.iter().any(|rule| rule.awaits_scheduling(name)) {
@@ -41,7 +41,7 @@ pub fn add(part: &Part, group: &Group, forecast: &mut SetForecast) {
 fn add_hold(part: &Part, role: Role, group: &Group, forecast: &mut SetForecast) {
     let (name, replicas, outdated) = (&part.role_name, part.replicas, forecast.remaining.len());
     let End::Held(notice) = &mut forecast.end else { return };
-    if role.workload() == Workload::Instances && notice.code == "paused" {
+    if role.workload() == Workload::Instances && notice.code == Reason::Paused {
         return;
     }
     let by_skew = |rule: &&Rule| rule.skews(name) && outdated > role.limit("partition", replicas);
@@ -50,10 +50,10 @@ fn add_hold(part: &Part, role: Role, group: &Group, forecast: &mut SetForecast) 
         let message =
             format!("the partition of rule {} lets {updated} of {replicas} instances of {name} update", rule.name);
         let hint = holder(group.desired, group.after).map(|place| format!("lower that partition in {place}"));
-        *notice = Notice { hint, ..Notice::new("coordination-partition", message) };
+        *notice = Notice { hint, ..Notice::new(Reason::CoordinationPartition, message) };
     } else if let Some(rule) = group.rules.iter().find(by_skew) {
         let message = format!("maxSkew of rule {} keeps {name} in step with a role that does not move on", rule.name);
-        *notice = Notice::new("coordination-skew", message).with_hint(hint::plugin("get", &group.target));
+        *notice = Notice::new(Reason::CoordinationSkew, message).with_hint(hint::plugin("get", &group.target));
     } else if role.workload() == Workload::StatefulSet {
         let is_paused = Hold::recorded(group.desired.value(), Some(name)).is_some_and(|hold| hold.is_paused());
         let verb = if is_paused || outdated == replicas { "rollout resume" } else { "rollout promote" };
@@ -71,15 +71,15 @@ fn add_adapter(part: &Part, role: Role, group: &Group, forecast: &mut SetForecas
     let hint =
         format!("if the count is meant: {}", group.address(name, None).command("scale").flag("--replicas", asked));
     if asked != replicas {
-        forecast.ignored.push("replicas".to_owned());
+        forecast.ignored.push("replicas".into());
         let notice = if group.release.adapter_reverts {
             let message =
                 format!("the scaling adapter sets {name} back to {replicas} replicas, perhaps after its set has acted");
-            Notice::new(Plan::REVERT, message)
+            Notice::new(Reason::Revert, message)
         } else {
             let refusal = if group.is_presumed() { ", and RBG's webhook refuses another count" } else { "" };
             Notice::new(
-                "adapter-overrides",
+                Reason::AdapterOverrides,
                 format!("the scaling adapter keeps {name} at {replicas} replicas{refusal}"),
             )
         };
@@ -89,7 +89,9 @@ fn add_adapter(part: &Part, role: Role, group: &Group, forecast: &mut SetForecas
     } else if let Some(adapter) =
         adapter(group.desired, role, group.after).filter(|it| it.value()["spec"]["replicas"] != asked)
     {
-        forecast.warnings.push(Notice::new("adapter-stale", format!("{adapter} keeps its old count")).with_hint(hint));
+        forecast
+            .warnings
+            .push(Notice::new(Reason::AdapterStale, format!("{adapter} keeps its old count")).with_hint(hint));
     }
 }
 
@@ -98,7 +100,7 @@ fn add_unread_profile(part: &Part, role: Role, group: &Group, forecast: &mut Set
     let mut profiles = items(runtimes).iter().map(|runtime| text(&runtime["profileName"]));
     let Some(unread) = profiles.find(|name| group.after.get(&PROFILE, "", name).is_none()) else { return };
     let notice =
-        |so| Notice::new("profile-not-read", format!("the engine runtime profile {unread} was not read, {so}"));
+        |so| Notice::new(Reason::ProfileNotRead, format!("the engine runtime profile {unread} was not read, {so}"));
     if part.before.is_some_and(|before| !diff::same(&before.value["engineRuntimes"], runtimes)) {
         forecast.end = End::Unknown(notice("and engineRuntimes changes"));
     } else {
@@ -110,12 +112,13 @@ fn add_unread_profile(part: &Part, role: Role, group: &Group, forecast: &mut Set
 pub fn add_recreation(wave: usize, forecast: &mut SetForecast) {
     let message = "RecreateRBGOnPodRestart turns this into deleting and recreating every set, perhaps more than once";
     forecast.waves.iter_mut().skip(wave).flatten().for_each(|step| step.certain = false);
-    forecast.end = End::Unknown(Notice::new("group-recreated", message).with_hint("change that restartPolicy first"));
+    forecast.end =
+        End::Unknown(Notice::new(Reason::GroupRecreated, message).with_hint("change that restartPolicy first"));
 }
 
 pub fn held_by_scaling(part: &Part) -> Notice {
     let message = format!("role {} is scaled in step with others, and one of them is not ready", part.role_name);
-    Notice::new("scaling-skew", message)
+    Notice::new(Reason::ScalingSkew, message)
 }
 
 /// From 0.7 on the steps are reckoned from the sets' status, which lags.
@@ -124,5 +127,5 @@ pub fn scaling_race<'a>(parts: impl Iterator<Item = &'a Part<'a>>, group: &Group
     let growing = parts.filter(in_steps).filter(|part| part.live.is_some() && part.had < part.replicas);
     let message =
         "when two coordinated roles grow, the group can set one back for a moment, and delete its new instances";
-    (!group.release.api.is_v1alpha1() && growing.count() > 1).then(|| Notice::new("scaling-race", message))
+    (!group.release.api.is_v1alpha1() && growing.count() > 1).then(|| Notice::new(Reason::ScalingRace, message))
 }

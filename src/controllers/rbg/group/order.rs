@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::role::Role;
-use crate::model::{Notice, name_some};
+use crate::model::{Notice, Reason, name_some};
 
 /// The length of each role's longest chain of dependencies. The error is why the controller refuses them.
 pub fn depths<'a>(roles: impl Iterator<Item = Role<'a>> + Clone) -> Result<BTreeMap<&'a str, usize>, Notice> {
@@ -26,6 +26,7 @@ pub fn depths<'a>(roles: impl Iterator<Item = Role<'a>> + Clone) -> Result<BTree
             depths.insert(name, depth);
         }
     }
-    let cycle = || Notice::new("invalid-role", format!("the dependencies of {} form a cycle", name_some(open.keys())));
+    let cycle =
+        || Notice::new(Reason::InvalidRole, format!("the dependencies of {} form a cycle", name_some(open.keys())));
     if open.is_empty() { Ok(depths) } else { Err(cycle()) }
 }

@@ -13,7 +13,7 @@ use crate::controllers::rbg::set::SetSpec;
 use crate::controllers::statefulset::STATEFUL_SET;
 use crate::controllers::template::replica_count;
 use crate::model::value::{count, items};
-use crate::model::{Notice, Object, Result, Snapshot};
+use crate::model::{FieldPath, Notice, Object, Result, Snapshot};
 
 /// A group before and after a change.
 pub struct Group<'a> {
@@ -137,7 +137,8 @@ impl<'a> Group<'a> {
     }
 
     pub fn address(&self, name: &str, role: Option<Role>) -> Address {
-        let templates = role.and_then(Role::form).map_or(TemplatePaths::Components(String::new()), |form| form.paths());
+        let templates =
+            role.and_then(Role::form).map_or(TemplatePaths::Components(FieldPath::default()), |form| form.paths());
         Address { target: self.target.clone(), role: Some(name.to_owned()), templates }
     }
 

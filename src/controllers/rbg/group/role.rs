@@ -8,7 +8,7 @@ use crate::controllers::rbg::api::Api;
 use crate::controllers::rbg::set::Pattern;
 use crate::controllers::rbg::template::{Naming, Template};
 use crate::model::value::{count, items, named, set, text};
-use crate::model::{Amount, Notice, Rounding};
+use crate::model::{Amount, Notice, Reason, Rounding};
 
 pub const WORKLOAD_ANNOTATION: &str = "rbg.workloads.x-k8s.io/role-workload-type";
 const MAX_NAME_LENGTH: usize = 63;
@@ -174,7 +174,7 @@ impl<'a> Role<'a> {
     pub fn templates(self) -> Value {
         let mut templates = json!({"components": self.components().unwrap_or_default()});
         for key in ["restartPolicy", "restartPolicyConfig", "sharedServiceSelection"] {
-            let path = self.form().map(|form| form.paths().instance(key)).unwrap_or_default();
+            let path = self.form().map(|form| form.paths().instance().field(key).to_string()).unwrap_or_default();
             set(&mut templates, &[key], self.at(&path).clone());
         }
         set(&mut templates, &["engineRuntimes"], self.value["engineRuntimes"].clone());
@@ -194,7 +194,7 @@ impl<'a> Role<'a> {
     }
 
     pub fn refusal(self, problem: &str) -> Notice {
-        Notice::new("invalid-role", format!("role {} {problem}", self.name()))
+        Notice::new(Reason::InvalidRole, format!("role {} {problem}", self.name()))
     }
 }
 

@@ -10,7 +10,7 @@ use crate::controllers::rbg::api::Api;
 use crate::controllers::rbg::release::Release;
 use crate::controllers::rbg::set::Pattern;
 use crate::controllers::rbg::simulation::Simulation;
-use crate::model::{Amount, Notice, Object, Result, Rounding, hint};
+use crate::model::{Amount, Notice, Object, Reason, Result, Rounding, hint};
 
 /// Marks on a group that change its pods' scheduling in ways that are not modelled.
 const SCHEDULING_ANNOTATIONS: [&str; 3] = [
@@ -115,7 +115,7 @@ impl<'a> Rollout<'a> {
         let (role, dependency) = (&runner.part.role_name, runner.part.role?.dependencies().find(holds_back)?);
         let message =
             format!("the group changes neither role {role} nor those after it until all of {dependency} is ready");
-        Some(Notice::new("dependency", message).with_hint(hint::plugin("get", &self.group.target)))
+        Some(Notice::new(Reason::Dependency, message).with_hint(hint::plugin("get", &self.group.target)))
     }
 
     /// One restart or deletion in a role with `RecreateRBGOnPodRestart` has every set deleted and made anew.
@@ -154,12 +154,12 @@ fn not_modelled(group: &Group) -> Option<Notice> {
     // RBG 0.6 writes no observedGeneration.
     if Api::of(live).is_v1alpha1() && live.value()["status"]["observedGeneration"].as_u64() > Some(0) {
         let message = format!("{live} is read as v1alpha1, but a release from 0.7 on runs it");
-        return Some(Notice::new("version-mismatch", message).with_hint("read and write it as v1alpha2"));
+        return Some(Notice::new(Reason::VersionMismatch, message).with_hint("read and write it as v1alpha2"));
     }
     let gang = |group: &Object| {
         ["kubeScheduling", "volcanoScheduling"].map(|kind| group.value()["spec"]["podGroupPolicy"][kind].is_null())
     };
     let annotation = SCHEDULING_ANNOTATIONS.into_iter().find(|key| live.annotation(key) != desired.annotation(key));
     let field = annotation.or((gang(live) != gang(desired)).then_some("spec.podGroupPolicy"))?;
-    Some(Notice::new("field-not-modelled", format!("a change of {field} reaches every pod, and is not modelled")))
+    Some(Notice::new(Reason::FieldNotModelled, format!("a change of {field} reaches every pod, and is not modelled")))
 }

@@ -7,7 +7,7 @@ use super::role::Workload;
 use crate::controllers::statefulset::{self, STATEFUL_SET};
 use crate::controllers::{Change, End, Planner, SetForecast};
 use crate::model::value::set;
-use crate::model::{Action, Cause, Notice, Object, Result, Step};
+use crate::model::{Action, Cause, Notice, Object, Reason, Result, Step};
 
 pub fn script(part: &Part, group: &Group) -> Result<SetForecast> {
     if let Some(set) = part.desired.as_ref().or(part.live.as_ref()).filter(|set| set.is(&STATEFUL_SET)) {
@@ -16,7 +16,7 @@ pub fn script(part: &Part, group: &Group) -> Result<SetForecast> {
     let end = match part.role.or(part.before).map(|role| role.workload()) {
         Some(Workload::Other(kind)) => {
             let message = format!("role {} runs as a {kind}, which is not modelled", part.role_name);
-            End::Unknown(Notice::new("kind-not-modelled", message))
+            End::Unknown(Notice::new(Reason::KindNotModelled, message))
         }
         _ => End::Finished,
     };
@@ -49,7 +49,7 @@ fn of_stateful_set(subject: &Object, part: &Part, group: &Group) -> Result<SetFo
 
 fn give_up(forecast: &mut SetForecast, message: String) {
     forecast.waves.iter_mut().flatten().for_each(|step| step.certain = false);
-    forecast.end = End::Unknown(Notice::new("field-not-modelled", message));
+    forecast.end = End::Unknown(Notice::new(Reason::FieldNotModelled, message));
 }
 
 /// Whether every pod is ready, and is recreated in a wave of its own.

@@ -2,7 +2,7 @@
 
 use super::parts::{Group, Part, adapter};
 use crate::controllers::rbg::api::{WEBHOOK, WEBHOOK_GATE, WEBHOOK_NAME};
-use crate::model::{Amount, Notice, Read, Rounding, diff};
+use crate::model::{Amount, Notice, Read, Reason, Rounding, diff};
 
 pub fn read() -> Read {
     Read::named(WEBHOOK, "", WEBHOOK_NAME).optional()
@@ -26,7 +26,7 @@ pub fn refusal<'a>(group: &Group, parts: impl Iterator<Item = &'a Part<'a>> + Cl
         || parts.clone().any(|part| part.had != part.replicas);
     let (problem, hint) =
         parts.filter(|_| is_written).find_map(|part| count(part, group).or_else(|| strategy(part)))?;
-    Some(Notice::new("webhook-refuses", problem).with_hint(hint))
+    Some(Notice::new(Reason::WebhookRefuses, problem).with_hint(hint))
 }
 
 fn strategy(part: &Part) -> Option<(String, String)> {

@@ -10,7 +10,7 @@ use crate::controllers::rbg::effect::{Effect, labels_lost};
 use crate::controllers::rbg::release::Release;
 use crate::controllers::rbg::template::{Naming, Template};
 use crate::controllers::{Change, Context, End, SetForecast};
-use crate::model::{Action, Cause, Notice, PodStep, Result, Step};
+use crate::model::{Action, Cause, Notice, PodStep, Reason, Result, Step};
 
 pub fn forecast(change: Change, cx: Context) -> Result<SetForecast> {
     let release = Release::presumed(Api::of(change.desired), cx.overrides);
@@ -22,7 +22,7 @@ pub fn forecast(change: Change, cx: Context) -> Result<SetForecast> {
     };
     let mut effect = Effect::default();
     if let Some(live) = &live {
-        let paths = TemplatePaths::Components("spec".to_owned());
+        let paths = TemplatePaths::Components("spec".into());
         effect = Effect::between(&live.template, &desired.template, &paths);
         let wipe = || effect.wipe_labels(&live.template, live.has_identity_labels, &desired.template, &paths, release);
         let wiped = (!desired.has_identity_labels).then(wipe).unwrap_or_default();
@@ -39,7 +39,7 @@ pub fn forecast(change: Change, cx: Context) -> Result<SetForecast> {
     }
     if let Some(set) = change.desired.controller().filter(|_| !effect.changes.is_empty()) {
         let message = format!("this is outside the budget of {set}, and lasts until that next updates the instance");
-        forecast.warnings.push(Notice::new("instance-edited", message));
+        forecast.warnings.push(Notice::new(Reason::InstanceEdited, message));
     }
     forecast.ignored =
         effect.changes.iter().filter(|each| each.effect.is_none()).map(|each| each.path.clone()).collect();
@@ -67,7 +67,7 @@ fn step(live: Option<&Instance>, desired: &Instance, effect: &Effect) -> Option<
         Action::Create | Action::Delete if live.is_some() => Action::Recreate,
         worst => worst,
     };
-    let causes = Cause::list(if live.is_some() { effect.causes(action).collect() } else { vec!["spec.components"] });
+    let causes = if live.is_some() { Cause::list(effect.causes(action)) } else { Cause::list(["spec.components"]) };
     Some(Step {
         closes_gates: true,
         pods,

@@ -11,7 +11,7 @@ use crate::controllers::rbg::api::{Api, IDENTITY_LABELS, REVISION_LABEL};
 use crate::controllers::rbg::set::short_hash;
 use crate::controllers::rbg::template::{Naming, Template};
 use crate::model::value::{remove, visit_mut};
-use crate::model::{Health, InstanceView, Notice, Object, ObjectRef, Pod, Result, name_some};
+use crate::model::{Health, InstanceView, Notice, Object, ObjectRef, Pod, Reason, Result, name_some};
 
 const TRIGGER_ANNOTATION: &str = "rbg.workloads.x-k8s.io/restart-trigger-policy";
 
@@ -204,7 +204,10 @@ impl Instance {
             instance.health = Health::Terminating;
             let finalizers = &object.meta().finalizers;
             instance.waiting = (!finalizers.is_empty()).then(|| {
-                Notice::new("finalizer", format!("{} waits for the finalizer {}", object.name(), name_some(finalizers)))
+                Notice::new(
+                    Reason::Finalizer,
+                    format!("{} waits for the finalizer {}", object.name(), name_some(finalizers)),
+                )
             });
         }
         Ok(instance)
@@ -256,7 +259,7 @@ impl Instance {
         if self.health == Health::Ready && ready {
             self.waiting =
                 closed_gate.filter(|gate| !gate.condition_type.ends_with("InPlaceUpdateReady")).map(|gate| {
-                    Notice::new("readiness-gate", format!("{name} waits for its gate {}", gate.condition_type))
+                    Notice::new(Reason::ReadinessGate, format!("{name} waits for its gate {}", gate.condition_type))
                 });
         }
         if !(observed && ready && status.has_applied(&self.template)) || self.waiting.is_some() {
@@ -265,7 +268,7 @@ impl Instance {
         let refusal = status.condition("FailedScale").or_else(|| status.condition("FailedUpdate"));
         if let Some(refusal) = refusal.filter(|_| self.health != Health::Ready) {
             self.waiting = Some(Notice::new(
-                "pod-refused",
+                Reason::PodRefused,
                 format!("{name} cannot write a pod: {}", crate::model::cause_alone(&refusal.message)),
             ));
         }

@@ -5,12 +5,12 @@ use serde_json::Value;
 use super::spec::{Pattern, SetSpec};
 use crate::controllers::rbg::address::Address;
 use crate::controllers::rbg::api::Api;
-use crate::controllers::rbg::effect::Effect;
+use crate::controllers::rbg::effect::{Effect, is_restart_policy};
 use crate::controllers::rbg::release::Release;
 use crate::controllers::rbg::simulation::{Simulation, disregarded};
 use crate::controllers::{Change, Context, End, Rescue, SetForecast};
 use crate::model::value::remove;
-use crate::model::{Action, FieldChange, Notice, Result, Step, Write, diff};
+use crate::model::{Action, FieldChange, Notice, Reason, Result, Step, Write, diff};
 
 /// What the simulation cannot say.
 pub struct Setting {
@@ -69,7 +69,7 @@ fn objection(live: Option<&SetSpec>, desired: &SetSpec, cx: Context) -> Option<E
         Some(End::being_deleted(set))
     } else if reselected && desired.flaw().is_none() {
         unknown(
-            "selector-changed",
+            Reason::FieldNotModelled,
             format!("a new spec.selector is not modelled: {set} may lose sight of its instances"),
         )
     } else {
@@ -85,8 +85,8 @@ pub fn describe_change(live: Option<&SetSpec>, desired: &SetSpec, forecast: &mut
             changes.iter_mut().for_each(|change| change.effect = Some(Action::Recreate));
         }
         let mut causes = forecast.waves.iter().flatten().flat_map(|step| step.causes.iter());
-        if !desired.always_replaces() && causes.any(|cause| cause.path.contains("restartPolicy")) {
-            let policies = changes.iter_mut().filter(|change| change.path.contains("restartPolicy"));
+        if !desired.always_replaces() && causes.any(|cause| is_restart_policy(&cause.path)) {
+            let policies = changes.iter_mut().filter(|change| is_restart_policy(&change.path));
             policies.for_each(|change| change.effect = Some(Action::Recreate));
         }
         forecast.ignored.extend(changes.iter().filter(|each| each.effect.is_none()).map(|each| each.path.clone()));

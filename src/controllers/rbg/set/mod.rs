@@ -10,6 +10,17 @@ mod spec;
 
 use serde_json::Value;
 
+use crate::controllers::hold::Holding;
+use crate::controllers::rbg::address::Address;
+use crate::controllers::rbg::api::{Api, GROUP};
+use crate::controllers::rbg::release::Release;
+use crate::controllers::rbg::{explain, shape};
+use crate::controllers::{Change, Context, Editor, Observer, Planner, Rescue, SetForecast, Tier};
+use crate::model::{
+    Draft, Edit, Explanation, FieldChange, FieldPath, History, Kind, Object, Overrides, Read, Result, SetView, Shape,
+    diff,
+};
+
 pub use edit::{name_victims, refuse_inner_ordinals};
 pub use forecast::{describe_change, rescues_of};
 pub use history::{choose_revision, fold, only_canaries_differ};
@@ -17,16 +28,6 @@ pub use observe::{leftovers, view};
 pub use revisions::{RevisionId, Revisions, short_hash, stored};
 pub use roster::{Roster, is_named_after, ordinal};
 pub use spec::{Hook, Limits, Pattern, SetSpec, Steering, Strategy};
-
-use super::address::Address;
-use super::api::{Api, GROUP};
-use super::release::Release;
-use super::{explain, shape};
-use crate::controllers::hold::Holding;
-use crate::controllers::{Change, Context, Editor, Observer, Planner, Rescue, SetForecast, Tier};
-use crate::model::{
-    Draft, Edit, Explanation, FieldChange, History, Kind, Object, Overrides, Read, Result, SetView, Shape, diff,
-};
 
 pub struct Sets(pub &'static Api);
 
@@ -77,17 +78,17 @@ impl Editor for Sets {
         edit::edit(object, edit, draft, cx)
     }
 
-    fn reverted_fields(&self, live: &Object, desired: &Object, _cx: Context) -> Vec<String> {
+    fn reverted_fields(&self, live: &Object, desired: &Object, _cx: Context) -> Vec<FieldPath> {
         const KEPT: [&str; 3] = ["spec.scaleStrategy", "spec.lifecycle", "spec.revisionHistoryLimit"];
         let owner = live.controller().filter(|owner| owner.is(&GROUP));
         let changes = owner.map(|_| diff::changes("spec", &live.value()["spec"], &desired.value()["spec"]));
         let paths = changes.into_iter().flatten().map(|change| change.path);
-        paths.filter(|path| !KEPT.iter().any(|kept| path.starts_with(kept))).collect()
+        paths.filter(|path| !KEPT.iter().any(|kept| path.is_within(kept))).collect()
     }
 
     /// It strikes the instances that have gone off the list of those to delete.
     fn completes(&self, _object: &Object, change: &FieldChange) -> bool {
-        change.path.ends_with("nstanceToDelete")
+        change.path.last() == self.0.victims
     }
 
     fn hold(&self, object: &Object, _part: Option<&str>, what: &Holding, draft: &mut Draft, cx: Context) -> Result<()> {

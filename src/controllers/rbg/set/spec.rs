@@ -12,7 +12,7 @@ use crate::controllers::rbg::release::Release;
 use crate::controllers::rbg::template::{Naming, Template};
 use crate::controllers::template::replica_count;
 use crate::model::value::{items, text};
-use crate::model::{Amount, MAX_REPLICAS, Notice, Object, Problem, Result, Rounding, Selector};
+use crate::model::{Amount, FieldPath, MAX_REPLICAS, Notice, Object, Problem, Reason, Result, Rounding, Selector};
 
 /// The most pods that one set may ask for; more are refused as a mistake.
 const MAX_PODS: usize = 10 * MAX_REPLICAS;
@@ -161,9 +161,9 @@ impl SetSpec {
         self.address.role.as_deref().unwrap_or(self.name())
     }
 
-    pub fn pattern_path(&self) -> String {
-        let holder = if self.address.role.is_some() { "" } else { "metadata." };
-        format!("{holder}annotations[{}]", self.release.api.pattern_annotation)
+    pub fn pattern_path(&self) -> FieldPath {
+        let annotations = if self.address.role.is_some() { "annotations" } else { "metadata.annotations" };
+        FieldPath::from(annotations).key(self.release.api.pattern_annotation)
     }
 
     pub fn is_paused(&self) -> bool {
@@ -215,24 +215,24 @@ impl SetSpec {
         let notice = |code, problem: &str, hint: &str| Notice::new(code, format!("{object} {problem}")).with_hint(hint);
         if !["", "Stateful", "Stateless"].contains(&pattern) {
             let problem = format!("has the pattern {pattern:?}, which stops its controller");
-            Some(End::Rejected(notice("unknown-pattern", &problem, "write Stateful or Stateless")))
+            Some(End::Rejected(notice(Reason::InvalidSpec, &problem, "write Stateful or Stateless")))
         } else if self.pattern == Pattern::Stateless && object.value()["spec"]["replicas"].is_null() {
             Some(End::Rejected(notice(
-                "no-replicas",
+                Reason::InvalidSpec,
                 "has no replicas, which crashes its controller",
                 "set spec.replicas",
             )))
         } else if self.pattern == Pattern::Stateful && self.selector().is_none() {
             Some(if api.is_v1alpha1() && pattern.is_empty() {
                 let problem = "has no selector: RBG 0.5 is not supported, and 0.6 never sees such a set's instances";
-                End::Unknown(notice("no-selector", problem, "on 0.6, set spec.selector"))
+                End::Unknown(notice(Reason::NoSelector, problem, "on 0.6, set spec.selector"))
             } else {
                 let problem = "has no selector, so it creates instances and never sees them";
-                End::Rejected(notice("no-selector", problem, "set spec.selector"))
+                End::Rejected(notice(Reason::NoSelector, problem, "set spec.selector"))
             })
         } else if self.template.names_collide(Naming::of(object)) {
             let hint = format!("label the set {}=Components", api.naming_label);
-            Some(End::Unknown(notice("pod-names-collide", "gives several pods of an instance one name", &hint)))
+            Some(End::Unknown(notice(Reason::PodNamesCollide, "gives several pods of an instance one name", &hint)))
         } else {
             None
         }

@@ -11,7 +11,7 @@ use crate::controllers::rbg::api::{Api, DELETION_COST, GANG_ANNOTATION};
 use crate::controllers::rbg::instance::Instance;
 use crate::controllers::rbg::set::{Hook, Pattern, RevisionId, Revisions, SetSpec};
 use crate::controllers::rbg::template::{Naming, Template};
-use crate::model::{Cause, Object};
+use crate::model::{Cause, FieldPath, Object};
 
 pub type Causes = std::sync::Arc<[Cause]>;
 
@@ -100,7 +100,7 @@ impl Member {
             rehooked: false,
             mark: object
                 .label(api.delete_label)
-                .map(|_| Cause::list([format!("metadata.labels[{}]", api.delete_label)])),
+                .map(|_| Cause::list([FieldPath::from("metadata.labels").key(api.delete_label)])),
             step: None,
             labelled: object.clone(),
             reported: if settled { instance.template.components.len() } else { instance.reported },

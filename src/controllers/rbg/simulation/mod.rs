@@ -16,17 +16,17 @@ mod world;
 
 use std::collections::BTreeSet;
 
-pub use member::Member;
-pub use warnings::disregarded;
-
-use super::effect::labels_lost;
-use super::set::{Pattern, SetSpec, Steering, ordinal};
+use crate::controllers::rbg::effect::labels_lost;
+use crate::controllers::rbg::set::{Pattern, SetSpec, Steering, ordinal};
 use crate::controllers::{End, SetForecast};
-use crate::model::{Cause, Notice, Step};
+use crate::model::{Cause, Notice, Reason, Step};
 use member::Phase;
 use stateful::Stateful;
 use stateless::Stateless;
 use world::{Surprise, World};
+
+pub use member::Member;
+pub use warnings::disregarded;
 
 /// One of the two patterns.
 trait Engine {
@@ -213,7 +213,7 @@ impl Simulation {
 
     /// At rest: whether it has outdated members and sees no rollout.
     pub fn is_stranded(&self) -> bool {
-        matches!(self.engine.ending(&self.world), End::Blocked(notice) if notice.code == endings::STRANDED)
+        matches!(self.engine.ending(&self.world), End::Blocked(notice) if notice.code == Reason::Stranded)
     }
 
     /// At rest: for each member that only a deletion brings to the newest template, that step.

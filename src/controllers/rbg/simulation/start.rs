@@ -8,7 +8,7 @@ use super::{Member, Simulation};
 use crate::controllers::rbg::set::{Pattern, Revisions, Roster, SetSpec};
 use crate::controllers::{Context, SetForecast};
 use crate::model::value::count;
-use crate::model::{Notice, Result};
+use crate::model::{Notice, Reason, Result};
 
 impl Simulation {
     /// A set that exists. A manifest, or a set that was saved without its instances, is taken as healthy.
@@ -24,13 +24,13 @@ impl Simulation {
             let members = staying.map(|instance| Member::existing(instance, &revisions)).collect();
             let inferred = revisions.inferred.then(|| {
                 let message = format!("no revision of {} was read, so its instances' specs stand in", live.name());
-                Notice::new("no-revisions", message)
+                Notice::new(Reason::RevisionGuessed, message)
             });
             return Ok(Self::start(World::new(live, revisions), members, roster.taken.clone(), inferred));
         }
         let assumed = (!live.object.is_manifest()).then(|| {
             let message = format!("the snapshot has no instances of {}, so they are taken as healthy", live.name());
-            Notice::new("members-assumed", message)
+            Notice::new(Reason::MembersAssumed, message)
         });
         let world = World::new(live, Revisions::default());
         let stateful = world.spec.pattern == Pattern::Stateful;

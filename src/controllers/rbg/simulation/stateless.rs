@@ -8,7 +8,7 @@ use super::world::{Surprise, World};
 use super::{Counts, Engine, endings};
 use crate::controllers::End;
 use crate::controllers::rbg::set::RevisionId;
-use crate::model::{Cause, Rounding};
+use crate::model::{Cause, FieldPath, Rounding};
 
 #[derive(Debug, Default)]
 pub struct Stateless {
@@ -39,7 +39,7 @@ fn at_least_none(count: isize) -> usize {
 
 impl Stateless {
     pub fn new(members: impl IntoIterator<Item = Member>, world: &World) -> Self {
-        let victim = Cause::list([format!("spec.scaleStrategy.{}", world.spec.release.api.victims)]);
+        let victim = Cause::list([FieldPath::from("spec.scaleStrategy").field(world.spec.release.api.victims)]);
         let mut set = Self::default();
         for mut member in members {
             if member.name.as_ref().is_some_and(|name| world.spec.victims.contains(name)) {

@@ -144,7 +144,7 @@ impl World {
             let effect = Effect::between(stored.unwrap_or(&member.template), to, paths);
             let changed = effect.changes.iter().filter(|change| stored.is_some() || change.effect.is_some());
             let reason = match stored {
-                None => Some("metadata.labels[controller-revision-hash]".to_owned()),
+                None => Some("metadata.labels[controller-revision-hash]".into()),
                 Some(from) => from.same_shape(to).then(|| self.spec.address.strategy("type")),
             };
             let causes = Cause::list(changed.map(|change| change.path.clone()).chain(reason));

@@ -1,14 +1,13 @@
 //! Says where a rollout has come to rest, and why there.
 
-use super::super::order;
-use super::super::roster::Seat;
-use super::super::volumes;
 use super::{Rollout, Standing};
 use crate::controllers::End;
 use crate::controllers::kubeblocks::hints;
 use crate::controllers::kubeblocks::member::Stall;
 use crate::controllers::kubeblocks::pod::Effect;
-use crate::model::{Alias, Notice, name_some};
+use crate::controllers::kubeblocks::set::roster::Seat;
+use crate::controllers::kubeblocks::set::{order, volumes};
+use crate::model::{Alias, Notice, Reason, name_some};
 
 impl Rollout<'_> {
     /// The members that are left outdated, in the order of their update.
@@ -21,7 +20,7 @@ impl Rollout<'_> {
         let first = self.left_behind().next();
         if spec.paused && (first.is_some() || !self.missing.is_empty() || self.gone < self.doomed.len()) {
             return End::Held(
-                Notice::new("paused", format!("{set} is paused")).with_hint(hints::command("resume", set)),
+                Notice::new(Reason::Paused, format!("{set} is paused")).with_hint(hints::command("resume", set)),
             );
         }
         if let Some(end) = self.scaling_block() {
@@ -72,11 +71,11 @@ impl Rollout<'_> {
             None => format!("{} cannot be deleted", self.doomed.get(self.gone)?.name),
         };
         let (code, culprit, rule) = match next.filter(|_| !roster.design.spec.is_parallel()) {
-            Some(index) => ("unready-predecessor", index.checked_sub(1)?, "OrderedReady waits for it".to_owned()),
+            Some(index) => (Reason::OrderedUnready, index.checked_sub(1)?, "OrderedReady waits for it".to_owned()),
             None => {
                 let concurrency = order::concurrency(&roster.design.spec);
                 (
-                    "concurrency-used",
+                    Reason::ConcurrencyUsed,
                     self.unavailable_seats().next()?,
                     format!("the concurrency of {concurrency} is used up"),
                 )
@@ -98,7 +97,7 @@ impl Rollout<'_> {
                 "the node of {} reports {wanted} as {reported}, so KubeBlocks updates neither it nor any member after it",
                 seat.name
             );
-            return End::Blocked(Notice::new("same-image", message).with_hint(hints::restart(set, &seat.name)));
+            return End::Blocked(Notice::new(Reason::SameImage, message).with_hint(hints::restart(set, &seat.name)));
         }
         let holds_goal = !self.progress[index].is_due || !seat.is_revised;
         let (code, why) = match (self.progress[index].standing, &seat.verdict.relapse) {
@@ -112,11 +111,11 @@ impl Rollout<'_> {
                 return hints::on_delete(set, &seat.name, &self.remaining());
             }
             (Standing::Stalled(Stall::StrictInPlace), _) if holds_goal => return self.strict_instance(seat),
-            _ if self.is_stranded(index) => (hints::STRANDED, "its set sends it nothing further".to_owned()),
+            _ if self.is_stranded(index) => (Reason::Stranded, "its set sends it nothing further".to_owned()),
             _ if in_the_way.is_some() => {
-                ("unready-member", "KubeBlocks updates neither it nor any member after it".to_owned())
+                (Reason::UnreadyMember, "KubeBlocks updates neither it nor any member after it".to_owned())
             }
-            _ => ("budget-used", format!("maxUnavailable {} is used up", self.order.budget)),
+            _ => (Reason::BudgetUsed, format!("maxUnavailable {} is used up", self.order.budget)),
         };
         End::Blocked(Notice::new(code, format!("{}, so {why}", self.describe(index))).with_hint(self.cure(index)))
     }
@@ -134,7 +133,7 @@ impl Rollout<'_> {
         let seats = self.order.seats.iter().map(|&index| &self.roster.seats[index]);
         let mut idlers =
             seats.filter_map(|seat| Some(hints::never_converges(&seat.name, seat.verdict.relapse.as_ref()?)));
-        let roleless = || Notice::new("unready-member", "a member without a role holds up its tier");
+        let roleless = || Notice::new(Reason::UnreadyMember, "a member without a role holds up its tier");
         let stalls = |notice: Notice| Notice {
             message: format!("{}, and the update gets no further", notice.message),
             ..notice
@@ -159,7 +158,7 @@ impl Rollout<'_> {
             "rollingUpdate.replicas lets {window} of {total} update, which leaves {}",
             name_some(self.remaining())
         );
-        End::Held(Notice::new("window", message).with_hint(hints::command("rollout promote", set)))
+        End::Held(Notice::new(Reason::Window, message).with_hint(hints::command("rollout promote", set)))
     }
 
     fn unavailable_seats(&self) -> impl Iterator<Item = usize> {

@@ -1,0 +1,3 @@
+//! All that is true of pods under any controller.
+
+pub mod in_place;
