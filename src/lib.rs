@@ -5,10 +5,12 @@
 
 pub mod cli;
 pub mod cluster;
-pub mod controllers;
 pub mod manifest;
 pub mod model;
 pub mod plan;
 pub mod pod;
+pub mod procedures;
 pub mod render;
 pub mod run;
+pub mod sim;
+pub mod systems;

@@ -6,12 +6,12 @@ use super::exit::Exit;
 use super::request::{documents, placed};
 use super::session::GlobalFlags;
 use super::write::WriteFlags;
-use crate::controllers::adoption::{Policy, Request};
-use crate::controllers::statefulset::STATEFUL_SET;
 use crate::manifest::Document;
 use crate::model::{CLAIM, Kind, POD, Problem, Result, Selector, name_some};
-use crate::plan::target::{Target, is_valid_name, kinds_named};
+use crate::run::target::{Target, is_valid_name, kinds_named};
 use crate::run::{Handover, Session, find_adopter};
+use crate::systems::adoption::{Policy, Request};
+use crate::systems::statefulset::STATEFUL_SET;
 
 /// Bring running pods, Instances and volumes under a set, without losing one
 ///

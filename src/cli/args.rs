@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use crate::cluster::parse_duration;
 use crate::model::{Intent, MAX_REPLICAS, Problem, Read, Result};
-use crate::plan::target::Target;
 use crate::run::Session;
+use crate::run::target::Target;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct TargetArgs {

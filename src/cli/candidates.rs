@@ -8,11 +8,11 @@ use clap_complete::engine;
 
 use super::get::listed_kinds;
 use super::session::{GlobalFlags, workloads};
-use crate::controllers;
 use crate::model::{Kind, Object, Read, Result, Selector};
 use crate::plan::Scope;
-use crate::plan::target::{Target, is_valid_name, kinds_named};
 use crate::run::Session;
+use crate::run::target::{Target, is_valid_name, kinds_named};
+use crate::systems::REGISTRY;
 
 /// The last line of a reply tells the shell whether to offer files.
 const FILES: &str = ":0\n";
@@ -83,7 +83,7 @@ impl Slot {
     async fn names(&self, partial: &str) -> Result<BTreeSet<String>> {
         let open = || self.global.open(&[]);
         Ok(match self.name.as_str() {
-            "KIND" => controllers::all().map(|controller| controller.kind().name.to_lowercase()).collect(),
+            "KIND" => REGISTRY.workloads().map(|controller| controller.layout().kind.name.to_lowercase()).collect(),
             "TARGET" => self.targets(open().await?, partial).await?,
             "namespace" => namespaces(open().await?).await?,
             "role" | "component" | "instance" | "remove" => self.parts(open().await?).await?,

@@ -3,10 +3,10 @@
 use super::exit::Exit;
 use super::session::GlobalFlags;
 use super::terminal::print;
-use crate::controllers;
 use crate::model::Result;
-use crate::plan::target::kinds_named;
 use crate::render::{self, Format, Screen};
+use crate::run::target::kinds_named;
+use crate::systems::REGISTRY;
 
 /// Show which fields a controller changes in place, and how
 ///
@@ -30,15 +30,15 @@ impl Args {
     pub fn run(self, global: &GlobalFlags) -> Result<Exit> {
         let screen = Screen::of_stdout();
         let Some(word) = &self.kind else {
-            let kinds: Vec<_> = controllers::all().map(|controller| controller.kind()).collect();
+            let kinds: Vec<_> = REGISTRY.workloads().map(|controller| controller.layout().kind).collect();
             print(|out| render::kinds(out, &kinds, self.output, screen))?;
             return Ok(Exit::Done);
         };
         let kinds = kinds_named(word)?;
-        let systems = controllers::systems();
+        let systems = REGISTRY.0;
         let meant = |is_chosen: &dyn Fn(&str) -> bool| -> Vec<_> {
             let chosen = systems.iter().filter(|system| is_chosen(system.name));
-            chosen.flat_map(|system| system.controllers).filter(|each| kinds.contains(&each.kind())).collect()
+            chosen.flat_map(|system| system.workloads).filter(|each| kinds.contains(&each.layout().kind)).collect()
         };
         // Two systems have an InstanceSet, and --controller may say which is meant.
         let named = meant(&|system| global.names_controller(system));

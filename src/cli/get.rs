@@ -7,12 +7,14 @@ use super::args::PartFlags;
 use super::exit::Exit;
 use super::session::{GlobalFlags, workloads};
 use super::terminal::{Terminal, print};
-use crate::controllers::{self, Context, Tier, controller_of};
 use crate::model::{Kind, Notice, Object, Problem, Read, Reason, Result, Select, Selector, SetView, name_some};
-use crate::plan::target::{Target, kinds_named};
 use crate::plan::{self, Patience, Scope};
+use crate::procedures;
 use crate::render::{Format, ListFormat, ListWatcher, Listing, Screen};
+use crate::run::target::{Target, kinds_named};
 use crate::run::{self, Console, Session};
+use crate::sim::{Context, Tier};
+use crate::systems::REGISTRY;
 
 /// List sets, or show one target from its owner down to its pods
 #[derive(Debug, clap::Args)]
@@ -119,7 +121,7 @@ impl Subject {
             Self::Target(scope) => {
                 session.load(|cx| scope.reads(cx)).await?;
                 Ok(Listing::Target(Box::new(
-                    plan::status(scope, session.cx(), &mut Patience::one_look(Duration::MAX))?.0,
+                    procedures::status(scope, session.cx(), &mut Patience::one_look(Duration::MAX))?.0,
                 )))
             }
             Self::Sets(filter) => {
@@ -132,11 +134,17 @@ impl Subject {
 
 /// The kinds of owners and sets.
 pub(super) fn listed_kinds() -> impl Iterator<Item = &'static Kind> {
-    controllers::all().filter(|controller| controller.tier() != Tier::Instance).map(|controller| controller.kind())
+    REGISTRY
+        .workloads()
+        .filter(|controller| controller.layout().tier != Tier::Instance)
+        .map(|controller| controller.layout().kind)
 }
 
 fn instance_kinds() -> impl Iterator<Item = &'static Kind> {
-    controllers::all().filter(|controller| controller.tier() == Tier::Instance).map(|controller| controller.kind())
+    REGISTRY
+        .workloads()
+        .filter(|controller| controller.layout().tier == Tier::Instance)
+        .map(|controller| controller.layout().kind)
 }
 
 impl Filter {
@@ -149,7 +157,7 @@ impl Filter {
         workloads(cx.snapshot).filter(move |object| {
             listed_kinds().any(|kind| object.is(kind))
                 && self.covers(object)
-                && cx.snapshot.owner(object).and_then(controller_of).is_none()
+                && cx.snapshot.owner(object).and_then(|owner| REGISTRY.of(owner)).is_none()
         })
     }
 
@@ -182,7 +190,7 @@ impl Filter {
     fn list(&self, cx: Context) -> Result<Listing> {
         let (mut sets, mut warnings) = (Vec::new(), Vec::new());
         for head in self.heads(cx) {
-            match plan::status(&Scope::new(head.reference(), None), cx, &mut Patience::one_look(Duration::MAX)) {
+            match procedures::status(&Scope::new(head.reference(), None), cx, &mut Patience::one_look(Duration::MAX)) {
                 Ok((status, _)) => {
                     let count = sets.len();
                     sets.extend(status.sets.into_iter().filter(|set| self.passes(set, cx)));

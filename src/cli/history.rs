@@ -4,10 +4,10 @@ use super::args::TargetArgs;
 use super::exit::Exit;
 use super::session::GlobalFlags;
 use super::terminal::print;
-use crate::controllers::require_controller;
 use crate::model::{Problem, Result};
 use crate::plan::{Family, Scope};
 use crate::render::{self, Format, Screen};
+use crate::systems::REGISTRY;
 
 /// List earlier templates, and what changed in each
 ///
@@ -35,11 +35,11 @@ impl Args {
         let object = session.find_one(&target).await?;
         let cx = session.cx();
         // An undo is written to the head of the family, so its revisions are the ones to list.
-        let family = Family::of(&object, cx.snapshot)?;
+        let family = Family::of(&object, cx)?;
         let scope = Scope::new(object.reference(), self.target.part.name());
         scope.views(cx)?;
         let part = scope.part_in_head(&family, cx)?;
-        let mut histories = require_controller(&family.head)?.history(&family.head, part.as_deref(), cx)?;
+        let mut histories = REGISTRY.require(&family.head)?.history(&family.head, part.as_deref(), cx)?;
         if let Some(wanted) = self.revision {
             histories.iter_mut().for_each(|history| history.revisions.retain(|each| each.revision == wanted));
             histories.retain(|history| !history.revisions.is_empty());

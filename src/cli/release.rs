@@ -5,7 +5,7 @@ use super::exit::Exit;
 use super::session::GlobalFlags;
 use super::write::WriteFlags;
 use crate::model::{Problem, Result};
-use crate::plan::target::Target;
+use crate::run::target::Target;
 use crate::run::{Handover, Session, find_adopter};
 
 /// Delete a set or Instance, and leave its members running with their volumes

@@ -6,11 +6,12 @@ use serde_json::json;
 
 use super::args::{PartFlags, parse_count};
 use super::session::{GlobalFlags, workloads};
-use crate::controllers::{autoscaler, controller_of};
 use crate::manifest::{self, Document};
 use crate::model::{Edit, Intent, Notice, Object, Problem, Reason, Request, Result, name_some, value};
-use crate::plan::target::{Target, is_valid_name};
+use crate::plan::other_writers;
+use crate::run::target::{Target, is_valid_name};
 use crate::run::{Console, Session};
+use crate::systems::REGISTRY;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct RequestFlags {
@@ -94,7 +95,7 @@ pub(super) fn documents(
 ) -> Result<Vec<Document>> {
     let all = manifest::read(files, recursive)?;
     let (mut documents, others): (Vec<_>, Vec<_>) =
-        all.into_iter().partition(|document| controller_of(&document.object).is_some());
+        all.into_iter().partition(|document| REGISTRY.of(&document.object).is_some());
     let skipped = name_some(others.iter().map(|document| document.object.to_string()));
     let files = name_some(files.iter().map(|file| file.display().to_string()));
     if documents.is_empty() {
@@ -145,8 +146,11 @@ impl Requested<'_> {
 
     async fn named(&self, session: &mut Session) -> Result<Vec<Object>> {
         if !self.targets.is_empty() {
-            let also =
-                if self.requests.is_empty() { Vec::new() } else { autoscaler::reads(session.namespace()).to_vec() };
+            let also = if self.requests.is_empty() {
+                Vec::new()
+            } else {
+                other_writers::autoscaler_reads(session.namespace()).to_vec()
+            };
             return session.find(&self.targets, &also).await;
         }
         // A snapshot that holds a single workload needs no target.

@@ -6,7 +6,7 @@ use super::session::GlobalFlags;
 use super::write::WriteFlags;
 use crate::model::Result;
 use crate::plan::Scope;
-use crate::plan::restart::Restart;
+use crate::procedures::restart::Restart;
 use crate::run::Session;
 
 /// Replace the pods of all instances, or of named ones, within the budget

@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::cluster::{Cluster, ConnectionFlags};
-use crate::controllers::{self, kind_of};
+use crate::manifest;
 use crate::model::{Object, Overrides, POD, Problem, Result, Snapshot, hint, redact};
-use crate::plan::with_defaults;
-use crate::run::Session;
-use crate::{manifest, plan};
+use crate::run::{self, Session};
+use crate::systems::REGISTRY;
 
 #[derive(clap::Args)]
 pub(super) struct GlobalFlags {
@@ -59,7 +58,7 @@ impl GlobalFlags {
             );
         }
         let namespace = self.connection.namespace.clone().filter(|namespace| !namespace.is_empty());
-        if let Some(namespace) = namespace.as_ref().filter(|namespace| !plan::target::is_valid_name(namespace)) {
+        if let Some(namespace) = namespace.as_ref().filter(|namespace| !run::target::is_valid_name(namespace)) {
             return Err(Problem::usage(format!("{namespace:?} is not a valid namespace")).with_hint("correct -n"));
         }
         if !self.is_offline() {
@@ -72,10 +71,12 @@ impl GlobalFlags {
 
     fn read_snapshot(&self, namespace: &str) -> Result<Snapshot> {
         let cluster_scoped =
-            |object: &Object| kind_of(object.api_version(), object.kind()).is_some_and(|kind| !kind.namespaced);
+            |object: &Object| REGISTRY.kind(object.api_version(), object.kind()).is_some_and(|kind| !kind.namespaced);
         let mut snapshot = manifest::read_snapshot(&self.snapshot, namespace, &cluster_scoped)?;
-        let manifests: Vec<_> =
-            workloads(&snapshot).filter(|object| object.is_manifest()).map(with_defaults).collect::<Result<_>>()?;
+        let manifests: Vec<_> = workloads(&snapshot)
+            .filter(|object| object.is_manifest())
+            .map(|it| REGISTRY.with_defaults(it))
+            .collect::<Result<_>>()?;
         manifests.into_iter().for_each(|object| snapshot.insert(object));
         Ok(snapshot)
     }
@@ -83,7 +84,7 @@ impl GlobalFlags {
 
 /// Every object of a supported kind.
 pub(super) fn workloads(snapshot: &Snapshot) -> impl Iterator<Item = &Object> {
-    controllers::all().flat_map(|controller| snapshot.list_all(controller.kind()))
+    REGISTRY.workloads().flat_map(|controller| snapshot.list_all(controller.layout().kind))
 }
 
 fn only_namespace(snapshot: &Snapshot) -> Option<String> {
@@ -96,8 +97,8 @@ fn only_namespace(snapshot: &Snapshot) -> Option<String> {
 
 fn parse_controller(text: &str) -> Result<(String, Option<String>), String> {
     let (name, version) = text.split_once('@').map_or((text, None), |(name, version)| (name, Some(version)));
-    let systems = controllers::systems();
-    let known = || systems.map(|system| system.name).join(", ");
+    let systems = REGISTRY.0;
+    let known = || systems.iter().map(|system| system.name).collect::<Vec<_>>().join(", ");
     let system = systems
         .iter()
         .find(|system| system.name.eq_ignore_ascii_case(name))
@@ -121,7 +122,7 @@ fn parse_gate(text: &str) -> Result<(String, bool), String> {
         .split_once('=')
         .and_then(|(gate, value)| Some((gate, value.parse().ok()?)))
         .ok_or("write GATE=true or GATE=false")?;
-    let gates: Vec<_> = controllers::systems().iter().flat_map(|system| system.gates).copied().collect();
+    let gates: Vec<_> = REGISTRY.0.iter().flat_map(|system| system.gates).copied().collect();
     if gates.contains(&gate) {
         Ok((gate.to_owned(), value))
     } else {

@@ -5,7 +5,7 @@ use super::exit::Exit;
 use super::session::GlobalFlags;
 use super::write::WriteFlags;
 use crate::model::{Intent, Result};
-use crate::plan::undo::Undo;
+use crate::procedures::undo::Undo;
 use crate::run::Session;
 
 /// Restore an earlier template, and free the instances that would stay stranded

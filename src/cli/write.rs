@@ -6,9 +6,9 @@ use super::args::{TargetArgs, Until, WaitFlags};
 use super::exit::Exit;
 use super::session::GlobalFlags;
 use super::terminal::Terminal;
-use crate::controllers::autoscaler;
 use crate::model::{Edit, Intent, Problem, Request, Result};
 use crate::plan::gates::{Risk, Tripwire};
+use crate::plan::other_writers;
 use crate::render::{Format, Stage};
 use crate::run::{self, DryRun, Proposal, Session, WriteOptions};
 
@@ -113,7 +113,7 @@ impl WriteFlags {
     pub async fn edit(&self, global: &GlobalFlags, targets: &TargetArgs, edit: Edit, base: Intent) -> Result<Exit> {
         targets.all()?;
         let propose = async |session: &mut Session| {
-            let found = targets.intents(session, &autoscaler::reads(session.namespace())).await?;
+            let found = targets.intents(session, &other_writers::autoscaler_reads(session.namespace())).await?;
             let complete = |Intent { target, part, .. }| Intent {
                 target,
                 part,

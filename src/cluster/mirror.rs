@@ -50,7 +50,7 @@ enum Answer {
 impl Mirror {
     pub fn new(cluster: &Cluster) -> Self {
         let (sender, updates) = unbounded_channel();
-        let (snapshot, watches) = (Snapshot::default(), JoinSet::new());
+        let (snapshot, watches) = (Snapshot::of_server(), JoinSet::new());
         Self { cluster: cluster.clone(), snapshot, sources: Vec::new(), watches, sender, updates }
     }
 

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 use serde_json::{Map, Value};
 
-use super::value::items;
-use super::{Action, FieldPath, Quantity, redact};
+use super::value::{items, remove};
+use super::{Action, FieldPath, Object, Quantity, redact};
 
 const PLAIN_FLAGS: &str = "readOnly hostNetwork hostPID hostIPC stdin stdinOnce tty isExclusive chapAuthDiscovery \
     chapAuthSession sslEnabled";
@@ -50,6 +50,21 @@ pub fn changes(prefix: impl Into<FieldPath>, old: &Value, new: &Value) -> Vec<Fi
     let mut found = Vec::new();
     compare(&prefix.into(), Place::default(), old, new, &mut found);
     found
+}
+
+/// The differences between the specs of two versions of an object.
+pub fn of_specs(old: &Object, new: &Object) -> Vec<FieldChange> {
+    changes("spec", &old.value()["spec"], &new.value()["spec"])
+}
+
+/// The same, but for one field of the spec.
+pub fn of_specs_beside(field: &str, old: &Object, new: &Object) -> Vec<FieldChange> {
+    let [old, new] = [old, new].map(|object| {
+        let mut spec = object.value()["spec"].clone();
+        remove(&mut spec, &[field]);
+        spec
+    });
+    changes("spec", &old, &new)
 }
 
 /// The differences between two pod templates that remain in the bytes that Go writes for them, which revisions hash.

@@ -1,12 +1,46 @@
-//! Objects as a command means to leave them.
+//! What a command writes: all of it, and the edits of one target in the making.
+
+use std::collections::HashMap;
+use std::rc::Rc;
 
 use serde_json::Value;
 
 use super::{Notice, Object, ObjectRef, Reason, Result, Write};
 
+/// Every write of a command, of any kind. An object that several targets touch has one.
+#[derive(Debug, Clone, Default)]
+pub struct ChangeSet(HashMap<String, Write>);
+
+impl ChangeSet {
+    pub fn insert(&mut self, write: Write) {
+        self.0.insert(Self::key(write.object()), write);
+    }
+
+    pub fn get(&self, object: &Object) -> Option<&Write> {
+        self.0.get(&Self::key(object))
+    }
+
+    pub fn writes(&self) -> impl Iterator<Item = &Write> {
+        self.0.values()
+    }
+
+    /// The object as the writes leave it.
+    fn desired<'a>(&'a self, live: &'a Object) -> &'a Object {
+        match self.get(live) {
+            Some(Write::Create(desired) | Write::Patch { desired, .. }) => desired,
+            _ => live,
+        }
+    }
+
+    fn key(object: &Object) -> String {
+        format!("{}/{}/{object}", object.group(), object.namespace())
+    }
+}
+
 /// Edits in the making. However many touch an object, they become one write.
 #[derive(Debug, Clone, Default)]
 pub struct Draft {
+    earlier: Rc<ChangeSet>,
     entries: Vec<Entry>,
     pub warnings: Vec<Notice>,
 }
@@ -19,11 +53,16 @@ struct Entry {
 }
 
 impl Draft {
+    /// Edits that start from what the command's other targets have written.
+    pub fn after(earlier: Rc<ChangeSet>) -> Self {
+        Self { earlier, ..Self::default() }
+    }
+
     /// The object as it will be written. Objects are written in the order of their first edit.
     pub fn edit(&mut self, live: &Object) -> &mut Value {
         let name = live.reference();
         let position = self.entries.iter().position(|entry| entry.name.same_name(&name)).unwrap_or_else(|| {
-            self.entries.push(Entry { name, live: Some(live.clone()), desired: live.to_value() });
+            self.entries.push(Entry { name, live: Some(live.clone()), desired: self.earlier.desired(live).to_value() });
             self.entries.len() - 1
         });
         &mut self.entries[position].desired
@@ -48,7 +87,7 @@ impl Draft {
         self.entries
             .iter()
             .find(|entry| entry.name.same_name(&name))
-            .map_or_else(|| live.value(), |entry| &entry.desired)
+            .map_or_else(|| self.earlier.desired(live).value(), |entry| &entry.desired)
     }
 
     pub fn warn(&mut self, warning: Notice) {

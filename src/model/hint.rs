@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::OnceLock;
 
-use super::ObjectRef;
+use super::{Object, ObjectRef};
 
 /// Like the command line that they come from, these hold for the whole process.
 static CONNECTION: OnceLock<Vec<String>> = OnceLock::new();
@@ -35,6 +35,14 @@ pub fn on_kubeconfig(verb: &str) -> Command {
 /// One of this plugin's commands, on one target.
 pub fn plugin(verb: &str, target: &ObjectRef) -> Command {
     kubectl(&format!("instance {verb}"), &target.namespace).arg(target)
+}
+
+pub fn on(verb: &str, object: &Object) -> Command {
+    plugin(verb, &object.reference())
+}
+
+pub fn restart(object: &Object, instance: &str) -> Command {
+    on("rollout restart", object).flag("--instance", instance)
 }
 
 impl Command {

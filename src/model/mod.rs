@@ -32,7 +32,7 @@ mod write;
 
 pub use amount::{Amount, Rounding};
 pub use diff::FieldChange;
-pub use draft::Draft;
+pub use draft::{ChangeSet, Draft};
 pub use event::Event;
 pub use explain::{Explanation, FieldRule};
 pub use history::{History, Revision};

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::value::items;
 use super::{Kind, Object, ObjectRef, OwnerRef, Read, Select};
 
 /// Objects, indexed by name and by owner. Cloning is cheap: a kind is copied when it is written.
@@ -14,6 +15,8 @@ pub struct Snapshot {
     tables: BTreeMap<String, BTreeMap<String, Arc<Table>>>,
     schemas: HashMap<(&'static str, &'static str), Arc<Value>>,
     unreadable: Vec<(Read, String)>,
+    /// Files hold what someone saved; a server has answered every query.
+    is_from_server: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -50,6 +53,24 @@ impl Table {
 }
 
 impl Snapshot {
+    pub fn of_server() -> Self {
+        Self { is_from_server: true, ..Self::default() }
+    }
+
+    /// Whether an object of this kind that a query did not find is absent from the cluster too.
+    pub fn covers(&self, kind: &Kind) -> bool {
+        self.is_from_server && self.unreadable.iter().all(|(read, _)| read.kind != *kind)
+    }
+
+    /// Whether a workload that has no members here stands for a healthy, finished rollout: it is a plain manifest, or
+    /// was saved alone while it ran.
+    pub fn omits_members_of(&self, workload: &Object) -> bool {
+        let status = &workload.value()["status"];
+        let mut parts = items(&status["roleStatuses"]).iter().chain([status]);
+        let runs = status["phase"] == "Running" || parts.any(|part| part["readyReplicas"].as_u64() > Some(0));
+        workload.is_manifest() || (runs && !self.is_from_server)
+    }
+
     /// Adds an object, in place of any with the same name.
     pub fn insert(&mut self, object: Object) {
         let table = self.table_mut(object.group(), object.kind());

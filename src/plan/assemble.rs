@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::impact::Meter;
-use super::{warnings, with_defaults};
-use crate::controllers::{End, SetForecast};
+use super::warnings;
 use crate::model::{FieldPath, Notice, ObjectRef, Outcome, Plan, SetPlan, Step, Wave, Write, diff, stored};
+use crate::sim::{Context, End, SetForecast};
 
-pub fn assemble(target: ObjectRef, mut forecasts: Vec<SetForecast>, writes: Vec<Write>) -> Plan {
+pub fn assemble(target: ObjectRef, mut forecasts: Vec<SetForecast>, writes: Vec<Write>, cx: Context) -> Plan {
     for forecast in &mut forecasts {
         forecast.warnings.extend(warnings::lost_quorum(forecast, 2));
     }
@@ -23,7 +23,9 @@ pub fn assemble(target: ObjectRef, mut forecasts: Vec<SetForecast>, writes: Vec<
         .collect();
     let worst = sets.iter().rev().max_by_key(|set| severity(set.outcome));
     let (outcome, reason) = match worst.map(|set| (set.outcome, set.reason.clone())) {
-        None | Some((Outcome::Unchanged, _)) if writes.iter().any(is_visible) => (Outcome::Ignored, None),
+        None | Some((Outcome::Unchanged, _)) if writes.iter().any(|write| is_visible(write, cx)) => {
+            (Outcome::Ignored, None)
+        }
         worst => worst.unwrap_or((Outcome::Unchanged, None)),
     };
     let mut plan = Plan {
@@ -104,9 +106,9 @@ fn severity(outcome: Outcome) -> u8 {
 }
 
 /// Whether a write changes more than bookkeeping, the spelling of a value or the order of a list.
-fn is_visible(write: &Write) -> bool {
+fn is_visible(write: &Write, cx: Context) -> bool {
     let Write::Patch { live, desired } = write else { return true };
-    let desired = with_defaults(desired).unwrap_or_else(|_| desired.clone());
+    let desired = cx.registry.with_defaults(desired).unwrap_or_else(|_| desired.clone());
     let bookkeeping = |path: &FieldPath| {
         stored::is_record(path)
             || path.matches("metadata.annotations[kubectl.kubernetes.io/last-applied-configuration]")

@@ -1,11 +1,11 @@
 //! Says why a rollout has not ended, and what to run next.
 
 use super::evidence::{Warnings, is_well};
-use crate::controllers::{Context, End, SetForecast, adoption};
 use crate::model::{Event, Health, InstanceView, Notice, Object, Pod, Reason, SetView, Stage, Volume, hint, name_some};
+use crate::sim::{Context, End, SetForecast};
 
 /// One set, and what the cluster says about it.
-pub(super) struct Case<'a> {
+pub struct Case<'a> {
     pub view: &'a SetView,
     pub head: &'a Object,
     pub warnings: Warnings<'a>,
@@ -47,6 +47,12 @@ impl Case<'_> {
         }
         let mut message = reason.message;
         let culprit = self.culprit();
+        // Between two attempts to pull a new image, a kubelet shows the old container as backing off.
+        let waiting = culprit.filter(|pod| matches!(pod.stage, Stage::Creating | Stage::Restarting));
+        if let Some((pod, image)) = waiting.and_then(|pod| Some((pod, self.warnings.unpulled(pod)?))) {
+            let notice = Notice::new(Reason::ImagePull, format!("pod {} cannot pull {image}", pod.name));
+            return self.quoting(notice.with_hint(self.way_out(pod, Reason::ImagePull)));
+        }
         if let Some(pod) = culprit.filter(|pod| !message.contains(pod.ailment())) {
             let ailment = if pod.stage == Stage::Terminating { "is past its grace period" } else { pod.ailment() };
             message += &format!("; pod {} {ailment}", pod.name);
@@ -121,7 +127,7 @@ fn describe(pod: &Pod, view: &SetView) -> String {
     hint::kubectl("describe pod", &view.set.namespace).arg(&pod.name).into()
 }
 
-pub(super) fn in_flight(view: &SetView) -> Notice {
+pub fn in_flight(view: &SetView) -> Notice {
     let busy = || view.instances.iter().filter(|instance| instance.health.is_in_flight());
     if let Some(waiting) = busy().find_map(|instance| instance.waiting.clone().or_else(|| held_by_finalizer(instance)))
     {
@@ -147,17 +153,17 @@ pub(super) fn in_flight(view: &SetView) -> Notice {
     )
 }
 
-pub(super) fn stranded(pod: &Pod) -> Notice {
+pub fn stranded(pod: &Pod) -> Notice {
     let node = pod.node.as_deref().unwrap_or_default();
     Notice::new(Reason::NotReady, format!("waiting for pod {}, whose node {node} does not answer", pod.name))
         .with_hint(hint::kubectl("describe node", "").arg(node))
 }
 
-pub(super) fn unexpanded(volume: &Volume) -> Notice {
+pub fn unexpanded(volume: &Volume) -> Notice {
     Notice::new(Reason::Pending, format!("waiting for the controller to expand persistentvolumeclaim/{}", volume.name))
 }
 
-pub(super) fn count_differs(view: &SetView) -> Notice {
+pub fn count_differs(view: &SetView) -> Notice {
     Notice::new(
         Reason::CountDiffers,
         format!("{} has {} of {} instances", view.title(), view.instances.len(), view.desired),
@@ -170,7 +176,7 @@ fn held_by_finalizer(instance: &InstanceView) -> Option<Notice> {
     Some(Notice::new(Reason::Finalizer, message).with_hint("check the controller that owns that finalizer"))
 }
 
-pub(super) fn not_ready(view: &SetView) -> Notice {
+pub fn not_ready(view: &SetView) -> Notice {
     let unready = || view.instances.iter().filter(|instance| instance.health != Health::Ready);
     let notice = Notice::new(
         Reason::NotReady,
@@ -183,12 +189,12 @@ pub(super) fn not_ready(view: &SetView) -> Notice {
 }
 
 /// What keeps the controller from a broken instance whose turn it is.
-pub(super) fn held_up(view: &SetView) -> Option<Notice> {
+pub fn held_up(view: &SetView) -> Option<Notice> {
     let mut due = view.instances.iter().filter(|instance| instance.pending.is_some() && instance.health.is_broken());
     due.find_map(|instance| instance.waiting.clone())
 }
 
-pub(super) fn next_step(view: &SetView, forecast: &SetForecast) -> Notice {
+pub fn next_step(view: &SetView, forecast: &SetForecast) -> Notice {
     let next = forecast.waves.iter().flatten().next();
     let what = next.map(|step| format!("{} {}", step.action.name(), step.instance.as_deref().unwrap_or("an instance")));
     Notice::new(
@@ -198,7 +204,7 @@ pub(super) fn next_step(view: &SetView, forecast: &SetForecast) -> Notice {
 }
 
 /// Why the outdated instances of a set have not been started on.
-pub(super) fn why_waiting(view: &SetView, forecast: &SetForecast) -> Option<Notice> {
+pub fn why_waiting(view: &SetView, forecast: &SetForecast) -> Option<Notice> {
     let outdated = view.instances.iter().any(|instance| !instance.updated && instance.health != Health::Terminating);
     let down = view.instances.len() - view.ready() + view.desired.saturating_sub(view.instances.len());
     let none_planned = view.instances.iter().all(|instance| instance.pending.is_none());
@@ -213,17 +219,17 @@ pub(super) fn why_waiting(view: &SetView, forecast: &SetForecast) -> Option<Noti
     }
 }
 
-pub(super) fn unowned(view: &SetView) -> Option<Notice> {
+pub fn unowned(view: &SetView, cx: Context) -> Option<Notice> {
     let names = name_some(view.unowned.iter().map(ToString::to_string));
     let message = format!("{} does not own {names}", view.set);
-    let hint = match adoption::adopter_kinds().any(|kind| kind.matches(&view.set.api_version, &view.set.kind)) {
+    let hint = match cx.registry.of_kind(&view.set.api_version, &view.set.kind).is_some_and(|it| it.layout().adopts) {
         true => hint::plugin("adopt", &view.set).into(),
         false => "the set takes a pod that matches its selector and has no other controller".to_owned(),
     };
     (!view.unowned.is_empty()).then(|| Notice::new(Reason::UnownedMembers, message).with_hint(hint))
 }
 
-pub(super) fn being_deleted(object: &Object) -> Notice {
+pub fn being_deleted(object: &Object) -> Notice {
     let notice = Notice::new(Reason::BeingDeleted, format!("{object} is being deleted"));
     match &object.meta().finalizers[..] {
         [] => notice,
@@ -232,7 +238,7 @@ pub(super) fn being_deleted(object: &Object) -> Notice {
 }
 
 /// Why no further instance may be taken down.
-pub(super) fn budget_used(view: &SetView) -> Notice {
+pub fn budget_used(view: &SetView) -> Notice {
     let down = || view.instances.iter().filter(|instance| instance.health != Health::Ready);
     let used = format!("maxUnavailable {} of {} is used up", view.budget, view.title());
     match down().flat_map(|instance| &instance.pods).find(|pod| pod.health.is_broken()) {

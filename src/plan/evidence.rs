@@ -17,7 +17,7 @@ const KUBELET_RETRY: i64 = 10;
 const MOST_QUOTED: usize = 3;
 
 /// The Warning events on the owners, the set, and the instances, pods and claims that are not well. The newest first.
-pub(super) struct Warnings<'a>(Vec<&'a Event>);
+pub struct Warnings<'a>(Vec<&'a Event>);
 
 impl<'a> Warnings<'a> {
     pub fn about(view: &SetView, events: &'a [Event]) -> Self {
@@ -68,6 +68,15 @@ impl<'a> Warnings<'a> {
         self.0.iter().copied().find(|event| event.is_failure())
     }
 
+    /// The image of this pod that its node could not pull.
+    pub fn unpulled<'p>(&self, pod: &'p Pod) -> Option<&'p String> {
+        let is_told = |image: &&String| {
+            let said = format!("Failed to pull image {image:?}");
+            self.0.iter().any(|event| event.uid == pod.uid && event.message.starts_with(&said))
+        };
+        pod.images.iter().find(is_told)
+    }
+
     /// Whether one has come again and again for `seconds` while nothing in `sets` moved or was at work.
     pub fn have_lasted(&self, seconds: i64, sets: &[SetView]) -> bool {
         let pods = || sets.iter().flat_map(|set| &set.instances).flat_map(|instance| &instance.pods);
@@ -105,21 +114,21 @@ impl<'a> Warnings<'a> {
     }
 }
 
-pub(super) fn is_well(pod: &Pod) -> bool {
+pub fn is_well(pod: &Pod) -> bool {
     pod.health == Health::Ready && pod.refused_resize.is_none()
 }
 
 /// The pods that are under way on a node that has stopped answering.
 ///
 /// Only pods that were ready are marked when a node is lost, so their neighbours speak for the others.
-pub(super) fn stranded(sets: &[SetView]) -> impl Iterator<Item = &Pod> {
+pub fn stranded(sets: &[SetView]) -> impl Iterator<Item = &Pod> {
     let pods = || sets.iter().flat_map(|set| &set.instances).flat_map(|instance| &instance.pods).map(|pod| &**pod);
     let lost: HashSet<_> = pods().filter(|pod| pod.is_cut_off).filter_map(|pod| pod.node.as_ref()).collect();
     pods().filter(move |pod| pod.health.is_in_flight() && pod.node.as_ref().is_some_and(|node| lost.contains(node)))
 }
 
 /// A bound claim whose capacity is still below what it asks for.
-pub(super) fn growing_claim(view: &SetView, snapshot: &Snapshot) -> Option<Notice> {
+pub fn growing_claim(view: &SetView, snapshot: &Snapshot) -> Option<Notice> {
     view.resized_claims.iter().filter_map(|name| snapshot.get(&CLAIM, &view.set.namespace, name)).find_map(|claim| {
         let value = claim.to_value();
         let (asked, has) =

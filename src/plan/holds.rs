@@ -1,21 +1,21 @@
 //! Keeps a pause or canary what the user made it, through changes that do not name it.
 
-use super::{Family, after_writes};
-use crate::controllers::hold::{self, Count, Holding};
-use crate::controllers::{self, Context, Tier, require_controller};
+use super::Family;
 use crate::model::{Draft, Edit, InstanceView, Object, Request, Result, SetView};
+use crate::sim::hold::{self, Count, Holding};
+use crate::sim::{Context, Tier};
 
 /// Fits each canary to the drafted count, and ends one that an undo takes back.
-pub(super) fn adjust(head: &Object, requests: &[Request], draft: &mut Draft, cx: Context) -> Result<()> {
-    let controller = require_controller(head)?;
-    let sets = controllers::all().filter(|each| each.tier() == Tier::Set);
-    let children = sets.flat_map(|each| cx.snapshot.children(head, each.kind()));
+pub fn adjust(head: &Object, requests: &[Request], draft: &mut Draft, cx: Context) -> Result<()> {
+    let controller = cx.registry.require(head)?;
+    let sets = cx.registry.workloads().filter(|each| each.layout().tier == Tier::Set);
+    let children = sets.flat_map(|each| cx.snapshot.children(head, each.layout().kind));
     let is_held = [head].into_iter().chain(children).any(hold::is_recorded_on);
     if !is_held || cx.snapshot.find(&head.reference()).is_none() {
         return Ok(());
     }
-    let after = after_writes(cx.snapshot, &draft.writes()?)?;
-    let desired = Family::find(&head.reference(), &after)?.object;
+    let after = cx.registry.after(cx.snapshot, &draft.writes()?)?;
+    let desired = Family::find(&head.reference(), Context { snapshot: &after, ..cx })?.object;
     let (before, after) =
         (controller.observe(head, cx)?, controller.observe(&desired, Context { snapshot: &after, ..cx })?);
     let asks = |test: fn(&Edit) -> bool| requests.iter().any(|it| matches!(it, Request::Edit(edit) if test(edit)));

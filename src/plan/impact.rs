@@ -1,10 +1,10 @@
 //! How much is out of service, wave by wave.
 
-use crate::controllers::SetForecast;
 use crate::model::{Action, Impact, Resources, Step};
+use crate::sim::SetForecast;
 
 /// Follows some sets through their waves.
-pub(super) struct Meter {
+pub struct Meter {
     impact: Impact,
     ready: usize,
     /// What has stopped serving since the start. Surge and repairs make it negative.

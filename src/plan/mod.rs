@@ -1,23 +1,20 @@
 //! Plans, verdicts and next steps: pure functions of a snapshot.
 
 mod assemble;
-mod diagnosis;
+pub mod diagnosis;
 mod evidence;
 pub mod gates;
-pub mod guard;
 mod holds;
 mod impact;
+pub mod other_writers;
 mod patience;
 mod progress;
 mod reads;
-pub mod restart;
 mod revert;
-mod route;
+pub mod route;
 mod scope;
 mod status;
-pub mod target;
-pub mod undo;
-mod volumes;
+pub mod volumes;
 mod warnings;
 
 pub use assemble::assemble;
@@ -29,9 +26,10 @@ pub use scope::{Family, Scope};
 pub use status::{overdue, status};
 
 use std::collections::HashSet;
+use std::rc::Rc;
 
-use crate::controllers::{Change, Context, End, SetForecast, require_controller};
-use crate::model::{Intent, Object, Plan, Result, Snapshot, Write};
+use crate::model::{ChangeSet, Intent, Object, Plan, Result};
+use crate::sim::{self, Change, Context, End, SetForecast};
 
 /// A plan, and what to follow once it is written.
 #[derive(Debug, Clone)]
@@ -43,14 +41,23 @@ pub struct Planned {
     pub stepwise: usize,
 }
 
-/// What the intent would write, and what the controllers would then do.
-pub fn plan(intent: &Intent, cx: Context) -> Result<Planned> {
-    let routed = route::route(intent, cx)?;
-    let forecasts = routed.with_change(cx, |change| require_controller(change.desired)?.forecast(change, cx))?;
-    conclude(routed, forecasts, cx)
+/// What the intents would write, and what the controllers would do once all of that is written.
+pub fn plan(intents: &[Intent], cx: Context) -> Result<Vec<Planned>> {
+    let (mut changes, mut targets) = (Rc::<ChangeSet>::default(), Vec::new());
+    for intent in intents {
+        let routed = route::route(intent, &changes, cx)?;
+        routed.writes.iter().for_each(|write| Rc::make_mut(&mut changes).insert(write.clone()));
+        targets.push(routed);
+    }
+    for write in targets.iter_mut().flat_map(|routed| &mut routed.writes) {
+        *write = changes.get(write.object()).unwrap_or(write).clone();
+    }
+    let after = cx.registry.after(cx.snapshot, changes.writes())?;
+    let forecasts = sim::forecast_all(targets.iter().map(|routed| routed.change(&after, cx)), cx)?;
+    targets.into_iter().zip(forecasts).map(|(routed, forecasts)| conclude(routed, forecasts, cx)).collect()
 }
 
-fn conclude(routed: route::Routed, mut forecasts: Vec<SetForecast>, cx: Context) -> Result<Planned> {
+pub fn conclude(routed: route::Routed, mut forecasts: Vec<SetForecast>, cx: Context) -> Result<Planned> {
     judge_volumes(&routed, &mut forecasts, cx)?;
     if let Some(doomed) = [&routed.scope.target, &routed.head.reference()]
         .into_iter()
@@ -78,7 +85,7 @@ fn conclude(routed: route::Routed, mut forecasts: Vec<SetForecast>, cx: Context)
     if let Some(first) = shown.first_mut() {
         first.assumptions.extend(warnings::unread(cx.snapshot));
     }
-    let mut plan = assemble(routed.scope.target.clone(), shown, routed.writes);
+    let mut plan = assemble(routed.scope.target.clone(), shown, routed.writes, cx);
     plan.warnings.splice(0..0, routed.warnings);
     Ok(Planned { plan, scope, stepwise: 0 })
 }
@@ -124,30 +131,6 @@ fn touched_sets(routed: &route::Routed, forecasts: &[SetForecast], cx: Context) 
 }
 
 /// What the controllers still have to do for `object`.
-fn pending(object: &Object, cx: Context) -> Result<Vec<SetForecast>> {
-    require_controller(object)?.forecast(no_change(object, cx), cx)
-}
-
-fn no_change<'a>(object: &'a Object, cx: Context<'a>) -> Change<'a> {
-    Change { live: Some(object), desired: object, after: cx.snapshot }
-}
-
-/// The snapshot as the writes leave it, before any controller has acted.
-pub fn after_writes(snapshot: &Snapshot, writes: &[Write]) -> Result<Snapshot> {
-    let mut after = snapshot.clone();
-    for write in writes {
-        match write {
-            Write::Create(desired) | Write::Patch { desired, .. } => after.insert(with_defaults(desired)?),
-            Write::Delete { live, .. } => drop(after.remove(&live.reference())),
-        }
-    }
-    Ok(after)
-}
-
-/// The object as the API server would store it.
-pub fn with_defaults(object: &Object) -> Result<Object> {
-    let Some(controller) = crate::controllers::controller_of(object) else { return Ok(object.clone()) };
-    let mut value = object.to_value();
-    controller.fill_defaults(&mut value);
-    Object::from_value(&value)
+pub fn pending(object: &Object, cx: Context) -> Result<Vec<SetForecast>> {
+    sim::forecast(Change::none(object, cx), cx)
 }

@@ -45,19 +45,12 @@ impl Patience {
         Self { is_watching: true, ..Self::one_look(deadline) }
     }
 
-    pub(super) fn is_watching(&self) -> bool {
+    pub fn is_watching(&self) -> bool {
         self.is_watching
     }
 
     /// Takes in one look. `is_slow` says that something beside the pods is known to be at work.
-    pub(super) fn note(
-        &mut self,
-        generation: i64,
-        sets: &[SetView],
-        events: &[Event],
-        is_slow: bool,
-        now: Option<Timestamp>,
-    ) {
+    pub fn note(&mut self, generation: i64, sets: &[SetView], events: &[Event], is_slow: bool, now: Option<Timestamp>) {
         let Some(now) = now.filter(|_| self.is_watching) else { return };
         self.now = now.as_second();
         self.reach(generation);
@@ -127,7 +120,7 @@ impl Patience {
     }
 
     /// Whether a failing pod has had its time.
-    pub(super) fn has_run_out_for(&self, pod: &Pod, has_clock: bool) -> bool {
+    pub fn has_run_out_for(&self, pod: &Pod, has_clock: bool) -> bool {
         match pod.trouble.as_ref().or(pod.refused_resize.as_ref()) {
             Some(trouble) if trouble.outlook == Outlook::Hopeless => true,
             // A snapshot's timers have run out, but for the moment that a new volume takes.
@@ -144,13 +137,13 @@ impl Patience {
     }
 
     /// `is_broken` says that a pod is known to be in the way, so that no controller needs time.
-    pub(super) fn has_run_out(&self, is_broken: bool) -> bool {
+    pub fn has_run_out(&self, is_broken: bool) -> bool {
         self.is_watching
             && self.standstill() >= if is_broken { self.deadline } else { self.deadline.max(SHORTEST_STANDSTILL) }
     }
 
     /// For how many seconds a warning must have been repeated for one look to go by it.
-    pub(super) fn proof_by_warning(&self, has_clock: bool) -> Option<i64> {
+    pub fn proof_by_warning(&self, has_clock: bool) -> Option<i64> {
         (!self.is_watching).then_some(if has_clock { self.deadline.max(REPEATED) } else { REPEATED })
     }
 }

@@ -1,7 +1,8 @@
 //! What must be read for a target.
 
-use crate::controllers::{Context, Tier, autoscaler, controller_of, kind_of};
+use super::other_writers;
 use crate::model::{CLAIM, Intent, Object, Read, Request};
+use crate::sim::{Context, Tier};
 
 /// All that follows from what is in the snapshot so far. Ask again until nothing is new.
 pub fn reads(object: &Object, cx: Context) -> Vec<Read> {
@@ -9,14 +10,17 @@ pub fn reads(object: &Object, cx: Context) -> Vec<Read> {
     let owners = cx.snapshot.owner_chain(object).owners;
     let mut reads = Vec::new();
     for (height, member) in [object].into_iter().chain(&owners).enumerate() {
-        let Some(controller) = controller_of(member) else { break };
-        reads.push(Read { optional: height > 0, ..Read::named(*controller.kind(), member.namespace(), member.name()) });
+        let Some(controller) = cx.registry.of(member) else { break };
+        reads.push(Read {
+            optional: height > 0,
+            ..Read::named(*controller.layout().kind, member.namespace(), member.name())
+        });
         if let Some((owner, kind)) =
-            member.controller().and_then(|owner| Some((owner, kind_of(&owner.api_version, &owner.kind)?)))
+            member.controller().and_then(|owner| Some((owner, cx.registry.kind(&owner.api_version, &owner.kind)?)))
         {
             reads.push(Read::named(*kind, member.namespace(), &owner.name).optional());
         }
-        if height == 0 || controller_of(object).is_some_and(|own| own.tier() != Tier::Instance) {
+        if height == 0 || cx.registry.of(object).is_some_and(|own| own.layout().tier != Tier::Instance) {
             reads.extend(controller.reads(member, cx));
         }
     }
@@ -34,10 +38,10 @@ pub fn reads_for(intent: &Intent, cx: Context) -> Vec<Read> {
     let mut all: Vec<_> = cx.snapshot.find(&intent.target).map(|live| reads(live, cx)).unwrap_or_default();
     for manifest in manifests {
         all.extend(reads(&manifest, cx));
-        all.extend(controller_of(&manifest).into_iter().flat_map(|controller| controller.reads(&manifest, cx)));
+        all.extend(cx.registry.of(&manifest).into_iter().flat_map(|controller| controller.reads(&manifest, cx)));
     }
     if !intent.requests.is_empty() {
-        all.extend(autoscaler::reads(&intent.target.namespace));
+        all.extend(other_writers::autoscaler_reads(&intent.target.namespace));
     }
     all
 }

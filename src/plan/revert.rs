@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::controllers::controller_of;
 use crate::model::value::{items, text};
-use crate::model::{FieldChange, FieldPath, Notice, Object, Reason, Segment, Snapshot, Write, diff};
+use crate::model::{FieldChange, FieldPath, Notice, Object, Reason, Segment, Write, diff};
+use crate::sim::Context;
 
 /// A patch that the server has stored.
 #[derive(Debug, Clone)]
@@ -16,7 +16,7 @@ pub struct Landed {
 
 impl Landed {
     pub fn new(before: &Object, stored: Object) -> Self {
-        let paths = spec_changes(before, &stored).into_iter().map(|change| change.path).collect();
+        let paths = diff::of_specs(before, &stored).into_iter().map(|change| change.path).collect();
         Self { stored, paths }
     }
 
@@ -25,14 +25,15 @@ impl Landed {
     }
 
     /// Names the first later change that takes this one back or leaves it no instance, and who made it.
-    pub fn reverted(&self, snapshot: &Snapshot) -> Option<Notice> {
-        let now = snapshot
+    pub fn reverted(&self, cx: Context) -> Option<Notice> {
+        let now = cx
+            .snapshot
             .find(&self.stored.reference())
             .filter(|now| now.meta().generation > self.stored.meta().generation)?;
         let is_routine = |change: &FieldChange| {
-            is_respelling(change) || controller_of(now).is_some_and(|controller| controller.completes(now, change))
+            is_respelling(change) || cx.registry.of(now).is_some_and(|controller| controller.completes(now, change))
         };
-        let mut theirs = spec_changes(&self.stored, now).into_iter().filter(|change| !is_routine(change));
+        let mut theirs = diff::of_specs(&self.stored, now).into_iter().filter(|change| !is_routine(change));
         let undone = theirs.find(|theirs| self.paths.iter().any(|ours| undoes(theirs, ours)))?;
         let who = writer_of(&self.stored, now, &undone.path).unwrap_or("another client");
         let what = match (&undone.from, &undone.to) {
@@ -45,10 +46,6 @@ impl Landed {
         let message = format!("{who} {what} after this command's write");
         Some(Notice::new(Reason::Reverted, message).with_hint("make the change in whatever manages that field"))
     }
-}
-
-fn spec_changes(old: &Object, new: &Object) -> Vec<FieldChange> {
-    diff::changes("spec", &old.value()["spec"], &new.value()["spec"])
 }
 
 fn undoes(theirs: &FieldChange, ours: &FieldPath) -> bool {

@@ -1,17 +1,19 @@
 //! From an intent to writes, on the objects where they last.
 
+use std::rc::Rc;
+
 use serde_json::Value;
 
-use super::{Family, Scope, after_writes, holds, warnings, with_defaults};
-use crate::controllers::hold::{Applied, Holding};
-use crate::controllers::{Change, Context, require_controller};
+use super::{Family, Scope, holds, warnings};
 use crate::manifest;
 use crate::model::{
-    Draft, Edit, FieldChange, FieldPath, Intent, Notice, Object, Problem, Reason, Request, Result, Write, diff,
-    name_some, value,
+    ChangeSet, Draft, Edit, FieldChange, FieldPath, Intent, Notice, Object, Problem, Reason, Request, Result, Snapshot,
+    Write, diff, name_some, value,
 };
+use crate::sim::hold::{Applied, Holding};
+use crate::sim::{Change, Context, Layout};
 
-pub(super) struct Routed {
+pub struct Routed {
     /// The object whose controller is asked for the forecast.
     pub head: Object,
     pub scope: Scope,
@@ -29,33 +31,38 @@ impl Routed {
         written.unwrap_or(&self.head)
     }
 
-    pub fn with_change<T>(&self, cx: Context, ask: impl FnOnce(Change) -> Result<T>) -> Result<T> {
-        let after = after_writes(cx.snapshot, &self.writes)?;
+    pub fn change<'a>(&'a self, after: &'a Snapshot, cx: Context<'a>) -> Change<'a> {
         let name = self.head.reference();
-        ask(Change { live: cx.snapshot.find(&name), desired: after.find(&name).unwrap_or(&self.head), after: &after })
+        Change { live: cx.snapshot.find(&name), desired: after.find(&name).unwrap_or(&self.head), after }
     }
 }
 
-pub(super) fn route(intent: &Intent, cx: Context) -> Result<Routed> {
+pub fn route(intent: &Intent, earlier: &Rc<ChangeSet>, cx: Context) -> Result<Routed> {
     // A manifest names no UID; the plan is about the object that now has its name.
     let live = cx.snapshot.find(&intent.target).filter(|_| intent.target.uid.is_none());
     let scope = Scope::new(live.map_or_else(|| intent.target.clone(), Object::reference), intent.part.clone());
     let creation = match intent.requests.first() {
-        Some(Request::Apply(manifest)) if cx.snapshot.find(&intent.target).is_none() => Some(new_object(manifest)?),
+        Some(Request::Apply(manifest)) if cx.snapshot.find(&intent.target).is_none() => Some(new_object(manifest, cx)?),
         _ => None,
     };
     let family = match &creation {
         Some(object) => Family { object: object.clone(), head: object.clone(), foreign_owner: None },
-        None => Family::find(&intent.target, cx.snapshot)?,
+        None => Family::find(&intent.target, cx)?,
     };
     check_current_replicas(intent, &scope, cx)?;
-    let mut router =
-        Router { intent, family: &family, scope: &scope, cx, draft: Draft::default(), on_object: intent.direct };
+    let mut router = Router {
+        intent,
+        family: &family,
+        scope: &scope,
+        cx,
+        draft: Draft::after(earlier.clone()),
+        on_object: intent.direct,
+    };
     creation.iter().for_each(|object| router.draft.create(object));
     intent.requests.iter().try_for_each(|request| router.take(request))?;
     let Router { mut draft, on_object, .. } = router;
     holds::adjust(if on_object { &family.object } else { &family.head }, &intent.requests, &mut draft, cx)?;
-    let writes = effective(draft.writes()?)?;
+    let writes = effective(draft.writes()?, cx)?;
     warnings::check_writes(&writes, &family, &mut draft, cx)?;
     let (head, scope) =
         if on_object { (family.object, scope) } else { (family.head.clone(), scope.within(&family, cx)?) };
@@ -80,7 +87,7 @@ impl Router<'_> {
             Request::Apply(manifest) => {
                 let desired = self.merge_manifest(manifest)?;
                 self.replace(desired)?;
-                let controller = require_controller(object)?;
+                let controller = self.cx.registry.require(object)?;
                 let converted = controller.convert(manifest, object)?;
                 let last = manifest::last_applied(object.value())?;
                 // The last manifest may be of another version of the API too.
@@ -120,12 +127,12 @@ impl Router<'_> {
             return Err(Problem::usage(format!("{} has several parts, each with its own count", self.family.object))
                 .with_hint("pick one with --role or --component"));
         }
-        require_controller(object)?.edit(object, part.as_deref(), edit, &mut self.draft, self.cx)
+        self.cx.registry.require(object)?.edit(object, part.as_deref(), edit, &mut self.draft, self.cx)
     }
 
     fn merge_manifest(&mut self, manifest: &Value) -> Result<Value> {
         let object = &self.family.object;
-        let converted = require_controller(object)?.convert(manifest, object)?;
+        let converted = self.cx.registry.require(object)?.convert(manifest, object)?;
         let manifest = converted.as_ref().unwrap_or(manifest);
         let (given, stored) = (value::text(&manifest["metadata"]["resourceVersion"]), &object.meta().resource_version);
         if !given.is_empty() && !stored.is_empty() && given != stored {
@@ -143,9 +150,9 @@ impl Router<'_> {
             );
             return Err(Problem::error(message).with_hint(format!("convert the manifest to {}", object.version())));
         }
-        let applied =
-            manifest::apply(Some(self.draft.current(object)), manifest, &require_controller(object)?.shape(object))?;
-        let kept = not_defaults(object, &applied.desired, manifest, applied.kept)?;
+        let layout = self.cx.registry.require(object)?.layout();
+        let applied = manifest::apply(Some(self.draft.current(object)), manifest, &(layout.shape)(object))?;
+        let kept = not_defaults(layout, &applied.desired, manifest, applied.kept);
         if !kept.is_empty() {
             let message = format!(
                 "{object} has no last-applied annotation, so these fields stay although the manifest lacks them: {}",
@@ -160,7 +167,7 @@ impl Router<'_> {
 
     fn lead_to(&self, edits: &[Edit], desired: &Object) -> Result<bool> {
         let (object, mut trial) = (&self.family.object, Draft::default());
-        let controller = require_controller(object)?;
+        let controller = self.cx.registry.require(object)?;
         let is_made = edits.iter().all(|edit| controller.edit(object, None, edit, &mut trial, self.cx).is_ok());
         Ok(is_made && diff::same(&trial.current(object)["spec"], &desired.value()["spec"]))
     }
@@ -169,8 +176,8 @@ impl Router<'_> {
     fn replace(&mut self, desired: Value) -> Result<()> {
         let object = &self.family.object;
         if self.family.is_owned() && !self.on_object {
-            let filled = with_defaults(&Object::from_value(&desired)?)?;
-            let changes = diff::changes("spec", &object.value()["spec"], &filled.value()["spec"]);
+            let filled = self.cx.registry.with_defaults(&Object::from_value(&desired)?)?;
+            let changes = diff::of_specs(object, &filled);
             let edits = |narrow| changes.iter().map(|change| as_edit(change, narrow)).collect::<Option<Vec<_>>>();
             // An image goes to every container of that name, unless that would change more than was asked.
             let edits = match edits(false) {
@@ -187,17 +194,19 @@ impl Router<'_> {
     }
 }
 
-fn new_object(manifest: &Value) -> Result<Object> {
+fn new_object(manifest: &Value, cx: Context) -> Result<Object> {
     let object = Object::from_value(manifest)?;
-    Object::from_value(&manifest::apply(None, manifest, &require_controller(&object)?.shape(&object))?.desired)
+    Object::from_value(
+        &manifest::apply(None, manifest, &(cx.registry.require(&object)?.layout().shape)(&object))?.desired,
+    )
 }
 
 /// Leaves out the fields that the server would fill in again anyway.
-fn not_defaults(object: &Object, merged: &Value, manifest: &Value, kept: Vec<FieldPath>) -> Result<Vec<FieldPath>> {
+fn not_defaults(layout: Layout, merged: &Value, manifest: &Value, kept: Vec<FieldPath>) -> Vec<FieldPath> {
     let mut alone = manifest.clone();
-    require_controller(object)?.fill_defaults(&mut alone);
+    (layout.fill_defaults)(&mut alone);
     let differing = diff::changes("spec", &alone["spec"], &merged["spec"]);
-    Ok(kept.into_iter().filter(|path| differing.iter().any(|change| change.path.starts_with(path))).collect())
+    kept.into_iter().filter(|path| differing.iter().any(|change| change.path.starts_with(path))).collect()
 }
 
 /// The edit that makes the same change through an owner. A `narrow` one names the container's component too.
@@ -213,20 +222,20 @@ fn as_edit(change: &FieldChange, narrow: bool) -> Option<Edit> {
 }
 
 /// Drops a patch that only takes away what the server puts back.
-fn effective(writes: Vec<Write>) -> Result<Vec<Write>> {
+fn effective(writes: Vec<Write>, cx: Context) -> Result<Vec<Write>> {
     let mut kept = Vec::new();
     for write in writes {
         match &write {
-            Write::Patch { live, desired } if changes_nothing(live, desired)? => {}
+            Write::Patch { live, desired } if changes_nothing(live, desired, cx)? => {}
             _ => kept.push(write),
         }
     }
     Ok(kept)
 }
 
-fn changes_nothing(live: &Object, desired: &Object) -> Result<bool> {
+fn changes_nothing(live: &Object, desired: &Object, cx: Context) -> Result<bool> {
     let stored = |object| -> Result<Value> {
-        let mut value = with_defaults(object)?.to_value();
+        let mut value = cx.registry.with_defaults(object)?.to_value();
         // A plain manifest in a snapshot stands for one that was applied already.
         if live.is_manifest() {
             manifest::forget_last_applied(&mut value);

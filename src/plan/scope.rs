@@ -1,7 +1,7 @@
 //! Which sets a command is about.
 
-use crate::controllers::{Context, Tier, controller_of, hints, require_controller};
-use crate::model::{Object, ObjectRef, OwnerRef, Problem, Read, Result, SetView, Snapshot, hint, name_some};
+use crate::model::{Object, ObjectRef, OwnerRef, Problem, Read, Result, SetView, hint, name_some};
+use crate::sim::{Context, Tier};
 
 /// A target, narrowed to some of its sets.
 #[derive(Debug, Clone, Default)]
@@ -25,20 +25,21 @@ pub struct Family {
 }
 
 impl Family {
-    pub fn of(object: &Object, snapshot: &Snapshot) -> Result<Self> {
-        let owners = snapshot.owner_chain(object).owners;
-        let top = owners.iter().take_while(|owner| controller_of(owner).is_some()).last().unwrap_or(object);
-        let head = if require_controller(object)?.tier() == Tier::Instance { object } else { top };
+    pub fn of(object: &Object, cx: Context) -> Result<Self> {
+        let owners = cx.snapshot.owner_chain(object).owners;
+        let top = owners.iter().take_while(|owner| cx.registry.of(owner).is_some()).last().unwrap_or(object);
+        let head = if cx.registry.require(object)?.layout().tier == Tier::Instance { object } else { top };
         Ok(Self { object: object.clone(), head: head.clone(), foreign_owner: top.controller().cloned() })
     }
 
-    pub fn find(target: &ObjectRef, snapshot: &Snapshot) -> Result<Self> {
-        let object = snapshot.find(target).filter(|object| target.uid.as_ref().is_none_or(|uid| uid == object.uid()));
+    pub fn find(target: &ObjectRef, cx: Context) -> Result<Self> {
+        let object =
+            cx.snapshot.find(target).filter(|object| target.uid.as_ref().is_none_or(|uid| uid == object.uid()));
         let gone = || {
             Problem::error(format!("{target} was deleted while this command ran"))
                 .with_hint(format!("see what is there with: {}", hint::kubectl("instance get", &target.namespace)))
         };
-        Self::of(object.ok_or_else(gone)?, snapshot)
+        Self::of(object.ok_or_else(gone)?, cx)
     }
 
     pub fn is_owned(&self) -> bool {
@@ -60,14 +61,14 @@ impl Scope {
         if !family.is_owned() || self.sets.is_some() {
             return Ok(self.clone());
         }
-        let own = require_controller(&family.object)?.observe(&family.object, cx)?;
+        let own = cx.registry.require(&family.object)?.observe(&family.object, cx)?;
         Ok(Self { sets: Some(own.into_iter().map(|view| view.set.name).collect()), ..self.clone() })
     }
 
     /// The sets in scope, as the head of the family sees them.
     pub fn views(&self, cx: Context) -> Result<Vec<SetView>> {
-        let family = Family::find(&self.target, cx.snapshot)?;
-        let all = require_controller(&family.head)?.observe(&family.head, cx)?;
+        let family = Family::find(&self.target, cx)?;
+        let all = cx.registry.require(&family.head)?.observe(&family.head, cx)?;
         self.within(&family, cx)?.pick(all, |view| (&view.set.name, view.role.as_deref()), &[])
     }
 
@@ -80,14 +81,15 @@ impl Scope {
         roles.dedup();
         if roles.is_empty() {
             let message = format!("{} no longer asks for {}", family.head, family.object);
-            return Err(Problem::error(message)
-                .with_hint(format!("see its sets with: {}", hints::command("get", &family.head))));
+            return Err(
+                Problem::error(message).with_hint(format!("see its sets with: {}", hint::on("get", &family.head)))
+            );
         }
         Ok(roles.pop().flatten().filter(|_| roles.is_empty()))
     }
 
     /// Keeps the items in scope, and those named in `also`. `key` gives an item's set name and role.
-    pub(super) fn pick<T>(
+    pub fn pick<T>(
         &self,
         items: Vec<T>,
         key: impl Fn(&T) -> (&String, Option<&str>),

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use super::diagnosis::{self, Case};
 use super::evidence::{self, Warnings};
-use super::{Family, Patience, Scope, pending, restart, volumes};
-use crate::controllers::{Context, End, SetForecast};
+use super::{Family, Patience, Scope, pending, volumes};
 use crate::model::{Event, Fate, Health, InstanceView, Log, Notice, Pod, Reason, Result, SetView, State, Status};
+use crate::sim::{Context, End, SetForecast};
 
 /// A controller that has work and has done nothing for this many seconds is late.
 const SILENCE: i64 = 10;
@@ -20,7 +20,7 @@ struct Verdict {
 
 /// The status of a scope, and how many waves are still to start.
 pub fn status(scope: &Scope, cx: Context, patience: &mut Patience) -> Result<(Status, usize)> {
-    let family = Family::find(&scope.target, cx.snapshot)?;
+    let family = Family::find(&scope.target, cx)?;
     let mut forecasts: HashMap<_, _> =
         pending(&family.head, cx)?.into_iter().map(|set| (set.name.clone(), set)).collect();
     let mut sets = scope.views(cx)?;
@@ -39,13 +39,13 @@ pub fn status(scope: &Scope, cx: Context, patience: &mut Patience) -> Result<(St
         let case = Case { view, head: &family.head, warnings: Warnings::about(view, &events), cx };
         verdicts.push(Judge { case, sets: &sets, forecast, growing, patience }.verdict());
         waiting.extend(diagnosis::why_waiting(view, forecast).map(|why| (view.set.name.clone(), why)));
-        warnings.extend(diagnosis::unowned(view));
+        warnings.extend(diagnosis::unowned(view, cx));
         if patience.standstill() >= SILENCE && has_steps(forecast) && !is_busy(view) {
             warnings.extend(forecast.warnings.iter().cloned());
         }
     }
     warnings.extend(sets.iter().filter_map(|view| volumes::terminating_claims(view, cx.snapshot)));
-    warnings.extend(restart::open_restarts(&sets, cx));
+
     if family.object.is_terminating() {
         verdicts.push(Verdict::new(State::Stuck, diagnosis::being_deleted(&family.object)));
     }
@@ -64,7 +64,7 @@ pub fn status(scope: &Scope, cx: Context, patience: &mut Patience) -> Result<(St
 
 /// For a command that waits between its own steps: why it should give up, once the deadline says so.
 pub fn overdue(scope: &Scope, why: &Notice, cx: Context, patience: &mut Patience) -> Result<Option<Notice>> {
-    let (head, sets) = (Family::find(&scope.target, cx.snapshot)?.head, scope.views(cx)?);
+    let (head, sets) = (Family::find(&scope.target, cx)?.head, scope.views(cx)?);
     let events = Event::all(cx.snapshot, head.namespace());
     patience.note(head.meta().generation, &sets, &events, false, cx.now);
     let is_unfinished = |view: &&SetView| view.lag.is_some() || view.ready() < view.desired;
@@ -192,7 +192,9 @@ impl Judge<'_> {
             _ if has_steps(forecast) => {
                 diagnosis::held_up(view).unwrap_or_else(|| diagnosis::next_step(view, forecast))
             }
-            _ if !view.unowned.is_empty() => return diagnosis::unowned(view).map(|why| (State::Stuck, why)),
+            _ if !view.unowned.is_empty() => {
+                return diagnosis::unowned(view, self.case.cx).map(|why| (State::Stuck, why));
+            }
             _ if view.ready() != view.instances.len() => diagnosis::not_ready(view),
             _ if view.instances.len() != view.desired && growing.is_none() => diagnosis::count_differs(view),
             _ => growing?,

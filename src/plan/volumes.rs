@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use crate::controllers::template::is_mounted;
-use crate::controllers::{End, SetForecast};
 use crate::model::value::{items, text};
 use crate::model::{
     Action, CLAIM, Fate, Health, Notice, Object, POD, Quantity, Reason, SetView, Snapshot, Volume, name_some,
 };
+use crate::pod::template::is_mounted;
+use crate::sim::{End, SetForecast};
 
 /// Adds the claims that pods lose as they are replaced: now, or once the pods that are left are.
 ///
 /// `later` says whether to list those too.
-pub(super) fn add_partings(forecast: &mut SetForecast, namespace: &str, later: bool, snapshot: &Snapshot) {
+pub fn add_partings(forecast: &mut SetForecast, namespace: &str, later: bool, snapshot: &Snapshot) {
     let pods = |action| -> HashSet<String> {
         let steps = forecast.waves.iter().flatten().flat_map(|step| &step.pods);
         steps.filter(|pod| pod.action == action).filter_map(|pod| pod.name.clone()).collect()
@@ -47,7 +47,7 @@ pub(super) fn add_partings(forecast: &mut SetForecast, namespace: &str, later: b
 }
 
 /// Adds what a change does to the claims that its templates name, and refuses to shrink one.
-pub(super) fn judge_templates(live: &Object, desired: &Object, forecasts: &mut [SetForecast], snapshot: &Snapshot) {
+pub fn judge_templates(live: &Object, desired: &Object, forecasts: &mut [SetForecast], snapshot: &Snapshot) {
     let (mut dropped, mut shrunk) = (BTreeSet::new(), Vec::new());
     pair_up(&live.value()["spec"], &desired.value()["spec"], &mut |old, new| {
         dropped.extend(dropped_claims(old, new));
@@ -70,7 +70,7 @@ pub(super) fn judge_templates(live: &Object, desired: &Object, forecasts: &mut [
 }
 
 /// The claims that a spec names outright, and that are therefore found by no label.
-pub(super) fn named_claims(spec: &Value) -> BTreeSet<&str> {
+pub fn named_claims(spec: &Value) -> BTreeSet<&str> {
     let mut found = BTreeSet::new();
     pair_up(spec, spec, &mut |holder, _| found.extend(items(&holder["volumes"]).iter().filter_map(claim_of)));
     found
@@ -131,7 +131,7 @@ fn shrunk_claims(old: &Value, new: &Value, namespace: &str, snapshot: &Snapshot)
 }
 
 /// A warning for the claims that are being deleted, which only the pods that mount them hold back.
-pub(super) fn terminating_claims(view: &SetView, snapshot: &Snapshot) -> Option<Notice> {
+pub fn terminating_claims(view: &SetView, snapshot: &Snapshot) -> Option<Notice> {
     let pods =
         view.instances.iter().flat_map(|instance| &instance.pods).filter(|pod| pod.health != Health::Terminating);
     let is_terminating =

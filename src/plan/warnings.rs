@@ -1,20 +1,20 @@
 //! Warnings that hold for every system.
 
-use super::{Family, with_defaults};
-use crate::controllers::{Context, SetForecast, autoscaler, controller_of, gitops};
+use super::{Family, other_writers};
 use crate::manifest;
 use crate::model::{
     Action, Draft, Notice, Object, Plan, Reason, Result, Select, SetPlan, Snapshot, Step, Write, diff, name_some,
 };
+use crate::sim::{Context, SetForecast};
 
 /// Checks each written object for misspelt fields, and for whatever would undo the write.
-pub(super) fn check_writes(writes: &[Write], family: &Family, draft: &mut Draft, cx: Context) -> Result<()> {
+pub fn check_writes(writes: &[Write], family: &Family, draft: &mut Draft, cx: Context) -> Result<()> {
     for write in writes {
         match write {
             Write::Create(desired) => check_fields(None, desired, draft, cx)?,
             Write::Patch { live, desired } => {
                 check_fields(Some(live), desired, draft, cx)?;
-                let desired = with_defaults(desired)?;
+                let desired = cx.registry.with_defaults(desired)?;
                 if !diff::same(&live.value()["spec"], &desired.value()["spec"]) {
                     check_owners(live, &desired, family, draft, cx);
                     check_autoscalers(live, &desired, draft, cx);
@@ -27,8 +27,8 @@ pub(super) fn check_writes(writes: &[Write], family: &Family, draft: &mut Draft,
 }
 
 fn check_fields(live: Option<&Object>, desired: &Object, draft: &mut Draft, cx: Context) -> Result<()> {
-    let Some(controller) = controller_of(desired) else { return Ok(()) };
-    let (shape, schema) = (controller.shape(desired), cx.snapshot.schema(controller.kind()));
+    let Some(controller) = cx.registry.of(desired) else { return Ok(()) };
+    let (shape, schema) = ((controller.layout().shape)(desired), cx.snapshot.schema(controller.layout().kind));
     manifest::check_types(desired.value(), &shape)?;
     // What the server has stored it knows, even if this release does not.
     let stored = live
@@ -49,7 +49,7 @@ fn check_fields(live: Option<&Object>, desired: &Object, draft: &mut Draft, cx: 
 
 fn check_owners(live: &Object, desired: &Object, family: &Family, draft: &mut Draft, cx: Context) {
     let reverted =
-        controller_of(live).map(|controller| controller.reverted_fields(live, desired, cx)).unwrap_or_default();
+        cx.registry.of(live).map(|controller| controller.reverted_fields(live, desired, cx)).unwrap_or_default();
     if let Some(owner) = live.controller().filter(|_| !reverted.is_empty()) {
         let top = cx.snapshot.owner_chain(live).owners.last().map_or(owner.to_string(), Object::to_string);
         let message =
@@ -62,7 +62,7 @@ fn check_owners(live: &Object, desired: &Object, family: &Family, draft: &mut Dr
         );
         draft.warn_of_revert(message, format!("make the change on {owner}"));
     }
-    if let Some(warning) = [&family.head, live].into_iter().find_map(gitops::warning) {
+    if let Some(warning) = [&family.head, live].into_iter().find_map(other_writers::delivery_warning) {
         draft.warn(warning);
     }
 }
@@ -70,7 +70,7 @@ fn check_owners(live: &Object, desired: &Object, family: &Family, draft: &mut Dr
 fn check_autoscalers(live: &Object, desired: &Object, draft: &mut Draft, cx: Context) {
     let replicas = &desired.value()["spec"]["replicas"];
     if *replicas != live.value()["spec"]["replicas"]
-        && let Some(scaler) = autoscaler::active_for(live, replicas, cx.snapshot)
+        && let Some(scaler) = other_writers::active_autoscaler(live, replicas, cx.snapshot)
     {
         draft.warn_of_revert(
             format!("{scaler} sets the count of {live} and will change it again"),
@@ -80,7 +80,7 @@ fn check_autoscalers(live: &Object, desired: &Object, draft: &mut Draft, cx: Con
 }
 
 /// What the plan had to do without.
-pub(super) fn unread(snapshot: &Snapshot) -> Option<Notice> {
+pub fn unread(snapshot: &Snapshot) -> Option<Notice> {
     let mut kinds: Vec<_> = snapshot
         .unreadable()
         .iter()
@@ -98,12 +98,12 @@ pub(super) fn unread(snapshot: &Snapshot) -> Option<Notice> {
 }
 
 /// Whether a set that is serving, and is meant to, has no ready instance at some moment.
-pub(super) fn has_outage(set: &SetPlan) -> bool {
+pub fn has_outage(set: &SetPlan) -> bool {
     set.impact.ready > 0 && set.impact.lowest_ready == 0
 }
 
 /// What a plan's impact calls for.
-pub(super) fn of_impact(plan: &Plan) -> Vec<Notice> {
+pub fn of_impact(plan: &Plan) -> Vec<Notice> {
     // Shards, and the groups of a set of groups, share a role.
     let is_unique = |role: &String| plan.sets.iter().filter(|set| set.role.as_ref() == Some(role)).count() == 1;
     let title = |set: &SetPlan| set.role.clone().filter(is_unique).unwrap_or_else(|| set.name.clone());
@@ -137,7 +137,7 @@ pub(super) fn of_impact(plan: &Plan) -> Vec<Notice> {
 }
 
 /// The first wave that leaves no majority of at least `fewest` voters.
-pub(super) fn lost_quorum(set: &SetForecast, fewest: usize) -> Option<Notice> {
+pub fn lost_quorum(set: &SetForecast, fewest: usize) -> Option<Notice> {
     let (mut total, mut up) = (set.voters.names.len(), set.voters.up);
     for (number, wave) in (1..).zip(set.waves.iter().filter(|_| total >= fewest).collect::<Vec<_>>()) {
         let votes = |step: &&Step| step.instance.as_ref().is_some_and(|name| set.voters.names.contains(name));

@@ -2,13 +2,14 @@
 
 use std::cell::Cell;
 
+use super::target::Target;
 use super::{Procedure, Proposal, Session};
-use crate::controllers::adoption::{self, Adoption, Release, Request};
-use crate::controllers::{Context, require_controller};
 use crate::manifest;
 use crate::model::{Kind, Next, Object, ObjectRef, Plan, Problem, Read, Result, Snapshot, Write, name_some};
-use crate::plan::target::Target;
 use crate::plan::{self, Planned, Scope};
+use crate::sim::Context;
+use crate::systems::REGISTRY;
+use crate::systems::adoption::{self, Adoption, Release, Request};
 
 /// How often a patch may leave its object as it was. Conflicts give up sooner.
 const MOST_REPEATS: usize = 16;
@@ -35,13 +36,13 @@ impl Handover {
         request.given = manifest.map(|manifest| applied(manifest, session.cx().snapshot)).transpose()?;
         // What the planner reads follows from the spec, which may have to be derived first.
         let desired = request.settle(session.cx())?.desired().clone();
-        let controller = require_controller(&desired)?;
+        let controller = REGISTRY.require(&desired)?;
         session.load(|cx| [with_family(&reads, &request.adopter, cx), controller.reads(&desired, cx)].concat()).await?;
         let cx = session.cx();
         let adoption = request.settle(cx)?;
         let outlook = adoption.outlook(cx)?;
         let target = adoption.desired().reference();
-        let mut plan = plan::assemble(target.clone(), outlook.forecasts, outlook.writes);
+        let mut plan = plan::assemble(target.clone(), outlook.forecasts, outlook.writes, cx);
         adoption.complete(&mut plan, cx)?;
         Ok(Self::new(with_family(&reads, &target, cx), plan, target, Steps::Adopt(Box::new(adoption)), cx))
     }
@@ -57,7 +58,7 @@ impl Handover {
             release = Release::settle(&target, heir, session.cx())?;
         }
         let cx = session.cx();
-        let mut plan = plan::assemble(target.clone(), Vec::new(), release.rehearse(cx.snapshot)?);
+        let mut plan = plan::assemble(target.clone(), Vec::new(), release.rehearse(cx.snapshot)?, cx);
         release.complete(&mut plan);
         let followed =
             release.heir_manifest().map(Object::from_value).transpose()?.map_or(target, |heir| heir.reference());
@@ -119,7 +120,7 @@ fn with_family(reads: &[Read], adopter: &ObjectRef, cx: Context) -> Vec<Read> {
 /// The adopter as `kubectl apply` would leave it.
 fn applied(manifest: &Object, snapshot: &Snapshot) -> Result<Object> {
     let live = snapshot.find(&manifest.reference()).map(adoption::lifted).transpose()?;
-    let shape = require_controller(manifest)?.shape(manifest);
+    let shape = (REGISTRY.require(manifest)?.layout().shape)(manifest);
     Object::from_value(&manifest::apply(live.as_ref().map(Object::value), manifest.value(), &shape)?.desired)
 }
 

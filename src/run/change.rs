@@ -4,9 +4,11 @@ use super::ending::describe;
 use super::procedure::{LOOK_AGAIN, keeps_changing};
 use super::{Console, DryRun, Followed, Proposal, Session, WriteOptions, check_rights, follow, step_through};
 use crate::cluster::{Guard, Written};
-use crate::controllers::hints;
-use crate::model::{Notice, Object, Plan, Problem, Read, Reason, Result, Status, Write, diff, name_some};
-use crate::plan::{Landed, Planned, Tracker, gates, guard};
+use crate::model::{
+    ChangeSet, Notice, Object, Plan, Problem, Read, Reason, Result, Status, Write, diff, hint, name_some,
+};
+use crate::plan::{Landed, Planned, Tracker, gates};
+use crate::procedures::guard;
 
 const MOST_ATTEMPTS: usize = 8;
 /// After this many conflicts a write is guarded by the spec alone: during a rollout, status never rests.
@@ -181,10 +183,16 @@ async fn write_all(
     console: &mut dyn Console,
 ) -> Result<Option<Write>> {
     let due = |each: &Planned| each.plan.writes.len() - if dry_run { 0 } else { each.stepwise };
-    let numbered = planned.iter().enumerate();
+    let (numbered, mut sent) = (planned.iter().enumerate(), ChangeSet::default());
     for (position, write) in
         numbered.flat_map(|(at, each)| each.plan.writes.iter().take(due(each)).map(move |it| (at, it)))
     {
+        // Targets below one owner share its write.
+        if !dry_run && sent.get(write.object()).is_some() {
+            progress.begun.push(position);
+            continue;
+        }
+        sent.insert(write.clone());
         match (session.write(write, guard, dry_run, console).await?, write) {
             (Written::Conflict, _) => return Ok(Some(write.clone())),
             (Written::Stored(stored), Write::Patch { live, desired }) => {
@@ -201,7 +209,7 @@ async fn write_all(
 
 /// A field behind a disabled feature gate is dropped without an error.
 fn dropped_fields(live: &Object, desired: &Object, stored: &Object) -> Option<Notice> {
-    let changes = |new: &Object| diff::changes("spec", &live.value()["spec"], &new.value()["spec"]);
+    let changes = |new: &Object| diff::of_specs(live, new);
     let kept = changes(stored);
     let mut dropped = changes(desired);
     dropped.retain(|sent| !sent.to.is_null() && kept.iter().all(|change| change.path != sent.path));
@@ -209,7 +217,7 @@ fn dropped_fields(live: &Object, desired: &Object, stored: &Object) -> Option<No
         format!("the server did not store {} of {stored}", name_some(dropped.iter().map(|change| &change.path)));
     (!dropped.is_empty()).then(|| {
         Notice::new(Reason::FieldDropped, message)
-            .with_hint(format!("see what follows without it: {}", hints::command("plan", stored)))
+            .with_hint(format!("see what follows without it: {}", hint::on("plan", stored)))
     })
 }
 

@@ -5,9 +5,10 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Console, Session};
-use crate::controllers::Context;
 use crate::model::{Event, Health, Notice, Object, POD, Read, Reason, Result, State, Status, redact};
-use crate::plan::{self, Landed, Patience, Scope, Tracker};
+use crate::plan::{Landed, Patience, Scope, Tracker};
+use crate::procedures;
+use crate::sim::Context;
 
 /// Deadlines and timers end without an event. Looking again sends no request.
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
@@ -30,11 +31,11 @@ impl Followed {
     }
 
     fn status(&mut self, cx: Context, patience: &mut Patience) -> Result<Status> {
-        let reverted = self.landed.iter().find_map(|landed| landed.reverted(cx.snapshot));
+        let reverted = self.landed.iter().find_map(|landed| landed.reverted(cx));
         // The role that was followed may be what they removed.
         let whole = Scope { part: None, ..self.scope.clone() };
         let (mut status, waves_left) =
-            plan::status(if reverted.is_some() { &whole } else { &self.scope }, cx, patience)?;
+            procedures::status(if reverted.is_some() { &whole } else { &self.scope }, cx, patience)?;
         if reverted.is_some() {
             (status.state, status.reason, status.log) = (State::Stuck, reverted, None);
         }
@@ -45,7 +46,10 @@ impl Followed {
 
 pub async fn look_once(session: &mut Session, scopes: &[Scope], progress_deadline: Duration) -> Result<Vec<Status>> {
     let look = |cx: Context| -> Result<Vec<_>> {
-        scopes.iter().map(|scope| Ok(plan::status(scope, cx, &mut Patience::one_look(progress_deadline))?.0)).collect()
+        scopes
+            .iter()
+            .map(|scope| Ok(procedures::status(scope, cx, &mut Patience::one_look(progress_deadline))?.0))
+            .collect()
     };
     let statuses = look(session.cx())?;
     if !session.is_live() || statuses.iter().all(|status| status.state < State::Progressing) {

@@ -10,6 +10,7 @@ mod procedure;
 mod proposal;
 mod rights;
 mod session;
+pub mod target;
 
 pub use adopt::{Handover, find_adopter};
 pub use change::change;

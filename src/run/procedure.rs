@@ -9,9 +9,9 @@ use super::ending::describe;
 use super::follow::explaining_reads;
 use super::{Console, Session};
 use crate::cluster::{Guard, Written};
-use crate::controllers::Context;
 use crate::model::{CONFIG_MAP, Next, Notice, Object, POD, Problem, ProblemKind, Read, Result, Write};
 use crate::plan::{self, Patience, Scope};
+use crate::sim::Context;
 
 const MOST_CONFLICTS: usize = 12;
 /// How long a watch gets to show our own write before everything is read again.

@@ -1,11 +1,11 @@
 //! The changes that commands propose.
 
 use super::Procedure;
-use crate::controllers::Context;
 use crate::model::{Intent, Next, Read, Result, Write};
-use crate::plan::restart::Restart;
-use crate::plan::undo::Undo;
 use crate::plan::{self, Planned, Scope};
+use crate::procedures::restart::Restart;
+use crate::procedures::undo::Undo;
+use crate::sim::Context;
 
 /// A change that can be planned. Its [`Procedure::next`] makes the plan's stepwise writes.
 pub trait Proposal: Procedure {
@@ -31,11 +31,11 @@ impl Procedure for Vec<Intent> {
 
 impl Proposal for Vec<Intent> {
     fn plan(&self, cx: Context, begun: &[usize]) -> Result<Vec<Planned>> {
-        let plan = |(position, intent): (usize, &Intent)| match begun.contains(&position) {
-            true => plan::plan(&Intent { current_replicas: None, ..intent.clone() }, cx),
-            false => plan::plan(intent, cx),
+        let left = |(position, intent): (usize, &Intent)| Intent {
+            current_replicas: intent.current_replicas.filter(|_| !begun.contains(&position)),
+            ..intent.clone()
         };
-        self.iter().enumerate().map(plan).collect()
+        plan::plan(&self.iter().enumerate().map(left).collect::<Vec<_>>(), cx)
     }
 }
 

@@ -4,13 +4,14 @@ use jiff::Timestamp;
 
 use super::Console;
 use super::ending::Ledger;
+use super::target::Target;
 use crate::cluster::{Cluster, Guard, Mirror, Written};
-use crate::controllers::{Context, kind_of};
 use crate::model::{
     Kind, Notice, Object, Overrides, Problem, Read, Reason, Result, Snapshot, Write, hint, name_some, sealed,
 };
 use crate::plan;
-use crate::plan::target::Target;
+use crate::sim::Context;
+use crate::systems::REGISTRY;
 
 pub struct Session {
     source: Source,
@@ -54,7 +55,7 @@ impl Session {
             Source::File(snapshot) => (snapshot, None),
             Source::Live { mirror, .. } => (mirror.snapshot(), Some(Timestamp::now())),
         };
-        Context { snapshot, overrides: &self.overrides, now }
+        Context { snapshot, overrides: &self.overrides, registry: &REGISTRY, now }
     }
 
     pub fn cluster(&self) -> Result<&Cluster> {
@@ -190,6 +191,7 @@ impl Session {
 
 pub(super) fn kind_of_write(write: &Write) -> Result<&'static Kind> {
     let object = write.object();
-    kind_of(object.api_version(), object.kind())
+    REGISTRY
+        .kind(object.api_version(), object.kind())
         .ok_or_else(|| Problem::error(format!("{object} is not of a kind that this tool writes")))
 }

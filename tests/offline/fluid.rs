@@ -64,7 +64,7 @@ fn resources_recreate_despite_the_policy_and_lose_the_cache() {
 fn a_change_that_has_not_reached_the_set_is_not_done() {
     assert_eq!(status(&demo())["state"], "done");
     for worker in [json!({"replicas": 4}), json!({"runtimeVersion": {"imageTag": "2"}})] {
-        assert_eq!(status(&with_worker(demo(), &worker))["reason"]["code"], "unsynced");
+        assert_eq!(status(&with_worker(demo(), &worker))["reason"]["code"], "not-arrived");
     }
     let stale = demo().patch(RUNTIME, "demo", &json!({"status": {"worker": {"readyReplicas": 2}}}));
     assert_eq!(status(&stale)["reason"]["code"], "status-stale");
@@ -163,7 +163,7 @@ fn a_set_spec_that_the_controller_cannot_run_is_named() {
     assert_eq!(patched(&dump, "cache", &json!({"replicas": null}))["outcome"], "rejected");
     let claims = json!({"volumeClaimTemplates": [{"metadata": {"name": "data"}}]});
     assert_eq!(patched(&dump, "cache", &claims)["outcome"], "unknown");
-    let stalled = recorded("set-in-place-only-env", "after.yaml").run(&["plan", "cache"]).plan();
+    let stalled = recorded("set-strict-in-place-env", "after.yaml").run(&["plan", "cache"]).plan();
     assert_eq!(stalled["reason"]["code"], "in-place-only");
 }
 

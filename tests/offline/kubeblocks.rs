@@ -246,7 +246,7 @@ fn a_spec_that_no_pod_shows_is_not_done_until_the_instances_have_it() {
     let retain = json!({"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Retain"}});
     let observed = json!({"metadata": {"generation": 2}, "spec": retain, "status": {"observedGeneration": 2}});
     let dump = recorded("inst-retain-with-scale-in", "before.yaml").patch("InstanceSet", "db", &observed);
-    assert_eq!(status(&dump)["reason"]["code"], "change-not-arrived");
+    assert_eq!(status(&dump)["reason"]["code"], "not-arrived");
 }
 
 #[test]
@@ -254,7 +254,7 @@ fn status_waits_for_what_counters_hide() {
     let finished = || recorded("pod-image", "after.yaml");
     assert_eq!(status(&finished())["state"], "done");
     let unobserved = finished().patch("InstanceSet", "db", &json!({"status": null}));
-    assert_eq!(status(&unobserved)["reason"]["code"], "generation-unobserved");
+    assert_eq!(status(&unobserved)["reason"]["code"], "unobserved");
     let orphan = finished().patch("Pod", "db-1", &json!({"metadata": {"ownerReferences": null}}));
     assert_eq!(status(&orphan)["reason"]["code"], "unowned-members");
     let leaving = recorded("pod-offline-middle", "during.yaml");
@@ -307,7 +307,7 @@ fn an_undo_needs_a_record() {
 fn an_instance_that_never_receives_the_revert_is_patched_directly() {
     let dump = recorded("inst-pending-revert", "after.yaml");
     let reason = &status(&dump)["reason"];
-    assert_eq!(reason["code"], "instance-stranded");
+    assert_eq!(reason["code"], "stranded");
     assert!(reason["hint"].as_str().unwrap().ends_with("--to-revision 1"));
     assert_eq!(writes(&dry(&dump, "rollout undo", &["--to-revision", "1"]).plan()), ["patch Instance db-2"]);
 }

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kubectl_instance::controllers::{Change, Context, End, SetForecast, controller_of};
 use kubectl_instance::model::{Action, Draft, Edit, Object, Overrides, Snapshot};
+use kubectl_instance::sim::{self, Change, Context, End, SetForecast};
+use kubectl_instance::systems::REGISTRY;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -165,13 +166,13 @@ impl Case {
             members.map(|object| Object::from_value(&object).unwrap()).chain([set.clone()]).collect();
         let overrides =
             Overrides { versions: [("kubeblocks".to_owned(), self.version.to_owned())].into(), ..Overrides::default() };
-        question(&set, Context { snapshot: &snapshot, overrides: &overrides, now: None })
+        question(&set, Context { snapshot: &snapshot, overrides: &overrides, registry: &REGISTRY, now: None })
     }
 
     fn forecast(&self) -> SetForecast {
         self.ask(|set, cx| {
             let change = Change { live: Some(set), desired: set, after: cx.snapshot };
-            controller_of(set).unwrap().forecast(change, cx).unwrap().remove(0)
+            sim::forecast(change, cx).unwrap().remove(0)
         })
     }
 
@@ -231,7 +232,7 @@ proptest! {
         let edits = [Edit::Replicas(count), removal, canary, widen, Edit::Promote(None), Edit::Pause, Edit::Resume];
         let drafts = case.ask(|set, cx| {
             let mut draft = Draft::default();
-            [(); 2].map(|()| controller_of(set).unwrap().edit(set, None, &edits[which], &mut draft, cx).map(|()| draft.current(set).clone()))
+            [(); 2].map(|()| REGISTRY.of(set).unwrap().edit(set, None, &edits[which], &mut draft, cx).map(|()| draft.current(set).clone()))
         });
         prop_assert_eq!(&drafts[0], &drafts[1]);
     }
@@ -266,7 +267,7 @@ proptest! {
         let frame = base64::engine::general_purpose::STANDARD.encode([&[0x28, 0xb5, 0x2f, 0xfd], &bytes[..]].concat());
         let forecast = case.ask(|set, cx| {
             let set = Object::from_value(&merged(set.value(), &json!({"status": {"updateRevisions": {"zstd": frame}}}))).unwrap();
-            controller_of(&set).unwrap().forecast(Change { live: Some(&set), desired: &set, after: cx.snapshot }, cx)
+            sim::forecast(Change { live: Some(&set), desired: &set, after: cx.snapshot }, cx)
         });
         prop_assert!(forecast.is_ok());
     }
@@ -279,8 +280,8 @@ fn twenty_thousand_waves_are_planned() {
     let live = json!({"apiVersion": API, "kind": "InstanceSet", "metadata": {"name": "db"}, "spec": spec});
     let desired = merged(&live, &json!({"spec": {"template": pod_template(3)}}));
     let [live, desired] = [live, desired].map(|set| Object::from_value(&set).unwrap());
-    let cx = Context { snapshot: &Snapshot::default(), overrides: &Overrides::default(), now: None };
-    let forecast =
-        controller_of(&live).unwrap().forecast(Change { live: Some(&live), desired: &desired, after: cx.snapshot }, cx);
+    let cx =
+        Context { snapshot: &Snapshot::default(), overrides: &Overrides::default(), registry: &REGISTRY, now: None };
+    let forecast = sim::forecast(Change { live: Some(&live), desired: &desired, after: cx.snapshot }, cx);
     assert_eq!(forecast.unwrap()[0].waves.len(), 20_000);
 }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use kubectl_instance::controllers::{Change, Context, End, SetForecast, controller_of};
 use kubectl_instance::model::{Action, Draft, Edit, Object, Overrides, Snapshot, Step};
+use kubectl_instance::sim::{self, Change, Context, End, SetForecast};
+use kubectl_instance::systems::REGISTRY;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -106,7 +107,7 @@ impl Case {
         let owner = json!({"apiVersion": set.api_version(), "kind": set.kind(), "name": "web", "uid": "set", "controller": true});
         let revisions = (0..REVISIONS.len()).map(|number| {
             let mut data = json!({"spec": {"template": template(number)}});
-            controller_of(set).unwrap().fill_defaults(&mut data);
+            (REGISTRY.of(set).unwrap().layout().fill_defaults)(&mut data);
             let metadata = json!({"name": format!("web-r{number}"), "ownerReferences": [owner]});
             json!({"apiVersion": "apps/v1", "kind": "ControllerRevision", "metadata": metadata, "revision": number, "data": data})
         });
@@ -137,13 +138,16 @@ impl Case {
         let set = self.set();
         let gates = [("MaxUnavailableStatefulSet".to_owned(), self.flavour == Flavour::GateOn)].into();
         let overrides = Overrides { gates, ..Overrides::default() };
-        question(&set, Context { snapshot: &self.snapshot(&set), overrides: &overrides, now: None })
+        question(
+            &set,
+            Context { snapshot: &self.snapshot(&set), overrides: &overrides, registry: &REGISTRY, now: None },
+        )
     }
 
     fn forecast(&self) -> SetForecast {
         self.ask(|set, cx| {
             let change = Change { live: Some(set), desired: set, after: cx.snapshot };
-            controller_of(set).unwrap().forecast(change, cx).unwrap().remove(0)
+            sim::forecast(change, cx).unwrap().remove(0)
         })
     }
 
@@ -230,7 +234,7 @@ proptest! {
             let mut draft = Draft::default();
             for edit in &edits {
                 let mut once = || {
-                    let accepted = controller_of(set).unwrap().edit(set, None, edit, &mut draft, cx).is_ok();
+                    let accepted = REGISTRY.of(set).unwrap().edit(set, None, edit, &mut draft, cx).is_ok();
                     (accepted, draft.current(set).clone())
                 };
                 prop_assert_eq!(once(), once(), "{:?}", edit);

@@ -2,9 +2,10 @@
 
 use std::io::BufReader;
 
-use kubectl_instance::controllers::Context;
 use kubectl_instance::model::{Intent, Object, Overrides, Request, Snapshot, diff};
-use kubectl_instance::plan::{plan, with_defaults};
+use kubectl_instance::plan::plan;
+use kubectl_instance::sim::Context;
+use kubectl_instance::systems::REGISTRY;
 use serde_json::{Value, json};
 
 use crate::support::in_parallel;
@@ -64,10 +65,10 @@ fn check(system: &str, workload: impl Fn(&Value) -> Value + Sync) {
 }
 
 fn touches_pods(live: &Value, desired: &Value) -> bool {
-    let live = with_defaults(&Object::from_value(live).unwrap()).unwrap();
+    let live = REGISTRY.with_defaults(&Object::from_value(live).unwrap()).unwrap();
     let intent =
         Intent { target: live.reference(), requests: vec![Request::Apply(desired.clone())], ..Intent::default() };
     let snapshot = Snapshot::from_iter([live]);
-    let cx = Context { snapshot: &snapshot, overrides: &Overrides::default(), now: None };
-    !plan(&intent, cx).unwrap().plan.waves.is_empty()
+    let cx = Context { snapshot: &snapshot, overrides: &Overrides::default(), registry: &REGISTRY, now: None };
+    !plan(&[intent], cx).unwrap()[0].plan.waves.is_empty()
 }

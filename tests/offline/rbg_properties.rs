@@ -1,8 +1,9 @@
 //! What holds for every plan of an RBG set or group.
 
-use kubectl_instance::controllers::rbg::api::{Api, V1ALPHA1, V1ALPHA2};
-use kubectl_instance::controllers::{Change, Context, End, SetForecast, controller_of};
 use kubectl_instance::model::{Action, Draft, Object, Overrides, Reason, Snapshot, Step};
+use kubectl_instance::sim::{self, Change, Context, End, SetForecast};
+use kubectl_instance::systems::REGISTRY;
+use kubectl_instance::systems::rbg::api::{Api, V1ALPHA1, V1ALPHA2};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -63,8 +64,8 @@ fn owned_by(owner: &Value) -> Value {
 }
 
 fn forecasts(live: Option<&Object>, desired: &Object, snapshot: &Snapshot) -> Vec<SetForecast> {
-    let cx = Context { snapshot, overrides: &Overrides::default(), now: None };
-    controller_of(desired).unwrap().forecast(Change { live, desired, after: snapshot }, cx).unwrap()
+    let cx = Context { snapshot, overrides: &Overrides::default(), registry: &REGISTRY, now: None };
+    sim::forecast(Change { live, desired, after: snapshot }, cx).unwrap()
 }
 
 fn count(forecast: &SetForecast, action: Action) -> usize {
@@ -214,11 +215,11 @@ proptest! {
     #[test]
     fn repeating_an_edit_changes_nothing_more(case in case(), edits in prop::collection::vec(edit(), 1..4)) {
         let (set, snapshot) = case.snapshot();
-        let cx = Context { snapshot: &snapshot, overrides: &Overrides::default(), now: None };
+        let cx = Context { snapshot: &snapshot, overrides: &Overrides::default(), registry: &REGISTRY, now: None };
         let mut draft = Draft::default();
         for edit in &edits {
             let mut once = || {
-                let accepted = controller_of(&set).unwrap().edit(&set, None, edit, &mut draft, cx).is_ok();
+                let accepted = REGISTRY.of(&set).unwrap().edit(&set, None, edit, &mut draft, cx).is_ok();
                 accepted.then(|| draft.current(&set).clone())
             };
             if let (Some(first), Some(second)) = (once(), once()) {

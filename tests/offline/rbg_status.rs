@@ -103,7 +103,7 @@ fn each_known_deadlock_names_its_instance_and_the_way_out() {
     let cases = [
         ("0.8/stateful-canary-undo", "stranded", "web-3, web-2", "rollout undo roleinstanceset/web"),
         ("0.6/stateful-scale-in-ordered", "ordered-scale-in", "web-3", r#""type":"Recreate""#),
-        ("0.8/stateful-unready-blocks", "budget-used-up", "web-1", "kubectl delete"),
+        ("0.8/stateful-unready-blocks", "budget-used", "web-1", "kubectl delete"),
         ("0.8/stateful-scale-in-ordered-unready-victims", "ordered-unready", "web-3", "kubectl delete"),
         ("0.8/stateless-hook-pre-delete", "lifecycle-hook", "preDelete", "hold"),
         ("0.8/stateless-hook-unset-label", "lifecycle-hook", "web-2cl6h", "hold"),

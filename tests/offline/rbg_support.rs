@@ -1,7 +1,8 @@
 //! What the RBG tests share.
 
-use kubectl_instance::controllers::{Context, controller_of};
 use kubectl_instance::model::{Draft, Edit, Object, Overrides, Snapshot, Write};
+use kubectl_instance::sim::Context;
+use kubectl_instance::systems::REGISTRY;
 use serde_json::{Value, json};
 
 use crate::support::{Dump, File, Output, Recording, merged, run};
@@ -74,10 +75,10 @@ pub fn writes(plan: &Value) -> Vec<String> {
 #[track_caller]
 pub fn edited(mut dump: Dump, (kind, name): (&str, &str), role: Option<&str>, edits: &[Edit]) -> Dump {
     let snapshot: Snapshot = dump.items.iter().map(|item| Object::from_value(item).unwrap()).collect();
-    let cx = Context { snapshot: &snapshot, overrides: &Overrides::default(), now: None };
+    let cx = Context { snapshot: &snapshot, overrides: &Overrides::default(), registry: &REGISTRY, now: None };
     let (target, mut draft) = (Object::from_value(dump.object(kind, name)).unwrap(), Draft::default());
     for edit in edits {
-        controller_of(&target).unwrap().edit(&target, role, edit, &mut draft, cx).unwrap();
+        REGISTRY.of(&target).unwrap().edit(&target, role, edit, &mut draft, cx).unwrap();
     }
     for write in draft.writes().unwrap() {
         let Write::Patch { desired, .. } = write else { panic!("an edit only patches") };

@@ -1,8 +1,10 @@
 //! Predictions that turn on what only a real node, admission or a webhook shows.
 
 use kubectl_instance::model::value::{items, text};
-use kubectl_instance::model::{Object, Snapshot};
+use kubectl_instance::model::{Object, Overrides, Snapshot};
 use kubectl_instance::plan::Landed;
+use kubectl_instance::sim::Context;
+use kubectl_instance::systems::REGISTRY;
 use serde_json::{Value, json};
 
 use crate::support::{Dump, File, Film, Recording, merged, run, waves};
@@ -147,7 +149,12 @@ fn a_definition_that_the_controller_spells_out_is_no_revert() {
         Object::from_value(&cluster).unwrap()
     };
     let landed = Landed::new(&cluster(1, "postgresql-14-1.0", 2), cluster(2, "postgresql-14", 3));
-    let is_reverted = |now| landed.reverted(&Snapshot::from_iter([now])).is_some();
+    let is_reverted = |now| {
+        let snapshot = &Snapshot::from_iter([now]);
+        landed
+            .reverted(Context { snapshot, overrides: &Overrides::default(), registry: &REGISTRY, now: None })
+            .is_some()
+    };
     assert!(!is_reverted(cluster(3, "postgresql-14-1.0", 3)));
     assert!(is_reverted(cluster(3, "postgresql-14-1.0", 2)));
 }

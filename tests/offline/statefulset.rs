@@ -1,5 +1,6 @@
 //! The native StatefulSet, in situations that no recording shows.
 
+use kubectl_instance::systems::REGISTRY;
 use serde_json::{Value, json};
 
 use crate::support::{Dump, File, Recording, codes, merged, volumes, waves};
@@ -203,13 +204,14 @@ fn a_restart_says_which_pods_change_their_template() {
 
 #[test]
 fn the_largest_set_is_planned_one_pod_a_wave() {
-    use kubectl_instance::controllers::{Change, Context, Planner, statefulset};
     use kubectl_instance::model::{MAX_REPLICAS, Object, Overrides, Snapshot};
+    use kubectl_instance::sim::{self, Change, Context};
     let set = |tier| {
         let spec = json!({"replicas": MAX_REPLICAS, "template": {"metadata": {"labels": {"tier": tier}}}});
         Object::from_value(&manifest(&spec)).unwrap()
     };
-    let cx = Context { snapshot: &Snapshot::default(), overrides: &Overrides::default(), now: None };
+    let cx =
+        Context { snapshot: &Snapshot::default(), overrides: &Overrides::default(), registry: &REGISTRY, now: None };
     let change = Change { live: Some(&set("a")), desired: &set("b"), after: cx.snapshot };
-    assert_eq!(statefulset::CONTROLLER.forecast(change, cx).unwrap()[0].waves.len(), MAX_REPLICAS);
+    assert_eq!(sim::forecast(change, cx).unwrap()[0].waves.len(), MAX_REPLICAS);
 }

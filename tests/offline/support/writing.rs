@@ -1,8 +1,9 @@
 //! Makes a command's writes on a snapshot, where no controller answers them.
 
-use kubectl_instance::controllers::Context;
 use kubectl_instance::model::{Edit, Intent, Object, Overrides, Request, Result, Snapshot, Write};
 use kubectl_instance::plan::plan;
+use kubectl_instance::sim::Context;
+use kubectl_instance::systems::REGISTRY;
 use serde_json::{Value, json};
 
 use super::{Dump, read_yaml};
@@ -52,7 +53,13 @@ impl Dump {
         let snapshot: Snapshot = self.items.iter().map(|item| Object::from_value(item).unwrap()).collect();
         let target = Object::from_value(self.of_kind(kind).next().unwrap()).unwrap().reference();
         let intent = Intent { target, requests: requests.to_vec(), ..Intent::default() };
-        Ok(plan(&intent, Context { snapshot: &snapshot, overrides: &Overrides::default(), now: None })?.plan.writes)
+        Ok(plan(
+            &[intent],
+            Context { snapshot: &snapshot, overrides: &Overrides::default(), registry: &REGISTRY, now: None },
+        )?
+        .remove(0)
+        .plan
+        .writes)
     }
 
     pub fn store(&mut self, write: &Write) {

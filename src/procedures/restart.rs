@@ -1,0 +1,372 @@
+//! Restarts instances by deleting their pods, within the budget. Instance objects and volumes stay.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::guard::{self, Guard, within_budget};
+use crate::model::stored::Record;
+use crate::model::{
+    Action, Cause, Draft, InstanceView, Next, Notice, Object, POD, Pod, PodStep, Problem, Reason, Result, SetView,
+    Step, Volume, Write, hint, name_some,
+};
+use crate::plan::{Family, Planned, Scope, assemble, diagnosis, pending, volumes};
+use crate::sim::{Context, End, SetForecast};
+
+/// A restart that began this many seconds ago, and has no pod left to replace, is over.
+const REMEMBERED: i64 = 3600;
+
+/// The open restarts, kept on the first set of each.
+#[derive(Debug, Serialize, Deserialize)]
+struct Journals {
+    #[serde(flatten)]
+    first: Journal,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    others: Vec<Journal>,
+}
+
+impl Record for Journals {
+    const NAME: &str = "restart";
+}
+
+/// Which pods one restart replaces.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Journal {
+    sets: Vec<String>,
+    /// Empty for all.
+    instances: Vec<String>,
+    /// When the youngest pod was created. Every earlier pod is old.
+    created_before: String,
+    /// The UIDs of the old pods that were created in that very second.
+    also: Vec<String>,
+    /// Of the sets, when it began. After any change of a spec the same command means a new restart.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    generations: Vec<i64>,
+    /// In Unix seconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    began: Option<i64>,
+}
+
+impl Journal {
+    fn all_of(holder: &Object) -> Result<Vec<Self>> {
+        Ok(Journals::read(holder.value())?.into_iter().flat_map(|it| [it.first].into_iter().chain(it.others)).collect())
+    }
+
+    fn store(mut all: Vec<Self>, holder: &Object, draft: &mut Draft) {
+        match all.is_empty() {
+            true => Journals::erase(draft.edit(holder)),
+            false => Journals { first: all.remove(0), others: all }.write(draft.edit(holder)),
+        }
+    }
+
+    fn is_old(&self, pod: &Object) -> bool {
+        pod.meta().creation_timestamp < self.created_before || self.also.iter().any(|uid| uid == pod.uid())
+    }
+
+    fn asks_the_same(&self, other: &Self) -> bool {
+        (&self.sets, &self.instances) == (&other.sets, &other.instances)
+    }
+
+    fn covers(&self, instance: &InstanceView) -> bool {
+        self.instances.is_empty() || self.instances.contains(&instance.name)
+    }
+
+    fn old_pods<'a>(&self, view: &SetView, instance: &InstanceView, cx: Context<'a>) -> Vec<&'a Object> {
+        let pods = instance.pods.iter().filter_map(|pod| cx.snapshot.get(&POD, &view.set.namespace, &pod.name));
+        pods.filter(|pod| self.is_old(pod) && !pod.is_terminating()).collect()
+    }
+
+    /// How many instances of `views` it has yet to restart.
+    fn left(&self, views: &[SetView], cx: Context) -> usize {
+        let own = views.iter().filter(|view| self.sets.contains(&view.set.name));
+        let all = own.flat_map(|view| view.instances.iter().map(move |instance| (view, instance)));
+        all.filter(|(view, instance)| self.covers(instance) && !self.old_pods(view, instance, cx).is_empty()).count()
+    }
+}
+
+/// A warning for each restart of these sets that has instances left.
+pub fn open_restarts(views: &[SetView], cx: Context) -> Vec<Notice> {
+    let holders = views.iter().filter_map(|view| cx.snapshot.find(&view.set));
+    let holders = holders.filter(|set| set.annotation(&Journals::key()).is_some());
+    let warn = |holder: &Object, journal: Journal| {
+        let left = journal.left(views, cx);
+        let view = views.iter().find(|view| view.set.name == holder.name()).filter(|_| left > 0)?;
+        let target = view.owners.last().filter(|_| journal.sets.len() > 1).unwrap_or(&view.set);
+        let command = hint::plugin("rollout restart", target);
+        let command = journal.instances.iter().fold(command, |command, name| command.flag("--instance", name));
+        let message = format!("a restart of {target} is open, with {left} left to restart");
+        Some(Notice::new(Reason::RestartOpen, message).with_hint(format!("unless it is running, finish it: {command}")))
+    };
+    let journals = |holder| Journal::all_of(holder).unwrap_or_default().into_iter().map(move |it| (holder, it));
+    holders.flat_map(journals).filter_map(|(holder, journal)| warn(holder, journal)).collect()
+}
+
+#[derive(Debug, Clone)]
+pub struct Restart {
+    pub scope: Scope,
+    /// Empty for all.
+    instances: Vec<String>,
+    /// What the last plan showed. The steps go by this, whatever becomes of the record.
+    shown: RefCell<Option<Shown>>,
+}
+
+#[derive(Debug, Clone)]
+struct Shown {
+    journal: Journal,
+    /// By set.
+    budgets: HashMap<String, usize>,
+    /// The claims that pods part from.
+    losses: Vec<String>,
+}
+
+/// A restart as one snapshot shows it.
+struct Position<'a> {
+    views: Vec<SetView>,
+    holder: &'a Object,
+    journal: Journal,
+    is_resumed: bool,
+    cx: Context<'a>,
+}
+
+impl Restart {
+    pub fn new(scope: Scope, mut instances: Vec<String>) -> Self {
+        instances.sort();
+        instances.dedup();
+        Self { scope, instances, shown: RefCell::default() }
+    }
+
+    pub fn plan(&self, cx: Context) -> Result<Planned> {
+        let family = Family::find(&self.scope.target, cx)?;
+        let part = self.scope.part_in_head(&family, cx)?;
+        let warnings = cx.registry.require(&family.head)?.check_restart(&family.head, part.as_deref(), cx)?;
+        let position = self.position(None, cx)?;
+        let under_way = pending(&family.head, cx)?;
+        let updates = warnings.iter().find(|warning| warning.code == Reason::RestartUpdates);
+        if let Some((updates, hold)) = updates.zip(position.hold(&under_way)).filter(|_| self.instances.is_empty()) {
+            let message = format!("a restart would get round a hold: {}; {}", hold.message, updates.message);
+            return Err(
+                Problem::refused(message).with_hint("resume, promote or undo first, or name each with --instance")
+            );
+        }
+        let is_concerned = |view: &&SetView| {
+            self.instances.is_empty()
+                || position.is_resumed
+                || view.instances.iter().any(|instance| position.journal.covers(instance))
+        };
+        let views = || position.views.iter().filter(is_concerned);
+        let forecasts = views().map(|view| position.forecast(view, &under_way)).collect::<Result<_>>()?;
+        let deletions = views().flat_map(|view| position.queue(view)).flat_map(|(_, pods)| pods).map(Write::delete);
+        let mut writes: Vec<_> = position.record()?.into_iter().chain(deletions).collect();
+        if writes.is_empty() {
+            writes.extend(position.erase()?);
+        }
+        let mut plan = assemble(family.object.reference(), forecasts, writes, cx);
+        plan.warnings.extend(warnings);
+        if position.is_resumed {
+            plan.assumptions
+                .push(Notice::new(Reason::Resumed, "an open restart is resumed; pods that it replaced stay"));
+        }
+        let budgets = position.views.iter().map(|view| (view.set.name.clone(), view.budget)).collect();
+        let losses = plan.volumes.iter().map(|volume| volume.name.clone()).collect();
+        let scope = Scope { sets: Some(position.journal.sets.clone()), ..self.scope.clone() };
+        self.shown.replace(Some(Shown { journal: position.journal, budgets, losses }));
+        Ok(Planned { stepwise: plan.writes.len(), plan, scope })
+    }
+
+    /// The next write after [`Restart::plan`]. `started` is false until this run has made one.
+    pub fn next(&self, cx: Context, started: bool) -> Result<Next> {
+        let Some(Shown { journal, budgets, losses }) = self.shown.borrow().clone() else { return Ok(Next::Done) };
+        let position = self.position(Some(journal), cx)?;
+        if let Some(write) = position.record()?.filter(|_| !started) {
+            return Ok(Next::Write(write));
+        }
+        let under_way = pending(&Family::find(&self.scope.target, cx)?.head, cx)?;
+        let mut next = Next::Done;
+        for view in &position.views {
+            let Some(&shown_budget) = budgets.get(&view.set.name) else { continue };
+            let Some((instance, pods)) = position.queue(view).into_iter().next() else { continue };
+            let Some(pod) = pods.first() else { continue };
+            let is_replaced = |other: &InstanceView| position.journal.old_pods(view, other, cx).is_empty();
+            let own_work = under_way.iter().find(|set| set.name == view.set.name).cloned().unwrap_or_default();
+            let waves = vec![vec![step(view, instance, &pods)]];
+            let mut alone = SetForecast { waves, unmounted: own_work.unmounted.clone(), ..SetForecast::default() };
+            volumes::add_partings(&mut alone, &view.set.namespace, false, cx.snapshot);
+            if let Some(Volume { name, .. }) = alone.volumes.iter().find(|volume| !losses.contains(&volume.name)) {
+                let message =
+                    format!("{} would now lose the volume {name}, which the plan did not show", instance.name);
+                return Err(Problem::refused(message));
+            }
+            let guard = Guard { view, shown_budget, is_replaced: &is_replaced, cx };
+            match guard.take_down(instance, Write::delete(pod), &own_work)? {
+                write @ Next::Write(_) => return Ok(write),
+                wait if matches!(next, Next::Done) => next = wait,
+                _ => {}
+            }
+        }
+        Ok(next)
+    }
+
+    /// Takes this restart off the record, once it has been followed as far as was asked.
+    pub fn close(&self, cx: Context) -> Result<Vec<Write>> {
+        let Some(Shown { journal, .. }) = self.shown.borrow().clone() else { return Ok(Vec::new()) };
+        self.position(Some(journal), cx)?.erase()
+    }
+
+    fn position<'a>(&self, own: Option<Journal>, cx: Context<'a>) -> Result<Position<'a>> {
+        let target = &self.scope.target;
+        let views = self.scope.views(cx)?;
+        let holder = views.iter().find_map(|view| cx.snapshot.find(&view.set));
+        let holder = holder.ok_or_else(|| {
+            Problem::error(format!("{target} has no set to restart")).with_hint(hint::plugin("get", target))
+        })?;
+        if let Some(journal) = own {
+            return Ok(Position { views, holder, journal, is_resumed: true, cx });
+        }
+        let fresh = self.new_journal(&views, cx);
+        let instances = || views.iter().flat_map(|view| &view.instances);
+        let is_open = |journal: &Journal| {
+            let is_recent = journal.began.is_some_and(|began| guard::seconds(cx) - began < REMEMBERED);
+            // Whoever restarts a broken pod again has most likely mended something that it reads.
+            let is_settling = is_recent && !instances().any(|it| journal.covers(it) && it.health.is_broken());
+            journal.asks_the_same(&fresh)
+                && (journal.generations.is_empty() || journal.generations == fresh.generations)
+                && (is_settling || journal.left(&views, cx) > 0)
+        };
+        let open = Journal::all_of(holder)?.into_iter().find(is_open);
+        let missing = self.instances.iter().find(|name| instances().all(|instance| instance.name != **name));
+        if let Some(missing) = missing.filter(|_| open.is_none()) {
+            return Err(Problem::error(format!("{target} has no instance named {missing:?}"))
+                .with_hint(format!("it has: {}", name_some(instances().map(|instance| &instance.name)))));
+        }
+        Ok(Position { is_resumed: open.is_some(), journal: open.unwrap_or(fresh), views, holder, cx })
+    }
+
+    fn new_journal(&self, views: &[SetView], cx: Context) -> Journal {
+        let pods = || {
+            let all = views.iter().flat_map(|view| &view.instances).flat_map(|instance| &instance.pods);
+            all.filter_map(|pod| cx.snapshot.get(&POD, &self.scope.target.namespace, &pod.name))
+        };
+        let created_before = pods().map(|pod| &pod.meta().creation_timestamp).max().cloned().unwrap_or_default();
+        let youngest = pods().filter(|pod| pod.meta().creation_timestamp == created_before);
+        let mut also: Vec<_> = youngest.map(|pod| pod.uid().to_owned()).collect();
+        also.sort();
+        Journal {
+            sets: views.iter().map(|view| view.set.name.clone()).collect(),
+            instances: self.instances.clone(),
+            created_before,
+            also,
+            generations: views.iter().map(|view| view.set.generation.unwrap_or_default()).collect(),
+            began: Some(guard::seconds(cx)),
+        }
+    }
+}
+
+impl<'a> Position<'a> {
+    /// The other restarts on the record that may still have work.
+    fn others(&self) -> Result<Vec<Journal>> {
+        let is_live = |other: &Journal| {
+            other.sets != self.journal.sets
+                || other.left(&self.views, self.cx) > 0
+                || other.began.is_some_and(|began| guard::seconds(self.cx) - began < REMEMBERED)
+        };
+        let mut others = Journal::all_of(self.holder)?;
+        others.retain(|other| !other.asks_the_same(&self.journal) && is_live(other));
+        Ok(others)
+    }
+
+    /// The pause or canary that keeps instances on an older template. Under OnDelete a restart is the way to update.
+    fn hold<'f>(&self, under_way: &'f [SetForecast]) -> Option<&'f Notice> {
+        under_way.iter().filter(|set| self.journal.sets.contains(&set.name)).find_map(|set| match &set.end {
+            End::Held(reason) if reason.code != Reason::OnDelete => Some(reason),
+            _ => None,
+        })
+    }
+
+    fn record(&self) -> Result<Option<Write>> {
+        if Journal::all_of(self.holder)?.contains(&self.journal) {
+            return Ok(None);
+        }
+        let mut draft = Draft::default();
+        Journal::store([self.others()?, vec![self.journal.clone()]].concat(), self.holder, &mut draft);
+        Ok(draft.writes()?.pop())
+    }
+
+    fn erase(&self) -> Result<Vec<Write>> {
+        let mut draft = Draft::default();
+        let others = self.others()?;
+        // The journal goes last, so that a rerun still finds it.
+        for view in self.views.iter().rev().filter(|_| others.is_empty()) {
+            if let Some(set) = self.cx.snapshot.find(&view.set) {
+                guard::tidy(view, set, &mut draft, self.cx)?;
+            }
+        }
+        if Journal::all_of(self.holder)?.contains(&self.journal) {
+            Journal::store(others, self.holder, &mut draft);
+        }
+        draft.writes()
+    }
+
+    /// The instances that still have old pods, with those pods. Ones that are down already come first.
+    fn queue<'v>(&self, view: &'v SetView) -> Vec<(&'v InstanceView, Vec<&'a Object>)> {
+        let chosen = view.instances.iter().filter(|instance| self.journal.covers(instance));
+        let with_old_pods = chosen.map(|instance| (instance, self.journal.old_pods(view, instance, self.cx)));
+        let mut queue: Vec<_> =
+            with_old_pods.filter(|(_, pods)| !pods.is_empty() || self.holder.is_manifest()).collect();
+        queue.sort_by_key(|(instance, _)| instance.serves());
+        queue
+    }
+
+    fn forecast(&self, view: &SetView, under_way: &[SetForecast]) -> Result<SetForecast> {
+        let standing = under_way.iter().find(|set| set.name == view.set.name).cloned().unwrap_or_default();
+        if guard::is_rolling(&standing) && !self.is_resumed && Journal::all_of(self.holder)?.is_empty() {
+            let message =
+                format!("{} is in the middle of a rollout, which a restart would take past its budget", view.set);
+            return Err(Problem::refused(message).with_hint(hint::plugin("rollout status", &view.set)));
+        }
+        let steps = self.queue(view).into_iter().map(|(instance, old)| step(view, instance, &old));
+        let (waves, left) = within_budget(view, steps.collect());
+        let is_stalled = matches!(standing.end, End::Blocked(_));
+        let end = match standing.end {
+            End::Unknown(reason) => End::Unknown(reason),
+            _ if left.is_empty() => End::Finished,
+            _ => End::Blocked(diagnosis::budget_used(view)),
+        };
+        let remaining = left.into_iter().filter_map(|step| step.instance).collect();
+        // A new pod may end the stall behind which a scale-in waits.
+        let volumes = standing.volumes.into_iter().filter(|volume| volume.is_lost() && is_stalled).collect();
+        let (changes, ignored, warnings) = Default::default();
+        let mut forecast = SetForecast { waves, end, remaining, changes, ignored, volumes, warnings, ..standing };
+        volumes::add_partings(&mut forecast, &view.set.namespace, false, self.cx.snapshot);
+        Ok(forecast)
+    }
+}
+
+fn step(view: &SetView, instance: &InstanceView, old: &[&Object]) -> Step {
+    let replaced = |pod: &Pod| PodStep { name: Some(pod.name.clone()), action: Action::Recreate };
+    // The pods of a plain manifest are assumed, so there is no object for them.
+    let is_among = |pod: &Pod| old.is_empty() || old.iter().any(|old| old.name() == pod.name);
+    Step {
+        pods: instance.pods.iter().filter(|pod| is_among(pod)).map(|pod| replaced(pod)).collect(),
+        role: instance.role.clone(),
+        was_ready: !instance.health.is_broken(),
+        resources: instance.pods.iter().map(|pod| pod.resources).sum(),
+        ..Step::new(&view.set.name, Some(&instance.name), Action::Recreate, Cause::list(["rollout restart"]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn format_1_is_read_and_written() {
+        let stored =
+            r#"{"also":["u1"],"createdBefore":"2026-01-02T03:04:05Z","instances":[],"sets":["db"],"version":1}"#;
+        let journals = Journals::decode(stored, "db").unwrap();
+        assert_eq!(Journals::key(), "kubectl-instance/restart");
+        assert_eq!(journals.first.sets, ["db"]);
+        assert_eq!(journals.encode(), stored);
+    }
+}

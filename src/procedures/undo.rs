@@ -1,0 +1,341 @@
+//! Restores an earlier template, and frees the instances that the controller would leave stranded.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::guard::{Guard, within_budget};
+use crate::model::stored::Record;
+use crate::model::{
+    Draft, Edit, Fate, History, InstanceView, Intent, Next, Notice, Object, Reason, Request, Result, SetView, State,
+    Write, hint,
+};
+use crate::plan::route::{Routed, route};
+use crate::plan::{Family, Patience, Planned, Scope, conclude, diagnosis, pending, status};
+use crate::sim::hold::Holding;
+use crate::sim::{self, Change, Context, End, Rescue, SetForecast};
+
+/// By role or component, the revision that a plain undo restores. The empty name is the object's own.
+type Previous = BTreeMap<String, i64>;
+
+/// The last undo. Controllers renumber a restored revision, so this is how a retry recognises it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Receipt {
+    to_revision: Option<i64>,
+    part: Option<String>,
+    /// The generation that the undo made.
+    generation: i64,
+    /// What a further undo would restore. While that stays so, no release has followed, whatever else has changed.
+    #[serde(default, skip_serializing_if = "Previous::is_empty")]
+    previous: Previous,
+    /// Whether a command was to follow the undo to its end, and has not seen that yet.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    awaited: bool,
+}
+
+impl Record for Receipt {
+    const NAME: &str = "undone";
+}
+
+pub struct Undo {
+    /// It names the target, and has no requests.
+    pub intent: Intent,
+    to_revision: Option<i64>,
+    waits: bool,
+    /// The last plan's budgets by set, and the instances that it frees. Nothing else is taken down.
+    shown: RefCell<(BTreeMap<String, usize>, BTreeSet<String>)>,
+}
+
+/// An undo as one snapshot shows it.
+struct Position<'a> {
+    family: Family,
+    part: Option<String>,
+    views: Vec<SetView>,
+    histories: Vec<History>,
+    cx: Context<'a>,
+}
+
+impl Undo {
+    pub fn new(intent: Intent, to_revision: Option<i64>, waits: bool) -> Self {
+        Self { intent, to_revision, waits, shown: RefCell::default() }
+    }
+
+    pub fn scope(&self) -> Scope {
+        Scope::new(self.intent.target.clone(), self.intent.part.clone())
+    }
+
+    /// The plan's writes include the rescues, last.
+    pub fn plan(&self, cx: Context) -> Result<Planned> {
+        let position = self.position(cx)?;
+        let retry = self.retry(&position)?;
+        let is_retry = retry.is_some();
+        let mut routed = retry.map_or_else(|| self.route(self.to_revision, cx), Ok)?;
+        let (forecasts, rescues) = forecast_with_rescues(
+            routed.change(&cx.registry.after(cx.snapshot, &routed.writes)?, cx),
+            &position.views,
+            cx,
+        )?;
+        let revision = self.to_revision.or_else(|| position.agreed_previous());
+        let restores = !is_retry && !routed.writes.is_empty();
+        if restores {
+            let receipt = Receipt {
+                to_revision: revision,
+                part: position.part.clone(),
+                previous: position.previous_after(&forecasts),
+                awaited: self.waits,
+                generation: 0,
+            };
+            add_receipt(&mut routed, receipt)?;
+        }
+        let after = cx.registry.after(cx.snapshot, &routed.writes)?;
+        let last = end_of_canary(&routed.head, &position.views, &forecasts, Context { snapshot: &after, ..cx })?;
+        let mut planned = conclude(routed, forecasts, cx)?;
+        if let Some(revision) = revision.filter(|_| restores) {
+            let message = format!("the template of revision {revision} is restored");
+            planned.plan.assumptions.push(Notice::new(Reason::UndoRevision, message));
+        }
+        if is_retry && self.to_revision.is_none() {
+            let history = hint::plugin("rollout history", &self.intent.target).part(self.intent.part.as_deref());
+            let notice =
+                Notice::new(Reason::Resumed, "an unfinished undo is resumed; --to-revision goes to another revision");
+            planned.plan.assumptions.push(notice.with_hint(history));
+        }
+        let budgets = position.views.iter().map(|view| (view.set.name.clone(), view.budget)).collect();
+        self.shown.replace((budgets, rescues.iter().filter_map(|rescue| rescue.step.instance.clone()).collect()));
+        planned.stepwise = rescues.len() + usize::from(last.is_some());
+        planned.plan.writes.extend(rescues.into_iter().map(|rescue| rescue.write).chain(last));
+        Ok(planned)
+    }
+
+    /// The next rescue, once the restored template has reached the sets.
+    pub fn next(&self, cx: Context) -> Result<Next> {
+        let (scope, (budgets, freed)) = (self.scope(), self.shown.borrow().clone());
+        let views = scope.views(cx)?;
+        if let Some(lag) = views.iter().find_map(|view| view.lag.clone()) {
+            return Ok(Next::Wait(lag));
+        }
+        let head = Family::find(&scope.target, cx)?.head;
+        let mut waiting = None;
+        for rescue in rescues(Change::none(&head, cx), &views, cx)? {
+            let Some(view) = views.iter().find(|view| view.set.name == rescue.step.set) else { continue };
+            let instance = view.instances.iter().find(|it| Some(&it.name) == rescue.step.instance.as_ref());
+            let is_unplanned = instance.is_some_and(|instance| instance.serves() && !freed.contains(&instance.name));
+            if is_unplanned || rescue.write.object().is_terminating() {
+                continue;
+            }
+            let shown_budget = budgets.get(&view.set.name).copied().unwrap_or(1);
+            let guard = Guard { view, shown_budget, is_replaced: &|other: &InstanceView| other.updated, cx };
+            match instance.map(|instance| guard.objection(instance)).transpose()?.flatten() {
+                Some(why) => waiting = waiting.or(Some(why)),
+                None => return Ok(Next::Write(rescue.write)),
+            }
+        }
+        let last = end_of_canary(&head, &views, &pending(&head, cx)?, cx)?;
+        Ok(waiting.map(Next::Wait).or(last.map(Next::Write)).unwrap_or(Next::Done))
+    }
+
+    /// Notes that the end of the undo has been seen, so that the next plain undo is a new one.
+    pub fn close(&self, cx: Context) -> Result<Vec<Write>> {
+        let position = self.position(cx)?;
+        let Some((holder, receipt)) = position.receipt()?.filter(|(_, receipt)| receipt.awaited) else {
+            return Ok(Vec::new());
+        };
+        let mut draft = Draft::default();
+        if self.has_ended(cx)? {
+            Receipt { awaited: false, ..receipt }.write(draft.edit(&holder));
+        }
+        draft.writes()
+    }
+
+    fn position<'a>(&self, cx: Context<'a>) -> Result<Position<'a>> {
+        let (scope, family) = (self.scope(), Family::find(&self.intent.target, cx)?);
+        let part = scope.part_in_head(&family, cx)?;
+        // What has no history is refused by the undo itself, in its own words.
+        let histories =
+            cx.registry.require(&family.head)?.history(&family.head, part.as_deref(), cx).unwrap_or_default();
+        Ok(Position { views: scope.views(cx)?, family, part, histories, cx })
+    }
+
+    fn route(&self, revision: Option<i64>, cx: Context) -> Result<Routed> {
+        route(
+            &Intent { requests: vec![Request::Edit(Edit::Undo(revision))], ..self.intent.clone() },
+            &Rc::default(),
+            cx,
+        )
+    }
+
+    fn has_ended(&self, cx: Context) -> Result<bool> {
+        let (status, _) = status(&self.scope(), cx, &mut Patience::one_look(Duration::MAX))?;
+        Ok(matches!(status.state, State::Done | State::Held))
+    }
+
+    /// The writes that are left, if this very undo has begun already.
+    fn retry(&self, position: &Position) -> Result<Option<Routed>> {
+        let cx = position.cx;
+        let Some((holder, receipt)) = position.receipt()? else { return Ok(None) };
+        if self.to_revision.is_some() && self.to_revision != receipt.to_revision {
+            return Ok(None);
+        }
+        // A revision that has been renumbered has been restored whole.
+        let rest = receipt.to_revision.and_then(|revision| self.route(Some(revision), cx).ok());
+        let mut routed = rest.map_or_else(|| route(&self.intent, &Rc::default(), cx), Ok)?;
+        if self.to_revision.is_none() && routed.writes.is_empty() && !receipt.awaited && self.has_ended(cx)? {
+            return Ok(None);
+        }
+        if self.waits && !receipt.awaited && routed.writes.is_empty() && !self.has_ended(cx)? {
+            let mut draft = Draft::default();
+            Receipt { awaited: true, ..receipt }.write(draft.edit(&holder));
+            routed.writes = draft.writes()?;
+        }
+        Ok(Some(routed))
+    }
+}
+
+impl Position<'_> {
+    /// The receipt of an undo of this part that no release has followed, and the object that has it.
+    fn receipt(&self) -> Result<Option<(Object, Receipt)>> {
+        let previous = self.previous_after(&[]);
+        for holder in self.views.iter().filter_map(|view| self.cx.snapshot.find(&view.set)).chain([&self.family.head]) {
+            let is_in_force = |receipt: &Receipt| {
+                let is_same = !previous.is_empty() && receipt.previous == previous;
+                receipt.part == self.part && (receipt.generation == holder.meta().generation || is_same)
+            };
+            if let Some(receipt) = Receipt::read(holder.value())?.filter(is_in_force) {
+                return Ok(Some((holder.clone(), receipt)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// What a plain undo restores once these changes are made: in a part that changes, what it has now.
+    fn previous_after(&self, forecasts: &[SetForecast]) -> Previous {
+        let of_part = |history: &History| {
+            let is_own = |set: &&SetForecast| history.role.is_none() || set.role == history.role;
+            let changes = forecasts.iter().filter(is_own).any(|set| !set.changes.is_empty());
+            let revision = history.revisions.iter().rfind(|revision| revision.current == changes)?;
+            Some((history.role.clone().unwrap_or_default(), revision.revision))
+        };
+        self.histories.iter().filter_map(of_part).collect()
+    }
+
+    /// The revision that an undo without a number restores, where all parts agree on it.
+    fn agreed_previous(&self) -> Option<i64> {
+        let numbers: BTreeSet<_> = self.previous_after(&[]).into_values().collect();
+        numbers.first().copied().filter(|_| numbers.len() == 1)
+    }
+}
+
+fn rescues(change: Change, views: &[SetView], cx: Context) -> Result<Vec<Rescue>> {
+    let mut rescues = sim::rescues(change, cx)?;
+    rescues.retain(|rescue| views.iter().any(|view| view.set.name == rescue.step.set));
+    Ok(rescues)
+}
+
+/// The write that ends a canary which holds nothing back any more, where the undo's own writes could not.
+fn end_of_canary(head: &Object, views: &[SetView], forecasts: &[SetForecast], cx: Context) -> Result<Option<Write>> {
+    let mut draft = Draft::default();
+    let head = cx.snapshot.find(&head.reference()).unwrap_or(head);
+    let is_free = |view: &&SetView| {
+        forecasts.iter().any(|set| set.name == view.set.name && set.remaining.is_empty() && set.end == End::Finished)
+    };
+    for view in views.iter().filter(is_free) {
+        cx.registry.require(head)?.hold(head, view.role.as_deref(), &Holding::EndCanary, &mut draft, cx)?;
+    }
+    Ok(draft.writes()?.pop())
+}
+
+fn add_receipt(routed: &mut Routed, receipt: Receipt) -> Result<()> {
+    if let Some(Write::Patch { live, desired }) = routed.writes.first_mut() {
+        let mut value = desired.to_value();
+        let generation = live.meta().generation + i64::from(value["spec"] != live.value()["spec"]);
+        Receipt { generation, ..receipt }.write(&mut value);
+        *desired = Object::from_value(&value)?;
+    }
+    Ok(())
+}
+
+fn forecast_with_rescues(change: Change, views: &[SetView], cx: Context) -> Result<(Vec<SetForecast>, Vec<Rescue>)> {
+    let mut forecasts = sim::forecast(change, cx)?;
+    let rescues = rescues(change, views, cx)?;
+    if rescues.is_empty() {
+        return Ok((forecasts, rescues));
+    }
+    let freed = without_rescued(cx, views, &rescues);
+    let afterwards = sim::forecast(
+        Change { after: &without_rescued(Context { snapshot: change.after, ..cx }, views, &rescues), ..change },
+        Context { snapshot: &freed, ..cx },
+    )?;
+    for (forecast, afterwards) in forecasts.iter_mut().zip(afterwards) {
+        let own = rescues.iter().filter(|rescue| rescue.step.set == forecast.name);
+        let steps: Vec<_> = own.map(|rescue| rescue.step.clone()).collect();
+        match views.iter().find(|view| view.set.name == forecast.name && !steps.is_empty()) {
+            Some(view) => add_rescues(forecast, view, steps, afterwards),
+            // A role that waits for a freed one goes on too.
+            None => *forecast = afterwards,
+        }
+    }
+    Ok((forecasts, rescues))
+}
+
+/// The snapshot as if the rescued instances had yet to be made, which gives them the desired spec too.
+fn without_rescued(cx: Context, views: &[SetView], rescues: &[Rescue]) -> crate::model::Snapshot {
+    let mut snapshot = cx.snapshot.clone();
+    let names: BTreeSet<_> = rescues.iter().filter_map(|rescue| rescue.step.instance.as_ref()).collect();
+    for view in views {
+        let pods =
+            view.instances.iter().filter(|instance| names.contains(&instance.name)).flat_map(|instance| &instance.pods);
+        for pod in pods.filter_map(|pod| cx.snapshot.get(&crate::model::POD, &view.set.namespace, &pod.name)) {
+            snapshot.remove(&pod.reference());
+        }
+    }
+    for rescue in rescues {
+        snapshot.remove(&rescue.write.target());
+    }
+    snapshot
+}
+
+/// Puts the rescues first, and then what the controller does once they are out of its way.
+fn add_rescues(forecast: &mut SetForecast, view: &SetView, steps: Vec<crate::model::Step>, afterwards: SetForecast) {
+    let rescued: BTreeSet<_> = steps.iter().filter_map(|step| step.instance.clone()).collect();
+    let (waves, left) = within_budget(view, steps);
+    let others = afterwards.waves.into_iter().map(|mut wave| {
+        wave.retain(|step| step.instance.as_ref().is_none_or(|name| !rescued.contains(name)));
+        wave
+    });
+    forecast.waves = waves.into_iter().chain(others.filter(|wave| !wave.is_empty())).collect();
+    forecast.remaining =
+        afterwards.remaining.into_iter().chain(left.iter().filter_map(|step| step.instance.clone())).collect();
+    forecast.end = if left.is_empty() { afterwards.end } else { End::Blocked(diagnosis::budget_used(view)) };
+    let message =
+        format!("this command frees {}, which the controller would leave stranded", crate::model::name_some(&rescued));
+    // The freed pods count as missing there, and their claims perhaps as new.
+    forecast.volumes.retain(|volume| !volume.deferred && afterwards.volumes.iter().all(|it| it.name != volume.name));
+    forecast.volumes.extend(afterwards.volumes.into_iter().filter(|volume| volume.fate != Fate::Created));
+    forecast.warnings = afterwards.warnings;
+    forecast.warnings.push(Notice::new(Reason::Stranded, message));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn format_1_is_read_and_written() {
+        let stored = r#"{"generation":8,"part":"decode","toRevision":3,"version":1}"#;
+        let receipt =
+            Receipt { to_revision: Some(3), part: Some("decode".to_owned()), generation: 8, ..Receipt::default() };
+        assert_eq!(Receipt::key(), "kubectl-instance/undone");
+        assert_eq!(Receipt::decode(stored, "pd").unwrap(), receipt);
+        assert_eq!(receipt.encode(), stored);
+    }
+
+    #[test]
+    fn a_later_format_is_refused_and_not_misread() {
+        let problem = Receipt::decode(r#"{"generation":8,"version":2}"#, "pd").unwrap_err();
+        assert!(problem.message.contains("pd: the record kubectl-instance/undone has format 2"), "{problem}");
+    }
+}

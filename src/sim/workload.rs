@@ -1,0 +1,206 @@
+//! What a kind must answer to be a target, and the registry of those kinds.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::SetForecast;
+use super::hold::Holding;
+use crate::model::{
+    CLAIM, CONFIG_MAP, CONTROLLER_REVISION, Draft, Edit, Explanation, FieldChange, FieldPath, History, Kind, Notice,
+    Object, Overrides, POD, Problem, Read, Result, SERVICE, SetView, Shape, Snapshot, Step, Write, diff,
+};
+
+/// All that a controller's answer may depend on.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    /// The cluster as it is, before any write.
+    pub snapshot: &'a Snapshot,
+    pub overrides: &'a Overrides,
+    pub registry: &'static Registry,
+    /// Nothing for a snapshot file, where every timer has run out.
+    pub now: Option<Timestamp>,
+}
+
+/// A workload before and after the writes.
+#[derive(Debug, Clone, Copy)]
+pub struct Change<'a> {
+    /// Nothing if it is being created.
+    pub live: Option<&'a Object>,
+    /// With the kind's defaults. The same as `live` when asking what is still pending.
+    pub desired: &'a Object,
+    /// The snapshot with every write applied, for those that land on another object.
+    pub after: &'a Snapshot,
+}
+
+impl<'a> Change<'a> {
+    /// Asks what is still pending.
+    pub fn none(object: &'a Object, cx: Context<'a>) -> Self {
+        Self { live: Some(object), desired: object, after: cx.snapshot }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tier {
+    Owner,
+    Set,
+    Instance,
+}
+
+/// What holds for every object of a kind.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    pub kind: &'static Kind,
+    pub tier: Tier,
+    /// The object tells which version of the API is meant.
+    pub shape: fn(&Object) -> Shape,
+    /// Adds what the API server adds on a write.
+    pub fill_defaults: fn(&mut Value),
+    /// Whether `adopt` can bring members under it.
+    pub adopts: bool,
+    /// A kind that most namespaces are full of. `get` lists it only by its type, and a bare name means it only
+    /// where no other kind has that name.
+    pub is_commonplace: bool,
+}
+
+impl Layout {
+    pub const fn new(
+        kind: &'static Kind,
+        tier: Tier,
+        shape: fn(&Object) -> Shape,
+        fill_defaults: fn(&mut Value),
+    ) -> Self {
+        Self { kind, tier, shape, fill_defaults, adopts: false, is_commonplace: false }
+    }
+}
+
+/// A kind that can be a target.
+///
+/// `part` is an owner's role or component. For an owned set the top of its chain is asked, with the set's
+/// [`SetView::role`]; `--direct` asks the set itself.
+pub trait Workload: Sync {
+    fn layout(&self) -> Layout;
+
+    /// What must be read below and beside `object`; its owners are read for it.
+    ///
+    /// This is asked again with each answer until it names nothing new. Every round costs a round
+    /// trip, so name at once all that follows from `object`. Select pods by label, never all.
+    fn reads(&self, object: &Object, cx: Context) -> Vec<Read>;
+
+    /// A view of each set that `object` is, has or should have, under the names in its forecast.
+    fn observe(&self, object: &Object, cx: Context) -> Result<Vec<SetView>>;
+
+    fn forecast(&self, change: Change, cx: Context) -> Result<Vec<SetForecast>>;
+
+    fn rescues(&self, _change: Change, _cx: Context) -> Result<Vec<Rescue>> {
+        Ok(Vec::new())
+    }
+
+    fn explain(&self, overrides: &Overrides) -> Result<Explanation>;
+
+    /// Spells a request in the controller's own fields, on the object where it lasts. Doing so twice changes nothing
+    /// more, except for an undo with no revision.
+    fn edit(&self, object: &Object, part: Option<&str>, edit: &Edit, draft: &mut Draft, cx: Context) -> Result<()>;
+
+    fn history(&self, object: &Object, part: Option<&str>, cx: Context) -> Result<Vec<History>>;
+
+    /// Looks after the pause or canary of `object`, if it has one.
+    fn hold(&self, _: &Object, _part: Option<&str>, _: &Holding, _: &mut Draft, _: Context) -> Result<()> {
+        Ok(())
+    }
+
+    /// A manifest in another version of the API, as the server would store it. Nothing if that is not modelled.
+    fn convert(&self, _manifest: &Value, _live: &Object) -> Result<Option<Value>> {
+        Ok(None)
+    }
+
+    /// The changed fields of `live` that its owner will set back. Most owners write the whole spec.
+    fn reverted_fields(&self, live: &Object, desired: &Object, _: Context) -> Vec<FieldPath> {
+        let changes = live.controller().map(|_| diff::of_specs(live, desired));
+        changes.into_iter().flatten().map(|change| change.path).collect()
+    }
+
+    /// Whether the controller itself makes this change to a spec that it was given, as part of carrying it out.
+    fn completes(&self, _: &Object, _: &FieldChange) -> bool {
+        false
+    }
+
+    /// Refuses if a deleted pod of this object would not come back, and warns of what else a restart changes.
+    fn check_restart(&self, _: &Object, _part: Option<&str>, _: Context) -> Result<Vec<Notice>> {
+        Ok(Vec::new())
+    }
+}
+
+/// The write that frees a stranded instance. It never costs a volume.
+#[derive(Debug, Clone)]
+pub struct Rescue {
+    /// What becomes of the instance.
+    pub step: Step,
+    pub write: Write,
+}
+
+/// A project whose controllers are modelled.
+pub struct System {
+    /// What `--controller` calls it.
+    pub name: &'static str,
+    /// The release lines that `--controller NAME@VERSION` takes; empty if it takes any.
+    pub versions: &'static [&'static str],
+    /// What `--assume` may name.
+    pub gates: &'static [&'static str],
+    /// Owners first, then sets, then instances.
+    pub workloads: &'static [&'static dyn Workload],
+    /// Other kinds that its controllers read or write.
+    pub other_kinds: &'static [Kind],
+}
+
+/// The supported systems.
+pub struct Registry(pub &'static [&'static System]);
+
+impl Registry {
+    pub fn workloads(&self) -> impl Iterator<Item = &'static dyn Workload> + use<> {
+        self.0.iter().flat_map(|system| system.workloads.iter().copied())
+    }
+
+    pub fn layouts(&self) -> impl Iterator<Item = Layout> + use<> {
+        self.workloads().map(Workload::layout)
+    }
+
+    pub fn of_kind(&self, api_version: &str, kind: &str) -> Option<&'static dyn Workload> {
+        self.workloads().find(|workload| workload.layout().kind.matches(api_version, kind))
+    }
+
+    pub fn of(&self, object: &Object) -> Option<&'static dyn Workload> {
+        self.of_kind(object.api_version(), object.kind())
+    }
+
+    pub fn require(&self, object: &Object) -> Result<&'static dyn Workload> {
+        self.of(object).ok_or_else(|| Problem::error(format!("{object} is not of a supported kind")))
+    }
+
+    /// Any kind that the tool reads or writes.
+    pub fn kind(&self, api_version: &str, kind: &str) -> Option<&'static Kind> {
+        let others = self.0.iter().flat_map(|system| system.other_kinds);
+        let common = [&POD, &CLAIM, &CONFIG_MAP, &SERVICE, &CONTROLLER_REVISION];
+        let mut known = self.layouts().map(|layout| layout.kind).chain(others).chain(common);
+        known.find(|known| known.matches(api_version, kind))
+    }
+
+    /// The object as the API server would store it.
+    pub fn with_defaults(&self, object: &Object) -> Result<Object> {
+        let Some(workload) = self.of(object) else { return Ok(object.clone()) };
+        let mut value = object.to_value();
+        (workload.layout().fill_defaults)(&mut value);
+        Object::from_value(&value)
+    }
+
+    /// The snapshot as the writes leave it, before any controller has acted.
+    pub fn after<'w>(&self, snapshot: &Snapshot, writes: impl IntoIterator<Item = &'w Write>) -> Result<Snapshot> {
+        let mut after = snapshot.clone();
+        for write in writes {
+            match write {
+                Write::Create(desired) | Write::Patch { desired, .. } => after.insert(self.with_defaults(desired)?),
+                Write::Delete { live, .. } => drop(after.remove(&live.reference())),
+            }
+        }
+        Ok(after)
+    }
+}

@@ -1,0 +1,238 @@
+//! One member as it is now: a pod, or an Instance with its pod.
+
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::api::{self, label};
+use super::blueprint::{Blueprint, Claim};
+use super::pod::{Effect, Judge, PodState, Verdict};
+use super::release::Release;
+use super::spec::{MemberSpec, read_spec, read_status};
+use crate::model::{
+    Action, Cause, Health, InstanceView, Notice, Object, POD, Quantity, Reason, Resources, Result, Step,
+};
+use crate::sim::Context;
+
+/// How long a ready pod may wait for its role probe before the missing role counts as a fault.
+const ROLE_PROBE_SECONDS: u32 = 120;
+
+#[derive(Debug, Clone)]
+pub struct Member {
+    pub name: String,
+    /// The Instance, or else the pod. A member that stands for a manifest has neither.
+    pub object: Option<Object>,
+    pub pod: Option<Object>,
+    pub health: Health,
+    pub role: Option<String>,
+    /// Ready, but without the role that the controller waits for.
+    pub lacks_role: bool,
+    /// In phase Pending, and not about to leave it.
+    pub is_pending: bool,
+    /// The pod, once the work in flight has finished.
+    pub state: PodState,
+    pub resources: Resources,
+    pub claims: Vec<Claim>,
+    /// An Instance's own spec.
+    pub held: Option<Rc<Blueprint>>,
+    /// Why an Instance leaves its pod behind its own spec.
+    pub stall: Option<Stall>,
+}
+
+/// Why an Instance does not apply its spec.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stall {
+    OnDelete,
+    StrictInPlace,
+    Unready,
+    NeverConverges,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct InstanceStatus {
+    observed_generation: i64,
+    update_revision: String,
+    up_to_date: bool,
+    available: bool,
+}
+
+impl Member {
+    /// A healthy member that a plain manifest stands for.
+    pub fn assumed(name: &str, set: &str, blueprint: &Rc<Blueprint>, is_instance: bool) -> Self {
+        Self {
+            name: name.to_owned(),
+            object: None,
+            pod: None,
+            health: Health::Ready,
+            role: None,
+            lacks_role: false,
+            is_pending: false,
+            state: PodState::made_from(blueprint),
+            resources: blueprint.resources,
+            claims: blueprint.claims(set, name).collect(),
+            held: is_instance.then(|| blueprint.clone()),
+            stall: None,
+        }
+    }
+
+    pub fn of_pod(pod: &Object, state: PodState, spec: &MemberSpec, cx: Context) -> Result<Self> {
+        let facts = pod.pod()?;
+        let role = pod.label(label::ROLE).filter(|role| !role.is_empty());
+        let is_roleless = facts.health == Health::Ready && !spec.roles.is_empty() && role.is_none();
+        let wait = if is_roleless { ROLE_PROBE_SECONDS.max(spec.min_ready_seconds) } else { spec.min_ready_seconds };
+        let is_early = facts.health == Health::Ready && (!facts.is_available(wait, cx.now) || state.is_resizing);
+        Ok(Self {
+            name: pod.name().to_owned(),
+            object: Some(pod.clone()),
+            pod: Some(pod.clone()),
+            health: if is_early { Health::Starting } else { facts.health },
+            role: role.map(str::to_owned),
+            lacks_role: is_roleless && !is_early,
+            is_pending: facts.phase == "Pending" && facts.health.is_broken(),
+            state,
+            resources: facts.resources,
+            claims: Vec::new(),
+            held: None,
+            stall: None,
+        })
+    }
+
+    /// An Instance that holds the spec `held`, before it has done anything about it.
+    pub fn of_instance(instance: &Object, held: &Rc<Blueprint>, release: &Release, cx: Context) -> Result<Self> {
+        let name = instance.name();
+        let status: InstanceStatus = read_status(instance)?;
+        let is_observed = status.observed_generation == instance.meta().generation;
+        let named = cx.snapshot.get(&POD, instance.namespace(), name);
+        let pod = named.filter(|pod| api::is_instance_member(pod, name));
+        let mut member = match pod.filter(|pod| !pod.is_terminating()) {
+            Some(pod) => {
+                let revisions = [status.update_revision.as_str()];
+                let state = PodState::read(pod, is_observed.then_some((held, &revisions)), release)?;
+                Self::of_pod(pod, state, &held.spec, cx)?
+            }
+            None => {
+                let health = if named.is_some() && pod.is_none() { Health::Unready } else { Health::Starting };
+                Self { health, pod: pod.cloned(), claims: Vec::new(), ..Self::assumed(name, "", held, true) }
+            }
+        };
+        // An Instance reports only a declared role, and only while its pod is ready.
+        if member.role.as_ref().is_some_and(|role| member.health.is_broken() || held.spec.role(role).is_none()) {
+            member.lacks_role = member.health == Health::Ready && !held.spec.roles.is_empty();
+            member.role = None;
+        }
+        if instance.is_terminating() {
+            member.health = Health::Terminating;
+        }
+        Ok(Self { object: Some(instance.clone()), held: Some(held.clone()), ..member })
+    }
+
+    /// Lets an Instance do what its own spec asks. Until it reports that, it is in flight.
+    pub fn follow_own_spec(&mut self, judge: &mut Judge) -> Result<()> {
+        let (Some(held), Some(instance)) = (self.held.clone(), &self.object) else { return Ok(()) };
+        let status: InstanceStatus = read_status(instance)?;
+        let is_observed = status.observed_generation == instance.meta().generation;
+        let verdict = judge.verdict(&self.state, &held);
+        match self.reaction(&verdict, &held.spec) {
+            _ if self.health == Health::Terminating => {}
+            Ok(Some(_)) => {
+                self.state = PodState::made_from(&held);
+                (self.health, self.is_pending) = (Health::Starting, false);
+            }
+            Err(stall) if is_observed || stall == Stall::Unready => self.stall = Some(stall),
+            _ if self.health == Health::Ready && !(is_observed && status.up_to_date && status.available) => {
+                self.health = Health::Starting;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// What an Instance with this pod does when it is given `spec`.
+    pub fn reaction(&self, verdict: &Verdict, spec: &MemberSpec) -> Result<Option<Action>, Stall> {
+        match verdict.effect {
+            Effect::Nothing if verdict.relapse.is_some() => Err(Stall::NeverConverges),
+            Effect::Nothing => Ok(None),
+            _ if spec.is_on_delete() => Err(Stall::OnDelete),
+            _ if self.is_pending && spec.min_ready_seconds == 0 => Ok(Some(Action::Recreate)),
+            _ if self.health.is_broken() || self.lacks_role => Err(Stall::Unready),
+            Effect::Blocked => Err(Stall::StrictInPlace),
+            Effect::Act(action) => Ok(Some(action)),
+        }
+    }
+
+    /// Whether deleting its pod takes no time, since no node has it.
+    pub fn is_unscheduled(&self) -> bool {
+        self.is_pending && self.pod.as_ref().is_some_and(|pod| pod.pod().is_ok_and(|pod| pod.node.is_none()))
+    }
+
+    /// The controller takes these for members, but no event of theirs wakes it and nothing cleans them up.
+    pub fn ownerless(&self) -> impl Iterator<Item = &Object> {
+        let own_pod = self.pod.as_ref().filter(|_| self.held.is_some());
+        self.object.iter().chain(own_pod).filter(|object| object.controller().is_none())
+    }
+
+    /// A claim that no pod mounts may wait for one before it grows.
+    pub fn mounted_claims(&self) -> impl Iterator<Item = String> {
+        let pod = self.pod.as_ref().and_then(|pod| pod.pod().ok());
+        let names = self.claims.iter().map(|claim| claim.name.clone());
+        names.filter(move |name| pod.as_ref().is_some_and(|pod| pod.claims.contains(name)))
+    }
+
+    pub fn step(&self, set: &str, action: Action, causes: Arc<[Cause]>) -> Step {
+        Step {
+            role: self.role.clone(),
+            was_ready: !self.health.is_broken(),
+            resources: self.resources,
+            ..Step::new(set, Some(&self.name), action, causes)
+        }
+    }
+
+    pub fn view(&self, updated: bool) -> Result<InstanceView> {
+        let pod = self.pod.as_ref();
+        let no_role =
+            || Notice::new(Reason::NoRole, format!("{} has no role; its role probe has not answered", self.name));
+        let health = match self.health {
+            _ if pod.is_some_and(Object::is_terminating) => Health::Terminating,
+            _ if self.lacks_role => Health::Unready,
+            health => health,
+        };
+        Ok(InstanceView {
+            name: self.name.clone(),
+            uid: self.object.as_ref().map(|object| object.uid().to_owned()).unwrap_or_default(),
+            role: self.role.clone(),
+            revision: pod.and_then(|pod| pod.label(label::REVISION)).unwrap_or_default().to_owned(),
+            updated,
+            health,
+            expected_pods: 1,
+            pods: pod.map(Object::pod).into_iter().collect::<Result<_>>()?,
+            waiting: self.lacks_role.then(no_role),
+            pending: None,
+        })
+    }
+}
+
+/// The claims that stay unless someone deletes them, by the name of their member.
+pub fn claims_by_member<'a>(
+    claims: impl Iterator<Item = (&'a str, &'a Object)>,
+) -> Result<HashMap<&'a str, Vec<Claim>>> {
+    let mut by_member = HashMap::<_, Vec<_>>::new();
+    for (member, claim) in claims.filter(|(_, claim)| !claim.is_terminating()) {
+        by_member.entry(member).or_default().push(read_claim(claim)?);
+    }
+    Ok(by_member)
+}
+
+fn read_claim(claim: &Object) -> Result<Claim> {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Spec {
+        resources: BTreeMap<String, Value>,
+    }
+    let spec: Spec = read_spec(claim)?;
+    let size = spec.resources.get("requests").and_then(|requests| Quantity::from_value(&requests["storage"]));
+    Ok(Claim { name: claim.name().to_owned(), size: size.unwrap_or_default() })
+}

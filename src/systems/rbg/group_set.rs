@@ -1,0 +1,192 @@
+//! RoleBasedGroupSet, which overwrites the roles of all its groups at once.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::api::{Api, GROUP, GROUP_SET};
+use super::group::{self, Group, Roles};
+use super::release::Release;
+use super::set::ordinal;
+use super::{conversion, explain, shape};
+use crate::model::value::{items, remove, set};
+use crate::model::{
+    Draft, Edit, Explanation, History, Notice, Object, Overrides, POD, Problem, Read, Reason, Result, Selector,
+    SetView, diff,
+};
+use crate::pod::template::replica_count;
+use crate::sim::hold::Holding;
+use crate::sim::{Change, Context, Layout, Rescue, SetForecast, Tier, Workload};
+
+/// The most groups that one set may ask for; more are refused as a mistake.
+const MAX_GROUPS: usize = 1000;
+
+pub struct GroupSets;
+
+/// One group before and after the change. One that goes is left with no roles.
+struct Child {
+    live: Option<Object>,
+    desired: Object,
+}
+
+/// The fields of the template that reach the groups. Shared templates are not among them.
+pub fn handed_down(api: &Api) -> &'static [&'static str] {
+    if api.is_v1alpha1() { &["roles", "coordination", "podGroupPolicy"] } else { &["roles"] }
+}
+
+fn template(holder: &Object) -> &Value {
+    Api::of(holder).group_template.iter().fold(holder.value(), |parent, key| &parent[key])
+}
+
+fn replicas(holder: &Object) -> Result<usize> {
+    match replica_count(&holder.value()["spec"]["replicas"], holder, "spec.replicas")?.unwrap_or(1) {
+        count if count <= MAX_GROUPS => Ok(count),
+        count => Err(Problem::error(format!("{holder} asks for {count} groups"))
+            .with_hint(format!("ask for at most {MAX_GROUPS}"))),
+    }
+}
+
+/// The group `name` as `holder` wants it, starting from the one that exists.
+fn group_for(holder: &Object, name: &str, existing: Option<&Object>, wanted: bool) -> Result<Object> {
+    let metadata = json!({"name": name, "namespace": holder.namespace()});
+    let fresh = || json!({"apiVersion": holder.api_version(), "kind": GROUP.name, "metadata": metadata});
+    let mut group = existing.map_or_else(fresh, Object::to_value);
+    for key in handed_down(Api::of(holder)) {
+        match &template(holder)[key] {
+            value if wanted && !value.is_null() => set(&mut group, &["spec", key], value.clone()),
+            _ => drop(remove(&mut group, &["spec", key])),
+        }
+    }
+    shape::fill_group(&mut group);
+    Object::from_value(&group)
+}
+
+fn children(change: Change, cx: Context) -> Result<Vec<Child>> {
+    let name = |index| format!("{}-{index}", change.desired.name());
+    let mut existing: Vec<_> =
+        change.live.iter().flat_map(|live| cx.snapshot.children(live, &GROUP)).cloned().collect();
+
+    if let Some(live) = change.live.filter(|live| existing.is_empty() && cx.snapshot.omits_members_of(live)) {
+        existing =
+            (0..replicas(live)?).map(|index| group_for(live, &name(index), None, true)).collect::<Result<_>>()?;
+    }
+    let mut children = Vec::new();
+    for name in (0..replicas(change.desired)?).map(name) {
+        let live = existing.iter().position(|group| group.name() == name).map(|place| existing.remove(place));
+        children.push(Child { desired: group_for(change.desired, &name, live.as_ref(), true)?, live });
+    }
+    for live in existing {
+        children.push(Child { desired: group_for(change.desired, live.name(), Some(&live), false)?, live: Some(live) });
+    }
+    for name in departed(change.desired, cx) {
+        if children.iter().all(|child| child.desired.name() != name) {
+            children.push(Child { desired: group_for(change.desired, name, None, false)?, live: None });
+        }
+    }
+    Ok(children)
+}
+
+/// The groups of `holder` that are gone but for their pods.
+fn departed<'a>(holder: &Object, cx: Context<'a>) -> BTreeSet<&'a str> {
+    let (label, namespace) = (Api::of(holder).group_label, holder.namespace());
+    let groups = cx.snapshot.list(&POD, namespace).filter_map(|pod| pod.label(label));
+    let is_gone = |name: &&str| cx.snapshot.get(&GROUP, namespace, name).is_none();
+    groups.filter(|name| ordinal(holder.name(), name).is_some()).filter(is_gone).collect()
+}
+
+/// Asks of each group, and joins the answers.
+fn of_each<T>(change: Change, cx: Context, ask: impl Fn(&Group) -> Result<Vec<T>>) -> Result<Vec<T>> {
+    let mut answers = Vec::new();
+    for child in children(change, cx)? {
+        let mut group = Group::new(child.live.as_ref(), &child.desired, change.after, cx)?;
+        group.target = change.desired.reference();
+        answers.extend(ask(&group)?);
+    }
+    Ok(answers)
+}
+
+fn roles<'a>(holder: &'a Object, part: Option<&'a str>, cx: Context<'a>) -> Roles<'a> {
+    let mut groups: Vec<_> = cx.snapshot.children(holder, &GROUP).collect();
+    groups.sort_by_key(|group| ordinal(holder.name(), group.name()));
+    Roles { holder, root: Api::of(holder).group_template, groups, part, cx }
+}
+
+/// The views of one group, which may not have been given the template yet.
+fn views(holder: &Object, group: &Group) -> Result<Vec<SetView>> {
+    let roles = |group: &Object| -> Vec<Value> {
+        let mut roles = items(&group.value()["spec"]["roles"]).to_vec();
+        roles.sort_by_key(|role| role["name"].to_string());
+        roles
+    };
+    let has_arrived = diff::same(&group.live.map(roles).unwrap_or_default().into(), &roles(group.desired).into());
+    let message = format!("{holder} has yet to hand its template to {}", group.desired);
+    let lag = (!has_arrived).then(|| Notice::new(Reason::NotArrived, message));
+    let mut views = group::views(group)?;
+    for view in &mut views {
+        view.lag = lag.clone().or(view.lag.take());
+        view.owners = vec![group.desired.reference(), holder.reference()];
+    }
+    Ok(views)
+}
+
+impl Workload for GroupSets {
+    fn layout(&self) -> Layout {
+        Layout::new(&GROUP_SET, Tier::Owner, |set| shape::group_set(Api::of(set)), shape::fill_group_set)
+    }
+
+    fn reads(&self, object: &Object, cx: Context) -> Vec<Read> {
+        let wanted = (0..replicas(object).unwrap_or(0).max(1)).map(|index| format!("{}-{index}", object.name()));
+        let names: Vec<_> =
+            cx.snapshot.children(object, &GROUP).map(|group| group.name().to_owned()).chain(wanted).collect();
+        let names: Vec<_> = names.iter().map(String::as_str).collect();
+        let mut reads = group::reads(object, template(object), &names, cx);
+        // Nothing names the groups that are gone, and their pods may still be terminating.
+        let of_any_group = Selector::default().and_exists(Api::of(object).group_label);
+        reads.retain(|read| read.kind != POD);
+        reads.push(Read::labelled(POD, object.namespace(), of_any_group));
+        reads.push(Read::all(GROUP, object.namespace()));
+        reads
+    }
+
+    fn observe(&self, object: &Object, cx: Context) -> Result<Vec<SetView>> {
+        of_each(Change { live: Some(object), desired: object, after: cx.snapshot }, cx, |group| views(object, group))
+    }
+
+    fn convert(&self, manifest: &Value, live: &Object) -> Result<Option<Value>> {
+        conversion::convert(manifest, live)
+    }
+
+    fn forecast(&self, change: Change, cx: Context) -> Result<Vec<SetForecast>> {
+        of_each(change, cx, group::forecast)
+    }
+
+    fn explain(&self, overrides: &Overrides) -> Result<Explanation> {
+        let mut explanation = explain::groups(&GROUP_SET, Release::named_or_newest(overrides));
+        explanation.notes.push("All groups get a change at once: there is no budget across them.".to_owned());
+        Ok(explanation)
+    }
+
+    fn edit(&self, object: &Object, part: Option<&str>, edit: &Edit, draft: &mut Draft, cx: Context) -> Result<()> {
+        match (edit, part) {
+            (Edit::Replicas(groups), None) => set(draft.edit(object), &["spec", "replicas"], json!(groups)),
+            _ => roles(object, part, cx).edit(edit, draft)?,
+        }
+        Ok(())
+    }
+
+    fn hold(&self, object: &Object, part: Option<&str>, what: &Holding, draft: &mut Draft, cx: Context) -> Result<()> {
+        roles(object, part, cx).hold(what, draft)
+    }
+
+    fn history(&self, object: &Object, part: Option<&str>, cx: Context) -> Result<Vec<History>> {
+        group::history(&roles(object, part, cx))
+    }
+
+    fn rescues(&self, change: Change, cx: Context) -> Result<Vec<Rescue>> {
+        of_each(change, cx, group::rescues)
+    }
+
+    fn check_restart(&self, object: &Object, part: Option<&str>, cx: Context) -> Result<Vec<Notice>> {
+        group::check_restart(&roles(object, part, cx))
+    }
+}

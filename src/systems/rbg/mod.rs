@@ -1,0 +1,37 @@
+//! RBG: InstanceSet and RoleInstanceSet, their instances, and the groups that own them.
+//!
+//! A [`set`] is read into members, which a [`simulation`] moves wave by wave. A [`group`] derives a
+//! set for each role and steers those simulations as its controller steers the sets.
+
+mod address;
+pub mod api;
+mod conversion;
+mod effect;
+mod explain;
+mod group;
+mod group_set;
+mod instance;
+mod release;
+pub(in crate::systems) mod set;
+mod shape;
+mod simulation;
+mod strategy;
+pub(in crate::systems) mod template;
+
+use crate::sim::System;
+use api::{ADAPTER, POLICY, PROFILE, V1ALPHA1, V1ALPHA2, WEBHOOK, WEBHOOK_GATE};
+
+pub static SYSTEM: System = System {
+    name: "rbg",
+    versions: &["0.6", "0.7", "0.8"],
+    gates: &[WEBHOOK_GATE],
+    workloads: &[
+        &group_set::GroupSets,
+        &group::Groups,
+        &set::Sets(&V1ALPHA2),
+        &set::Sets(&V1ALPHA1),
+        &instance::Instances(&V1ALPHA2),
+        &instance::Instances(&V1ALPHA1),
+    ],
+    other_kinds: &[ADAPTER, POLICY, PROFILE, WEBHOOK],
+};

@@ -1,0 +1,226 @@
+//! The keys of each kind, and the defaults that the API server fills in.
+
+use serde_json::{Value, json};
+
+use super::api::Api;
+use crate::model::Shape;
+use crate::model::value::{set_default, text, visit_mut};
+
+const HOOK: &[&str] = &["finalizersHandler", "labelsHandler", "markPodNotReady"];
+const STRATEGY: &[&str] = &["inPlaceUpdateStrategy", "maxSurge", "maxUnavailable", "partition", "paused", "type"];
+const RESTART: &[&str] = &["baseDelaySeconds", "maxDelaySeconds", "type"];
+const INSTANCE_1: &[&str] = &["components", "podGroupPolicy", "readinessGates", "readyPolicy", "restartPolicy"];
+const INSTANCE_2: &[&str] = &["components", "readinessGates", "readyPolicy", "restartPolicy", "restartPolicyConfig"];
+const COMPONENT_1: &[&str] = &["name", "serviceName", "size", "template"];
+const COMPONENT_2: &[&str] = &["annotations", "labels", "name", "serviceName", "size", "template"];
+
+#[rustfmt::skip]
+const SET_1: &[&str] = &[
+    "instanceTemplate", "lifecycle", "minReadySeconds", "replicas", "revisionHistoryLimit", "scaleStrategy",
+    "selector", "updateStrategy",
+];
+#[rustfmt::skip]
+const SET_2: &[&str] = &[
+    "lifecycle", "minReadySeconds", "podManagementPolicy", "replicas", "revisionHistoryLimit", "roleInstanceTemplate",
+    "scaleStrategy", "selector", "updateStrategy",
+];
+#[rustfmt::skip]
+const ROLE_1: &[&str] = &[
+    "annotations", "components", "dependencies", "engineRuntimes", "labels", "leaderWorkerSet", "minReadySeconds",
+    "name", "replicas", "restartPolicy", "rolloutStrategy", "scalingAdapter", "servicePorts", "template",
+    "templatePatch", "templateRef", "workload",
+];
+#[rustfmt::skip]
+const ROLE_2: &[&str] = &[
+    "annotations", "customComponentsPattern", "dependencies", "engineRuntimes", "labels", "leaderWorkerPattern",
+    "minReadySeconds", "name", "podManagementPolicy", "replicas", "rolloutStrategy", "scalingAdapter", "servicePorts",
+    "standalonePattern",
+];
+#[rustfmt::skip]
+const LEADER_WORKER_2: &[&str] = &[
+    "leaderTemplatePatch", "restartPolicy", "restartPolicyConfig", "sharedServiceSelection", "size", "template",
+    "templateRef", "workerTemplatePatch",
+];
+
+macro_rules! set_shape {
+    ($spec:expr, $template:literal, $victims:literal, $instance:expr, $component:expr) => {
+        Shape {
+            keys: &[
+                ("spec", $spec),
+                (concat!("spec.", $template), $instance),
+                (concat!("spec.", $template, ".components.*"), $component),
+                ("spec.updateStrategy", STRATEGY),
+                ("spec.scaleStrategy", &["maxUnavailable", $victims]),
+                ("spec.lifecycle", &["inPlaceUpdate", "preDelete"]),
+                ("spec.lifecycle.inPlaceUpdate", HOOK),
+                ("spec.lifecycle.preDelete", HOOK),
+            ],
+            pod_templates: &[concat!("spec.", $template, ".components.*.template")],
+            strategic_merge: false,
+        }
+    };
+}
+
+/// A v1alpha1 group's spec at `$root`, below the maps in `$above`.
+macro_rules! group_shape_1 {
+    ($root:literal $(, $above:expr)*) => {
+        Shape {
+            keys: &[
+                $($above,)*
+                ($root, &["coordination", "podGroupPolicy", "roleTemplates", "roles"]),
+                (concat!($root, ".coordination.*"), &["name", "roles", "strategy"]),
+                (concat!($root, ".coordination.*.strategy"), &["rollingUpdate", "scaling"]),
+                (concat!($root, ".coordination.*.strategy.rollingUpdate"), &["maxSkew", "maxUnavailable", "partition"]),
+                (concat!($root, ".coordination.*.strategy.scaling"), &["maxSkew", "progression"]),
+                (concat!($root, ".roleTemplates.*"), &["name", "template"]),
+                (concat!($root, ".roles.*"), ROLE_1),
+                (concat!($root, ".roles.*.components.*"), COMPONENT_1),
+                (concat!($root, ".roles.*.leaderWorkerSet"), &["patchLeaderTemplate", "patchWorkerTemplate", "size"]),
+                (concat!($root, ".roles.*.rolloutStrategy"), &["rollingUpdate", "type"]),
+                (concat!($root, ".roles.*.rolloutStrategy.rollingUpdate"), STRATEGY),
+                (concat!($root, ".roles.*.scalingAdapter"), &["enable"]),
+                (concat!($root, ".roles.*.workload"), &["apiVersion", "kind"]),
+            ],
+            pod_templates: &[
+                concat!($root, ".roleTemplates.*.template"),
+                concat!($root, ".roles.*.template"),
+                concat!($root, ".roles.*.templatePatch"),
+                concat!($root, ".roles.*.leaderWorkerSet.patchLeaderTemplate"),
+                concat!($root, ".roles.*.leaderWorkerSet.patchWorkerTemplate"),
+                concat!($root, ".roles.*.components.*.template"),
+            ],
+            strategic_merge: false,
+        }
+    };
+}
+
+macro_rules! group_shape_2 {
+    ($root:literal $(, $above:expr)*) => {
+        Shape {
+            keys: &[
+                $($above,)*
+                ($root, &["roleTemplates", "roles"]),
+                (concat!($root, ".roleTemplates.*"), &["name", "template"]),
+                (concat!($root, ".roles.*"), ROLE_2),
+                (concat!($root, ".roles.*.standalonePattern"), &["template", "templateRef"]),
+                (concat!($root, ".roles.*.standalonePattern.templateRef"), &["name", "patch"]),
+                (concat!($root, ".roles.*.leaderWorkerPattern"), LEADER_WORKER_2),
+                (concat!($root, ".roles.*.leaderWorkerPattern.templateRef"), &["name", "patch"]),
+                (concat!($root, ".roles.*.leaderWorkerPattern.restartPolicyConfig"), RESTART),
+                (concat!($root, ".roles.*.customComponentsPattern"), &["components", "restartPolicy", "restartPolicyConfig"]),
+                (concat!($root, ".roles.*.customComponentsPattern.components.*"), COMPONENT_2),
+                (concat!($root, ".roles.*.customComponentsPattern.restartPolicyConfig"), RESTART),
+                (concat!($root, ".roles.*.rolloutStrategy"), &["rollingUpdate", "type"]),
+                (concat!($root, ".roles.*.rolloutStrategy.rollingUpdate"), STRATEGY),
+                (concat!($root, ".roles.*.scalingAdapter"), &["enable", "labels"]),
+            ],
+            pod_templates: &[
+                concat!($root, ".roleTemplates.*.template"),
+                concat!($root, ".roles.*.standalonePattern.template"),
+                concat!($root, ".roles.*.standalonePattern.templateRef.patch"),
+                concat!($root, ".roles.*.leaderWorkerPattern.template"),
+                concat!($root, ".roles.*.leaderWorkerPattern.templateRef.patch"),
+                concat!($root, ".roles.*.leaderWorkerPattern.leaderTemplatePatch"),
+                concat!($root, ".roles.*.leaderWorkerPattern.workerTemplatePatch"),
+                concat!($root, ".roles.*.customComponentsPattern.components.*.template"),
+            ],
+            strategic_merge: false,
+        }
+    };
+}
+
+pub fn instance(api: &Api) -> Shape {
+    let keys: &[_] = if api.is_v1alpha1() {
+        &[("spec", INSTANCE_1), ("spec.components.*", COMPONENT_1)]
+    } else {
+        &[("spec", INSTANCE_2), ("spec.components.*", COMPONENT_2)]
+    };
+    Shape { keys, pod_templates: &["spec.components.*.template"], strategic_merge: false }
+}
+
+pub fn set(api: &Api) -> Shape {
+    if api.is_v1alpha1() {
+        set_shape!(SET_1, "instanceTemplate", "instanceToDelete", INSTANCE_1, COMPONENT_1)
+    } else {
+        set_shape!(SET_2, "roleInstanceTemplate", "roleInstanceToDelete", INSTANCE_2, COMPONENT_2)
+    }
+}
+
+pub fn group(api: &Api) -> Shape {
+    if api.is_v1alpha1() { group_shape_1!("spec") } else { group_shape_2!("spec") }
+}
+
+pub fn group_set(api: &Api) -> Shape {
+    if api.is_v1alpha1() {
+        group_shape_1!("spec.template", ("spec", &["replicas", "template"]))
+    } else {
+        group_shape_2!(
+            "spec.groupTemplate.spec",
+            ("spec", &["groupTemplate", "replicas"]),
+            ("spec.groupTemplate", &["annotations", "labels", "spec"])
+        )
+    }
+}
+
+/// Gives each map that exists at `path` the values that it lacks.
+fn fill(root: &mut Value, path: &str, defaults: &Value) {
+    visit_mut(root, path, &mut |map| {
+        for (key, value) in defaults.as_object().into_iter().flatten().filter(|_| map.is_object()).collect::<Vec<_>>() {
+            set_default(map, &[key], value.clone());
+        }
+    });
+}
+
+fn restart_delays() -> Value {
+    json!({"baseDelaySeconds": 30, "maxDelaySeconds": 600})
+}
+
+pub fn fill_instance(object: &mut Value) {
+    fill(object, "spec", &json!({"readyPolicy": "AllPodReady"}));
+    fill(object, "spec.restartPolicyConfig", &restart_delays());
+}
+
+pub fn fill_set(object: &mut Value) {
+    if !Api::named(text(&object["apiVersion"])).is_v1alpha1() {
+        fill(object, "spec", &json!({"podManagementPolicy": "Parallel", "revisionHistoryLimit": 10}));
+    }
+}
+
+pub fn fill_group_set(object: &mut Value) {
+    fill(object, "spec", &json!({"replicas": 1}));
+    let api = Api::named(text(&object["apiVersion"]));
+    visit_mut(object, &api.group_template.join("."), &mut |spec| fill_group_spec(api, spec));
+}
+
+pub fn fill_group(object: &mut Value) {
+    let api = Api::named(text(&object["apiVersion"]));
+    visit_mut(object, "spec", &mut |spec| fill_group_spec(api, spec));
+}
+
+fn fill_group_spec(api: &Api, spec: &mut Value) {
+    let tcp = json!({"protocol": "TCP"});
+    fill(spec, "roles.*", &json!({"replicas": 1, "minReadySeconds": 0}));
+    fill(spec, "roles.*.rolloutStrategy", &json!({"type": "RollingUpdate"}));
+    fill(spec, "roles.*.rolloutStrategy.rollingUpdate", &json!({"maxUnavailable": 1, "maxSurge": 0, "partition": 0}));
+    fill(spec, "roles.*.scalingAdapter", &json!({"enable": false}));
+    fill(spec, "roles.*.servicePorts.*", &tcp);
+    fill(spec, "roles.*.engineRuntimes.*.containers.*.ports.*", &tcp);
+    // Components and patches have no schema, so their ports get no default.
+    for holder in ["roleTemplates.*", "roles.*", "roles.*.standalonePattern", "roles.*.leaderWorkerPattern"] {
+        for list in ["containers", "initContainers"] {
+            fill(spec, &format!("{holder}.template.spec.{list}.*.ports.*"), &tcp);
+        }
+    }
+    if api.is_v1alpha1() {
+        fill(spec, "roles.*", &json!({"workload": {}}));
+        fill(spec, "roles.*.workload", &json!({"apiVersion": "apps/v1", "kind": "StatefulSet"}));
+        fill(spec, "roles.*.leaderWorkerSet", &json!({"size": 1}));
+        fill(spec, "coordination.*.strategy.scaling", &json!({"progression": "OrderScheduled"}));
+        fill(spec, "podGroupPolicy.kubeScheduling", &json!({"scheduleTimeoutSeconds": 60}));
+    } else {
+        fill(spec, "roles.*", &json!({"podManagementPolicy": "Parallel"}));
+        fill(spec, "roles.*.leaderWorkerPattern", &json!({"size": 1}));
+        fill(spec, "roles.*.leaderWorkerPattern.restartPolicyConfig", &restart_delays());
+        fill(spec, "roles.*.customComponentsPattern.restartPolicyConfig", &restart_delays());
+    }
+}

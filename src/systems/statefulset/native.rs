@@ -1,0 +1,154 @@
+//! The dialect of Kubernetes itself.
+
+use super::spec::{Strategy, is_retention};
+use super::{Dialect, Ordinals, Rules, Spec, TEMPLATE, Walk, defaults};
+use crate::model::value::{count, text};
+use crate::model::{
+    Amount, Explanation, FieldPath, FieldRule, Kind, Notice, Object, Overrides, Reason, Result, Shape, diff, name_some,
+};
+use crate::sim::{Context, End, Layout, Tier};
+
+pub const STATEFUL_SET: Kind = Kind::new("apps", "StatefulSet", "statefulsets", &["v1"]).short(&["sts"]);
+pub const MAX_UNAVAILABLE_GATE: &str = "MaxUnavailableStatefulSet";
+
+const SYSTEM: &str = "kubernetes";
+const MAX_UNAVAILABLE: &str = "spec.updateStrategy.rollingUpdate.maxUnavailable";
+const IMMUTABLE: [&str; 4] =
+    ["spec.selector", "spec.serviceName", "spec.podManagementPolicy", "spec.volumeClaimTemplates"];
+const KEYS: &[(&str, &[&str])] = &[
+    (
+        "spec",
+        &[
+            "minReadySeconds",
+            "ordinals",
+            "persistentVolumeClaimRetentionPolicy",
+            "podManagementPolicy",
+            "replicas",
+            "revisionHistoryLimit",
+            "selector",
+            "serviceName",
+            "template",
+            "updateStrategy",
+            "volumeClaimTemplates",
+        ],
+    ),
+    ("spec.ordinals", &["start"]),
+    ("spec.persistentVolumeClaimRetentionPolicy", &["whenDeleted", "whenScaled"]),
+    ("spec.selector", &["matchExpressions", "matchLabels"]),
+    ("spec.updateStrategy", &["rollingUpdate", "type"]),
+    ("spec.updateStrategy.rollingUpdate", &["maxUnavailable", "partition"]),
+];
+
+pub struct Native;
+
+impl Dialect for Native {
+    fn layout(&self) -> Layout {
+        let shape = |_: &Object| Shape { keys: KEYS, pod_templates: &[TEMPLATE], strategic_merge: true };
+        Layout::new(&STATEFUL_SET, Tier::Set, shape, defaults::fill)
+    }
+
+    fn controller(&self, overrides: &Overrides) -> String {
+        overrides.version(SYSTEM).map_or(SYSTEM.to_owned(), |(major, minor, _)| format!("{SYSTEM}@{major}.{minor}"))
+    }
+
+    fn rules(&self, spec: &Spec, live: Option<&Object>, cx: Context) -> Result<Rules> {
+        let (gate, ground) = gate(live, cx.overrides);
+        let asked = spec.budget(spec.max_unavailable);
+        let frees_broken =
+            !spec.ordered && cx.overrides.version(SYSTEM).is_some_and(|version| version >= (1, 37, None));
+        let seconds = count(&spec.value()["minReadySeconds"]).and_then(|seconds| u32::try_from(seconds).ok());
+        let mut rules = Rules {
+            ordinals: Ordinals::new(spec.start, spec.replicas, Vec::new()),
+            walk: match (gate, frees_broken) {
+                (false, _) => Walk::OneByOne,
+                (true, false) => Walk::Budget,
+                (true, true) => Walk::BrokenFirst,
+            },
+            budget: if gate { asked } else { 1 },
+            min_ready_seconds: seconds.unwrap_or_default(),
+            inert: if gate { &["spec.paused"] } else { &["spec.paused", MAX_UNAVAILABLE] },
+            ..Rules::default()
+        };
+        // With one pod at a time and in order, both algorithms do the same.
+        if let Some(ground) = ground.filter(|_| asked > 1 || !spec.ordered) {
+            let message = format!("the gate {MAX_UNAVAILABLE_GATE} is {}: {ground}", if gate { "on" } else { "off" });
+            let hint = format!("if it is not, pass --assume {MAX_UNAVAILABLE_GATE}={}", !gate);
+            rules.assumptions.push(Notice::new(Reason::FeatureGate, message).with_hint(hint));
+        }
+        if !gate && asked > 1 {
+            let message = format!("without the gate {MAX_UNAVAILABLE_GATE} the server drops maxUnavailable");
+            rules.warnings.push(Notice::new(Reason::FieldDropped, message + ", and pods go one at a time"));
+        }
+        Ok(rules)
+    }
+
+    fn objection(&self, live: Option<&Spec>, spec: &Spec, rules: &Rules) -> Option<End> {
+        let changes = live.map(|live| diff::changes("spec", live.value(), spec.value())).unwrap_or_default();
+        let changed = |field: &&str| changes.iter().any(|change| change.path.is_within(field));
+        let frozen = name_some(IMMUTABLE.into_iter().filter(changed));
+        if !frozen.is_empty() {
+            let notice = Notice::new(Reason::ImmutableField, format!("the API server refuses any change to {frozen}"));
+            let hint = "keep the live value; or delete the set with --cascade=orphan, apply it anew, and follow that \
+                plan's hint, since the old pods may have to be replaced";
+            return Some(End::Rejected(notice.with_hint(hint)));
+        }
+        let flaw = spec.flaw().or_else(|| invalid(spec, rules))?;
+        Some(End::Rejected(Notice::new(Reason::InvalidSpec, format!("the API server refuses the spec: {flaw}"))))
+    }
+
+    /// An operator writes the whole spec of the set that it owns.
+    fn reverted_fields(&self, live: &Object, desired: &Object, _cx: Context) -> Vec<FieldPath> {
+        let changes = live.controller().map(|_| diff::of_specs(live, desired));
+        changes.into_iter().flatten().map(|change| change.path).collect()
+    }
+
+    fn explain(&self, explanation: &mut Explanation) {
+        let rule = |field: &str, effect, when: String| FieldRule { field: field.to_owned(), effect, when: Some(when) };
+        explanation.rules.extend(IMMUTABLE.map(|field| rule(field, "blocked", "the API server refuses it".into())));
+        explanation.rules.push(rule(MAX_UNAVAILABLE, "ignored", format!("unless {MAX_UNAVAILABLE_GATE} is on")));
+        explanation.notes.push("Spelling out a default in the template is no change.".into());
+        explanation.notes.push("There is no pause field: a pause raises the partition and remembers it.".into());
+    }
+}
+
+/// The gate's value, and the ground for it unless the user gave it.
+fn gate(live: Option<&Object>, overrides: &Overrides) -> (bool, Option<&'static str>) {
+    if let Some(given) = overrides.gate(MAX_UNAVAILABLE_GATE) {
+        return (given, None);
+    }
+    // The server fills the field in while the gate is on, and drops it while it is off.
+    let stored = live.filter(|live| !live.is_manifest());
+    let block = stored.and_then(|live| live.value().pointer("/spec/updateStrategy/rollingUpdate")?.as_object());
+    match (block.map(|block| block.contains_key("maxUnavailable")), overrides.version(SYSTEM)) {
+        (Some(true), _) => (true, Some("the server has kept maxUnavailable")),
+        (Some(false), _) => (false, Some("the server has not filled in maxUnavailable")),
+        (None, Some(version)) => (is_on_by_default(version), Some("that is this version's default")),
+        (None, None) => (false, Some("nothing shows its value, and that is the default up to 1.34")),
+    }
+}
+
+fn is_on_by_default(version: (u32, u32, Option<u32>)) -> bool {
+    matches!(version, (1, 35, Some(0..=3))) || version >= (1, 37, None)
+}
+
+fn invalid(spec: &Spec, rules: &Rules) -> Option<&'static str> {
+    let retention = &spec.value()["persistentVolumeClaimRetentionPolicy"];
+    let bad_retention = !is_retention(&retention["whenScaled"]) || !is_retention(&retention["whenDeleted"]);
+    let bad_budget = matches!(spec.max_unavailable, Some(Amount::Count(0) | Amount::Percent(0 | 101..)));
+    let checks = [
+        (spec.strategy == Strategy::Untyped, "updateStrategy.type must be RollingUpdate or OnDelete"),
+        (
+            spec.strategy == Strategy::OnDelete && !spec.rolling_update().is_null(),
+            "with OnDelete, updateStrategy.rollingUpdate must be removed (set it to null)",
+        ),
+        (
+            !matches!(text(&spec.value()["podManagementPolicy"]), "OrderedReady" | "Parallel"),
+            "podManagementPolicy must be OrderedReady or Parallel",
+        ),
+        (bad_retention, "a retention policy must be Retain or Delete"),
+        (rules.walk != Walk::OneByOne && bad_budget, "maxUnavailable must be above 0 and at most 100%"),
+        (spec.template()["spec"]["restartPolicy"] != "Always", "the template's restartPolicy must be Always"),
+        (!spec.template()["spec"]["activeDeadlineSeconds"].is_null(), "the template may not set activeDeadlineSeconds"),
+    ];
+    checks.into_iter().find_map(|(fails, message)| fails.then_some(message))
+}
