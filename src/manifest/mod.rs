@@ -18,12 +18,12 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-pub use apply::{Applied, LAST_APPLIED, apply, forget_last_applied, last_applied};
-pub use fields::{UnknownField, check_types, unknown_fields};
-
 use crate::model::{Object, Problem, Result, Snapshot, name_some, value};
 use files::Source;
 use objects::Purpose;
+
+pub use apply::{Applied, LAST_APPLIED, apply, forget_last_applied, last_applied};
+pub use fields::{UnknownField, check_types, unknown_fields};
 
 /// An object, and where it was written.
 #[derive(Debug, Clone)]

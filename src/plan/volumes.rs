@@ -8,6 +8,7 @@ use crate::model::value::{items, text};
 use crate::model::{
     Action, CLAIM, Fate, Health, Notice, Object, POD, Quantity, Reason, SetView, Snapshot, Volume, name_some,
 };
+use crate::pod::AsPod;
 use crate::pod::template::is_mounted;
 use crate::sim::{End, SetForecast};
 

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::AsPod;
 use crate::model::value::{items, items_mut, set, text};
 use crate::model::{MAX_REPLICAS, Object, Problem, Result};
 

@@ -2,6 +2,7 @@
 
 mod forecast;
 pub mod hold;
+pub mod ordinal;
 pub mod removal;
 mod workload;
 

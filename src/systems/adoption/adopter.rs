@@ -8,7 +8,7 @@ use super::steps::Adoption;
 use super::{kubeblocks, rbg};
 use crate::model::{FieldChange, Kind, MAX_REPLICAS, Object, ObjectRef, Problem, Read, Result, Snapshot};
 use crate::sim::Context;
-use crate::systems::statefulset::ordinal_in;
+use crate::sim::ordinal::ordinal_in;
 
 /// What the adopter's spec asks for under one instance's name.
 #[derive(Debug, Clone, Default)]

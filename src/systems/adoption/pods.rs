@@ -5,7 +5,8 @@ use serde_json::{Map, Value, json};
 use super::adopter::Offer;
 use crate::model::value::{entry, items, items_mut, named, remove, set, set_default, text, visit_mut};
 use crate::model::{FieldChange, FieldPath, Object, Problem, Result, diff, name_some};
-use crate::systems::statefulset;
+use crate::pod::defaults;
+use crate::sim::ordinal::ordinal_in;
 
 const CONTAINER_LISTS: [&str; 2] = ["initContainers", "containers"];
 /// Set by the scheduler or by admission, unless the template does.
@@ -40,7 +41,7 @@ const ADDED_KEYS: [&str; 19] = [
 /// What the pod was made from. Its StatefulSet knows that better than the pod, which admission may have changed.
 pub fn template_of(pod: &Object, source: Option<&Object>) -> Value {
     let live = &pod.value()["spec"];
-    let made_by = |source: &&Object| statefulset::ordinal_in(pod.name(), source.name()).is_some();
+    let made_by = |source: &&Object| ordinal_in(pod.name(), source.name()).is_some();
     let Some(source) = source.filter(made_by).map(|source| &source.value()["spec"]) else {
         let own = |map: &super::flow::Labels| -> Map<String, Value> {
             let kept = map.iter().filter(|(key, _)| !ADDED_KEYS.iter().any(|added| key.starts_with(added)));
@@ -133,7 +134,7 @@ pub fn spec_differences(found: &Value, wanted: &Value) -> Vec<FieldChange> {
 fn as_admitted(spec: &Value) -> Value {
     let mut spec = spec.clone();
     drop_additions(&mut spec);
-    statefulset::fill_pod(&mut spec);
+    defaults::fill_pod(&mut spec);
     set_default(&mut spec, &["enableServiceLinks"], json!(true));
     let is_on_host = spec["hostNetwork"] == true;
     for list in CONTAINER_LISTS {

@@ -14,7 +14,8 @@ use crate::model::{
 };
 use crate::plan::other_writers;
 use crate::sim::Context;
-use crate::systems::statefulset::{STATEFUL_SET, ordinal_in};
+use crate::sim::ordinal::ordinal_in;
+use crate::systems::statefulset::STATEFUL_SET;
 
 /// A release that has passed every check.
 pub struct Release {

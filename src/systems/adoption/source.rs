@@ -13,7 +13,8 @@ use super::{REVISION_LABEL, checks};
 use crate::model::value::{count, items, set, text};
 use crate::model::{CLAIM, Notice, Object, POD, Problem, Result, Selector, Snapshot, diff, hint, name_some, sealed};
 use crate::plan::other_writers;
-use crate::systems::statefulset::{STATEFUL_SET, ordinal_in};
+use crate::sim::ordinal::ordinal_in;
+use crate::systems::statefulset::STATEFUL_SET;
 
 const RETENTION: [&str; 2] = ["spec", "persistentVolumeClaimRetentionPolicy"];
 

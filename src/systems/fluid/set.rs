@@ -10,8 +10,9 @@ use crate::model::value::{count, items, set_default, text, visit_mut};
 use crate::model::{
     Action, Amount, Explanation, FieldPath, FieldRule, Meta, Notice, Object, Overrides, Problem, Reason, Result, Shape,
 };
+use crate::sim::ordinal::Ordinals;
 use crate::sim::{Context, End, Layout, Tier};
-use crate::systems::statefulset::{Dialect, InPlace, Marks, Ordinals, Rules, Spec, TEMPLATE, UpdatePolicy, Walk};
+use crate::systems::statefulset::{Dialect, InPlace, Marks, Rules, Spec, TEMPLATE, UpdatePolicy, Walk};
 
 const IN_PLACE: &[InPlace] = &[
     InPlace { path: "spec.template.metadata", action: Action::Patch },

@@ -3,6 +3,7 @@
 use super::member::Member;
 use super::pod::{Relapse, Verdict};
 use crate::model::{Notice, Object, Reason, hint, name_some};
+use crate::pod::AsPod;
 use crate::sim::End;
 
 /// Completes "MEMBER ...".

@@ -15,6 +15,7 @@ use super::spec::{MemberSpec, read_spec, read_status};
 use crate::model::{
     Action, Cause, Health, InstanceView, Notice, Object, POD, Quantity, Reason, Resources, Result, Step,
 };
+use crate::pod::AsPod;
 use crate::sim::Context;
 
 /// How long a ready pod may wait for its role probe before the missing role counts as a fault.

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 use super::api::{Api, GROUP, GROUP_SET};
 use super::group::{self, Group, Roles};
 use super::release::Release;
-use super::set::ordinal;
 use super::{conversion, explain, shape};
 use crate::model::value::{items, remove, set};
 use crate::model::{
@@ -16,6 +15,7 @@ use crate::model::{
 };
 use crate::pod::template::replica_count;
 use crate::sim::hold::Holding;
+use crate::sim::ordinal::ordinal_in;
 use crate::sim::{Change, Context, Layout, Rescue, SetForecast, Tier, Workload};
 
 /// The most groups that one set may ask for; more are refused as a mistake.
@@ -91,7 +91,7 @@ fn departed<'a>(holder: &Object, cx: Context<'a>) -> BTreeSet<&'a str> {
     let (label, namespace) = (Api::of(holder).group_label, holder.namespace());
     let groups = cx.snapshot.list(&POD, namespace).filter_map(|pod| pod.label(label));
     let is_gone = |name: &&str| cx.snapshot.get(&GROUP, namespace, name).is_none();
-    groups.filter(|name| ordinal(holder.name(), name).is_some()).filter(is_gone).collect()
+    groups.filter(|name| ordinal_in(name, holder.name()).is_some()).filter(is_gone).collect()
 }
 
 /// Asks of each group, and joins the answers.
@@ -107,7 +107,7 @@ fn of_each<T>(change: Change, cx: Context, ask: impl Fn(&Group) -> Result<Vec<T>
 
 fn roles<'a>(holder: &'a Object, part: Option<&'a str>, cx: Context<'a>) -> Roles<'a> {
     let mut groups: Vec<_> = cx.snapshot.children(holder, &GROUP).collect();
-    groups.sort_by_key(|group| ordinal(holder.name(), group.name()));
+    groups.sort_by_key(|group| ordinal_in(group.name(), holder.name()));
     Roles { holder, root: Api::of(holder).group_template, groups, part, cx }
 }
 

@@ -1,7 +1,8 @@
 //! Where a fork of the StatefulSet controller differs from the original.
 
-use super::{Ordinals, Spec};
+use super::Spec;
 use crate::model::{Action, Explanation, FieldPath, Meta, Notice, Object, Overrides, Result};
+use crate::sim::ordinal::Ordinals;
 use crate::sim::{Context, End, Layout};
 
 /// The provided methods are the original's behaviour.

@@ -4,12 +4,13 @@ use serde_json::{Value, json};
 
 use super::revisions::same_template;
 use super::spec::Strategy;
-use super::{Dialect, OrdinalSet, Spec, earlier_template, ordinal_in, removal};
+use super::{Dialect, OrdinalSet, Spec, earlier_template, removal};
 use crate::model::value::{self, count, entry, set};
 use crate::model::{Draft, Edit, MAX_REPLICAS, Notice, Object, Problem, Reason, Result};
 use crate::pod::template::{no_such_container, set_image};
 use crate::sim::Context;
 use crate::sim::hold::{Hold, Holding};
+use crate::sim::ordinal::ordinal_in;
 
 const PARTITION: [&str; 4] = ["spec", "updateStrategy", "rollingUpdate", "partition"];
 

@@ -1,6 +1,5 @@
 //! The native StatefulSet, and the machinery that its forks share.
 
-mod defaults;
 mod dialect;
 mod edit;
 mod ending;
@@ -9,7 +8,6 @@ mod forecast;
 mod history;
 mod native;
 mod observe;
-mod ordinals;
 mod pass;
 mod recovery;
 mod removal;
@@ -23,11 +21,9 @@ use crate::sim::hold::Holding;
 use crate::sim::{Change, Context, Layout, Rescue, SetForecast, System, Workload};
 use world::World;
 
-pub(in crate::systems) use defaults::fill_pod;
 pub use dialect::{Dialect, InPlace, Marks, Rules, UpdatePolicy, Walk};
 pub use history::earlier_template;
 pub use native::STATEFUL_SET;
-pub use ordinals::{Ordinals, ordinal_in};
 pub use removal::removal;
 pub use spec::{Spec, TEMPLATE};
 

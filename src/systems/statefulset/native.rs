@@ -1,11 +1,15 @@
 //! The dialect of Kubernetes itself.
 
+use serde_json::{Value, json};
+
 use super::spec::{Strategy, is_retention};
-use super::{Dialect, Ordinals, Rules, Spec, TEMPLATE, Walk, defaults};
-use crate::model::value::{count, text};
+use super::{Dialect, Rules, Spec, TEMPLATE, Walk};
+use crate::model::value::{count, entry, text, visit_mut};
 use crate::model::{
     Amount, Explanation, FieldPath, FieldRule, Kind, Notice, Object, Overrides, Reason, Result, Shape, diff, name_some,
 };
+use crate::pod::defaults;
+use crate::sim::ordinal::Ordinals;
 use crate::sim::{Context, End, Layout, Tier};
 
 pub const STATEFUL_SET: Kind = Kind::new("apps", "StatefulSet", "statefulsets", &["v1"]).short(&["sts"]);
@@ -44,7 +48,7 @@ pub struct Native;
 impl Dialect for Native {
     fn layout(&self) -> Layout {
         let shape = |_: &Object| Shape { keys: KEYS, pod_templates: &[TEMPLATE], strategic_merge: true };
-        Layout::new(&STATEFUL_SET, Tier::Set, shape, defaults::fill)
+        Layout::new(&STATEFUL_SET, Tier::Set, shape, fill_defaults)
     }
 
     fn controller(&self, overrides: &Overrides) -> String {
@@ -151,4 +155,35 @@ fn invalid(spec: &Spec, rules: &Rules) -> Option<&'static str> {
         (!spec.template()["spec"]["activeDeadlineSeconds"].is_null(), "the template may not set activeDeadlineSeconds"),
     ];
     checks.into_iter().find_map(|(fails, message)| fails.then_some(message))
+}
+
+fn fill_defaults(object: &mut Value) {
+    let spec = entry(object, &["spec"]);
+    defaults::add(spec, "", &json!({"replicas": 1, "podManagementPolicy": "OrderedReady", "revisionHistoryLimit": 10}));
+    let retention = entry(spec, &["persistentVolumeClaimRetentionPolicy"]);
+    defaults::add(retention, "", &json!({"whenDeleted": "Retain", "whenScaled": "Retain"}));
+    let strategy = entry(spec, &["updateStrategy"]);
+    if text(&strategy["type"]).is_empty() {
+        defaults::add(strategy, "", &json!({"type": "RollingUpdate", "rollingUpdate": {}}));
+    }
+    if strategy["type"] == "RollingUpdate" {
+        defaults::add(strategy, "rollingUpdate", &json!({"partition": 0}));
+    }
+    let claim = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "status": {}});
+    defaults::add(spec, "volumeClaimTemplates.*", &claim);
+    defaults::add(spec, "volumeClaimTemplates.*.spec", &json!({"volumeMode": "Filesystem"}));
+    defaults::add(spec, "volumeClaimTemplates.*.status", &json!({"phase": "Pending"}));
+    visit_mut(spec, "template.spec", &mut defaults::fill_pod);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_strategy_with_a_type_gets_no_block() {
+        let mut object = json!({"spec": {"updateStrategy": {"type": "RollingUpdate"}}});
+        fill_defaults(&mut object);
+        assert_eq!(object["spec"]["updateStrategy"], json!({"type": "RollingUpdate"}));
+    }
 }

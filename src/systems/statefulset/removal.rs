@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::ordinals::ordinal_in;
 use super::{Dialect, Spec};
 use crate::model::value::{items, set};
 use crate::model::{Object, POD, Problem, Result, hint, name_some};
 use crate::sim::Context;
+use crate::sim::ordinal::ordinal_in;
 
 /// How a set gets rid of named instances.
 pub struct Removal {

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::ordinals::ordinal_in;
 use super::revisions::{Gap, Gaps};
 use super::spec::Strategy;
-use super::{Dialect, Marks, Ordinals, Rules, Spec};
+use super::{Dialect, Marks, Rules, Spec};
 use crate::model::{Action, Cause, Health, Object, POD, Pod, Resources, Result, Step};
+use crate::pod::AsPod;
 use crate::sim::Context;
+use crate::sim::ordinal::{Ordinals, ordinal_in};
 
 pub const REVISION_LABEL: &str = "controller-revision-hash";
 

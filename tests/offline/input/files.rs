@@ -3,6 +3,7 @@
 use std::fs;
 
 use kubectl_instance::manifest::{self, parse_value, read_snapshot};
+use kubectl_instance::pod::AsPod;
 use serde_json::json;
 
 use super::{HEAD, read, refusal};

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{DRIFTED, RETENTION};
 use crate::model::value::{set, text};
 use crate::model::{CLAIM, FieldChange, Kind, Object, POD, Problem, Result, Snapshot, Write};
+use crate::pod::AsPod;
 use crate::sim::Context;
 use crate::systems::adoption::adopter::{Adopter, Offer, Place, PodPlace};
 use crate::systems::adoption::blueprint::{Blueprint, is_held};

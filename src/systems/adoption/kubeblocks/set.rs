@@ -8,6 +8,7 @@ use super::{DRIFTED, RETENTION, TEMPLATE_LABEL, instance};
 use crate::model::value::{count, remove, set, set_default, text};
 use crate::model::{CLAIM, FieldChange, Kind, Notice, Object, POD, Problem, Result, Snapshot, diff};
 use crate::sim::Context;
+use crate::sim::ordinal::ordinal_in;
 use crate::systems::adoption::adopter::{Adopter, Offer, Place, PodPlace};
 use crate::systems::adoption::blueprint::is_held;
 use crate::systems::adoption::flow::{Flow, dissolve, drop_from_list, ensure, is_observed, labels, observed, wait_for};
@@ -20,7 +21,6 @@ use crate::systems::kubeblocks::blueprint::effective;
 use crate::systems::kubeblocks::set::stored_assignment;
 use crate::systems::kubeblocks::spec::SetSpec;
 use crate::systems::kubeblocks::{names, packed};
-use crate::systems::statefulset::ordinal_in;
 
 const FINALIZER: &str = "instanceset.workloads.kubeblocks.io/finalizer";
 

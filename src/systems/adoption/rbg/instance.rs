@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::model::value::{entry, set, text};
 use crate::model::{CONTROLLER_REVISION, FieldChange, Kind, Object, POD, Read, Result, Snapshot};
 use crate::sim::Context;
+use crate::sim::ordinal::ordinal_in;
 use crate::systems::adoption::adopter::{Adopter, Offer, Place};
 use crate::systems::adoption::flow::{Flow, dissolve, edited, set_label};
 use crate::systems::adoption::journal::Journal;
@@ -12,7 +13,6 @@ use crate::systems::adoption::pods;
 use crate::systems::adoption::steps::Adoption;
 use crate::systems::rbg::api::Api;
 use crate::systems::rbg::template::Naming;
-use crate::systems::statefulset::ordinal_in;
 
 pub struct Instances(pub &'static Api);
 

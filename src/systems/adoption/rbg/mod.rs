@@ -9,13 +9,13 @@ mod set;
 
 use serde_json::{Value, json};
 
-use super::REVISION_LABEL;
-use super::adopter::{Adopter, PodPlace};
-use super::flow::{Flow, labels, observed};
-use super::pods;
-use super::steps::Adoption;
 use crate::model::value::{items, named_mut, set, text};
 use crate::model::{CONTROLLER_REVISION, FieldChange, Object, POD, Problem, Result, Snapshot, hint, name_some};
+use crate::pod::AsPod;
+use crate::systems::adoption::adopter::{Adopter, PodPlace};
+use crate::systems::adoption::flow::{Flow, labels, observed};
+use crate::systems::adoption::steps::Adoption;
+use crate::systems::adoption::{REVISION_LABEL, pods};
 use crate::systems::rbg::api::{Api, V1ALPHA1, V1ALPHA2};
 use crate::systems::rbg::set::short_hash;
 use crate::systems::rbg::template::{Naming, Template};

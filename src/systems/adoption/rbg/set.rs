@@ -8,6 +8,7 @@ use crate::model::{
 };
 use crate::pod::template::replica_count;
 use crate::sim::Context;
+use crate::sim::ordinal::ordinal_in;
 use crate::systems::adoption::adopter::{Adopter, Offer, Place};
 use crate::systems::adoption::flow::{
     Flow, Labels, dissolve, edited, ensure, labels, labels_in, observed, own, set_labels, wait,
@@ -19,7 +20,6 @@ use crate::systems::adoption::{REVISION_LABEL, pods, source};
 use crate::systems::rbg::api::Api;
 use crate::systems::rbg::set::{Pattern, is_named_after};
 use crate::systems::rbg::template::Naming;
-use crate::systems::statefulset::ordinal_in;
 
 pub struct Sets(pub &'static Api);
 

@@ -6,6 +6,7 @@ use super::census::identity;
 use super::roster::{Roster, Seat};
 use crate::model::value::{remove, set};
 use crate::model::{Action, Cause, Health, Object, Result, Write, diff};
+use crate::pod::AsPod;
 use crate::sim::Rescue;
 use crate::systems::kubeblocks::blueprint::Blueprint;
 use crate::systems::kubeblocks::member::Member;

@@ -14,9 +14,10 @@ use crate::model::{Draft, Edit, Notice, Object, Problem, Reason, Result, name_so
 use crate::pod::template::no_such_container;
 use crate::sim::Context;
 use crate::sim::hold::Holding;
+use crate::sim::ordinal::ordinal_in;
 use crate::sim::removal::HalfRemoved;
 use crate::systems::rbg::api::{Api, GROUP_SET};
-use crate::systems::rbg::set::{Pattern, name_victims, ordinal, refuse_inner_ordinals};
+use crate::systems::rbg::set::{Pattern, name_victims, refuse_inner_ordinals};
 use crate::systems::rbg::strategy::Controls;
 
 /// The roles of a group, or of the template of a set of groups.
@@ -213,7 +214,7 @@ impl Roles<'_> {
         };
         let has = |set: &Object, name: &String| {
             let instance = self.cx.snapshot.get(&Api::of(group).instance, group.namespace(), name);
-            instance.map_or(ordinal(set.name(), name).is_some(), |instance| instance.is_controlled_by(set))
+            instance.map_or(ordinal_in(name, set.name()).is_some(), |instance| instance.is_controlled_by(set))
         };
         let found = Group::unchanged(group, self.cx)?.parts()?.into_iter().find_map(|part| {
             let role = roles.iter().find(|role| role.name() == part.role_name)?;

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::merge::strategic_merge;
 use super::role::Role;
 use crate::model::value::{entry, items, items_mut, named, named_mut, set, text};
+use crate::pod::merge::strategic_merge;
 use crate::pod::template::set_image;
 use crate::systems::rbg::template::{Naming, set_images};
 

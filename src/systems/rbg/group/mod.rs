@@ -9,7 +9,6 @@ mod form;
 mod history;
 mod image;
 mod inject;
-mod merge;
 mod notes;
 mod observe;
 mod order;

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::form::Form;
-use super::merge::strategic_merge;
 use crate::model::value::{count, items, named, set, text};
 use crate::model::{Amount, Notice, Reason, Rounding};
+use crate::pod::merge::strategic_merge;
 use crate::systems::rbg::api::Api;
 use crate::systems::rbg::set::Pattern;
 use crate::systems::rbg::template::{Naming, Template};

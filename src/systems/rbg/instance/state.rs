@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use crate::model::value::{remove, visit_mut};
 use crate::model::{Health, InstanceView, Notice, Object, ObjectRef, Pod, Reason, Result, name_some};
+use crate::pod::AsPod;
 use crate::systems::rbg::api::{Api, IDENTITY_LABELS, REVISION_LABEL};
 use crate::systems::rbg::set::short_hash;
 use crate::systems::rbg::template::{Naming, Template};

@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 use super::forecast::simulate;
 use super::history::{choose_revision, only_canaries_differ};
 use super::revisions::stored;
-use super::roster::ordinal;
 use super::spec::{Pattern, SetSpec};
 use super::spec_of;
 use crate::model::hint::{self, Command};
 use crate::model::value::{count, entry, items, set};
 use crate::model::{Draft, Edit, Object, Problem, Result, name_some};
 use crate::pod::template::no_such_container;
+use crate::sim::ordinal::ordinal_in;
 use crate::sim::{Change, Context};
 use crate::systems::rbg::api::Api;
 use crate::systems::rbg::strategy::Controls;
@@ -112,7 +112,7 @@ pub fn refuse_inner_ordinals(
 ) -> Result<usize> {
     let had = replicas.max(count(&live.value()["spec"]["replicas"]).unwrap_or(0));
     let slot = |name: &String| {
-        ordinal(live.name(), name).filter(|&slot| slot < had).ok_or_else(|| no_such_instance(live, name))
+        ordinal_in(name, live.name()).filter(|&slot| slot < had).ok_or_else(|| no_such_instance(live, name))
     };
     let going = instances.iter().map(slot).collect::<Result<BTreeSet<_>>>()?;
     let left = replicas - going.range(..replicas).count();

@@ -23,7 +23,7 @@ pub use forecast::{describe_change, rescues_of};
 pub use history::{choose_revision, fold, only_canaries_differ};
 pub use observe::{leftovers, view};
 pub use revisions::{RevisionId, Revisions, short_hash, stored};
-pub use roster::{Roster, is_named_after, ordinal};
+pub use roster::{Roster, is_named_after};
 pub use spec::{Hook, Limits, Pattern, SetSpec, Steering, Strategy};
 
 pub struct Sets(pub &'static Api);

@@ -7,6 +7,7 @@ use super::roster::Roster;
 use super::spec::{Pattern, SetSpec};
 use crate::model::value::items;
 use crate::model::{CONTROLLER_REVISION, Health, InstanceView, Object, POD, Read, Result, Selector, SetView};
+use crate::pod::AsPod;
 use crate::sim::Context;
 use crate::systems::rbg::api::Api;
 use crate::systems::rbg::group;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::spec::{Pattern, SetSpec};
 use crate::model::{Object, ObjectRef, POD, Result, Snapshot};
+use crate::sim::ordinal::ordinal_in;
 use crate::systems::rbg::api::Api;
 use crate::systems::rbg::instance::{Instance, Templates};
 
@@ -35,7 +36,7 @@ impl Roster {
             if !owned && !is_named_after(set.name(), object.name()) {
                 continue;
             }
-            let slot = ordinal(set.name(), object.name()).filter(|_| spec.pattern == Pattern::Stateful);
+            let slot = ordinal_in(object.name(), set.name()).filter(|_| spec.pattern == Pattern::Stateful);
             let selected = selector.as_ref().is_some_and(|selector| selector.matches(&object.meta().labels));
             let own_pods = match pods.remove(object.name()) {
                 Some(labelled) => labelled,
@@ -77,11 +78,6 @@ fn pods_by_instance<'a>(
     pods
 }
 
-pub fn ordinal(set: &str, instance: &str) -> Option<usize> {
-    let digits = instance.strip_prefix(set)?.strip_prefix('-')?;
-    digits.bytes().all(|byte| byte.is_ascii_digit()).then(|| digits.parse().ok())?
-}
-
 /// Whether a set of either pattern could have given an instance this name.
 pub fn is_named_after(set: &str, instance: &str) -> bool {
     let generated = || {
@@ -89,5 +85,5 @@ pub fn is_named_after(set: &str, instance: &str) -> bool {
         let cut = instance.len() == MAX_NAME_LENGTH && set.starts_with(prefix.trim_end_matches('-'));
         Some((cut || prefix.strip_suffix('-') == Some(set)) && !id.contains('-'))
     };
-    ordinal(set, instance).is_some() || generated() == Some(true)
+    ordinal_in(instance, set).is_some() || generated() == Some(true)
 }

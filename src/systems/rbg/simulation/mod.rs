@@ -17,9 +17,10 @@ mod world;
 use std::collections::BTreeSet;
 
 use crate::model::{Cause, Notice, Reason, Step};
+use crate::sim::ordinal::ordinal_in;
 use crate::sim::{End, SetForecast};
 use crate::systems::rbg::effect::labels_lost;
-use crate::systems::rbg::set::{Pattern, SetSpec, Steering, ordinal};
+use crate::systems::rbg::set::{Pattern, SetSpec, Steering};
 use member::Phase;
 use stateful::Stateful;
 use stateless::Stateless;
@@ -83,7 +84,7 @@ impl Simulation {
         const PASSES_PER_MEMBER: usize = 20;
         let (world, spec) = (&self.world, &self.world.spec);
         self.fuel = PASSES_PER_MEMBER * (members.len() + spec.replicas + 10);
-        let slot = |member: &Member| ordinal(spec.name(), member.name.as_deref()?);
+        let slot = |member: &Member| ordinal_in(member.name.as_deref()?, spec.name());
         let fits = |member: &Member| {
             member.pattern == spec.pattern && (spec.pattern == Pattern::Stateless || slot(member).is_some())
         };
@@ -222,7 +223,7 @@ impl Simulation {
         for member in self.engine.stranded(&self.world) {
             let causes = world.transition(member, world.update).causes.clone();
             world.delete(member, causes.clone());
-            let slot = member.name.as_deref().and_then(|name| ordinal(world.spec.name(), name));
+            let slot = member.name.as_deref().and_then(|name| ordinal_in(name, world.spec.name()));
             world.create(slot, world.update, causes);
         }
         world.log.into_waves().into_iter().flatten().collect()

@@ -2,6 +2,7 @@
 
 use super::{Rollout, Standing};
 use crate::model::{Action, Alias, Health, Step};
+use crate::pod::AsPod;
 use crate::systems::kubeblocks::member::Member;
 use crate::systems::kubeblocks::pod::Effect;
 

@@ -6,13 +6,13 @@
 //! - It shows `CrashLoopBackOff` for any delayed start, also for one that an update asked for.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::{Alias, Exit, Outlook, Stage, Trouble};
-use crate::model::{Object, Reason, Resources, Result};
+use crate::model::{Alias, Exit, Health, Object, Outlook, Pod, Reason, Resources, Result, Stage, Trouble};
 
 /// The longest that the kubelet takes to stamp a condition after a restart.
 const STAMP_LAG: i64 = 15;
@@ -35,7 +35,7 @@ const START_ERRORS: [&str; 6] = [
     "PostStartHookError",
 ];
 
-pub(super) struct Report<'a> {
+struct Report<'a> {
     object: &'a Object,
     spec: Spec,
     status: Status,
@@ -241,43 +241,43 @@ impl<'a> Container<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn read(object: &'a Object) -> Result<Self> {
+    fn read(object: &'a Object) -> Result<Self> {
         let Fields { spec, status } = object.parse()?;
         let update = annotation(object, "/inplace-update-state").and_then(|text| serde_json::from_str(text).ok());
         Ok(Self { object, spec, status, update })
     }
 
-    pub fn node(&self) -> Option<String> {
+    fn node(&self) -> Option<String> {
         self.spec.node_name.clone()
     }
 
-    pub fn phase(&self) -> &str {
+    fn phase(&self) -> &str {
         &self.status.phase
     }
 
-    pub fn restarts(&self) -> u32 {
+    fn restarts(&self) -> u32 {
         self.lasting().fold(0, |sum, container| container.status.restart_count.saturating_add(sum))
     }
 
-    pub fn images(&self) -> Vec<String> {
+    fn images(&self) -> Vec<String> {
         let sidecars = self.spec.init_containers.iter().filter(|container| container.is_sidecar());
         self.spec.containers.iter().chain(sidecars).map(|container| container.image.clone()).collect()
     }
 
-    pub fn claims(&self) -> Vec<String> {
+    fn claims(&self) -> Vec<String> {
         let sources = self.spec.volumes.iter().filter_map(|volume| volume.persistent_volume_claim.as_ref());
         sources.map(|source| source.claim_name.clone()).collect()
     }
 
-    pub fn resources(&self) -> Resources {
+    fn resources(&self) -> Resources {
         self.spec.containers.iter().map(|container| Resources::of_container(&container.resources)).sum()
     }
 
-    pub fn ready_changed(&self) -> Option<Timestamp> {
+    fn ready_changed(&self) -> Option<Timestamp> {
         self.condition("Ready")?.last_transition_time.0
     }
 
-    pub fn moved(&self) -> Option<Timestamp> {
+    fn moved(&self) -> Option<Timestamp> {
         let created = self.object.meta().creation_timestamp.parse().ok();
         self.containers().map(|container| container.started().0).chain([created]).max().flatten()
     }
@@ -316,11 +316,11 @@ impl<'a> Report<'a> {
 /// Does it serve?
 impl Report<'_> {
     /// This leaves `Ready` itself aside, which flaps where a controller writes it beside the kubelet.
-    pub fn serves(&self) -> bool {
+    fn serves(&self) -> bool {
         !self.has_ended() && self.are_containers_ready() && self.closed_gates().next().is_none() && !self.is_cut_off()
     }
 
-    pub fn is_ready(&self) -> bool {
+    fn is_ready(&self) -> bool {
         self.holds("Ready") && self.serves()
     }
 
@@ -333,7 +333,7 @@ impl Report<'_> {
     }
 
     /// The node controller turns `Ready` off, with no reason, and leaves the kubelet's last report as it was.
-    pub fn is_cut_off(&self) -> bool {
+    fn is_cut_off(&self) -> bool {
         let Some(ready) = self.condition("Ready").filter(|ready| ready.status != "True") else { return false };
         let gates = self.spec.readiness_gates.iter().map(|gate| gate.condition_type.as_str());
         let is_overruled = |input: &str| {
@@ -344,7 +344,7 @@ impl Report<'_> {
             || (ready.reason.is_empty() && gates.chain(["ContainersReady"]).all(is_overruled))
     }
 
-    pub fn has_lost_readiness(&self) -> bool {
+    fn has_lost_readiness(&self) -> bool {
         self.have_containers_lost_readiness() || self.withdrawn_gate().is_some()
     }
 
@@ -372,11 +372,11 @@ impl Report<'_> {
         foreign.find_map(|gate| self.condition(gate)).filter(|_| was_ready)
     }
 
-    pub fn unready_container(&self) -> Option<String> {
+    fn unready_container(&self) -> Option<String> {
         self.containers().find(|container| !container.is_done()).map(|container| container.spec.name.clone())
     }
 
-    pub fn lack(&self) -> Option<String> {
+    fn lack(&self) -> Option<String> {
         if self.is_cut_off() {
             return Some(format!("is not ready: its node {} does not answer", self.node().unwrap_or_default()));
         }
@@ -407,7 +407,7 @@ impl Report<'_> {
 
 /// Does it run the wanted spec?
 impl Report<'_> {
-    pub fn stage(&self) -> Stage {
+    fn stage(&self) -> Stage {
         let is_held_back = |container: Container| !container.is_running() && container.last_end().is_some();
         if annotation(self.object, "/inplace-update-grace").is_some()
             || self.lasting().any(|container| self.awaits_restart(container) && !self.runs_under_alias(container))
@@ -426,7 +426,7 @@ impl Report<'_> {
         }
     }
 
-    pub fn allowance(&self, stage: Stage) -> u64 {
+    fn allowance(&self, stage: Stage) -> u64 {
         let probes = |container: Container| -> u64 {
             [&container.spec.startup_probe, &container.spec.readiness_probe]
                 .into_iter()
@@ -496,7 +496,7 @@ impl Report<'_> {
         self.awaits_restart(container) && container.is_running() && is_restarted
     }
 
-    pub fn alias(&self) -> Option<Alias> {
+    fn alias(&self) -> Option<Alias> {
         let is_alias = |container: &Container| {
             let is_settled = !self.awaits_restart(*container) || self.runs_under_alias(*container);
             container.is_running() && container.reports_other_image() && is_settled
@@ -505,7 +505,7 @@ impl Report<'_> {
         Some(Alias { wanted: container.spec.image.clone(), reported: container.status.image.clone() })
     }
 
-    pub fn refused_resize(&self) -> Option<Trouble> {
+    fn refused_resize(&self) -> Option<Trouble> {
         let pending = self.condition("PodResizePending").filter(|pending| pending.status == "True");
         let failed = self.condition("PodResizeInProgress").filter(|begun| begun.reason == "Error");
         let refusal = pending.or(failed)?;
@@ -516,7 +516,7 @@ impl Report<'_> {
 
 /// Is it failing?
 impl Report<'_> {
-    pub fn trouble(&self) -> Option<Trouble> {
+    fn trouble(&self) -> Option<Trouble> {
         if self.has_ended() {
             let reason = self.status.reason.as_ref().unwrap_or(&self.status.phase);
             let message = format!("has ended ({reason}){}", after_colon(self.status.message.as_deref()));
@@ -579,7 +579,7 @@ impl Report<'_> {
             .then(|| trouble(Reason::SameImage, "ImageUnchanged", message, outlook))
     }
 
-    pub fn exit(&self) -> Option<Exit> {
+    fn exit(&self) -> Option<Exit> {
         self.containers().find_map(|container| self.exit_of(container))
     }
 
@@ -634,4 +634,55 @@ fn names_image(quoted: &str, image: &str) -> bool {
 fn back_off(message: &str) -> Option<u64> {
     let delay: jiff::SignedDuration = message.strip_prefix("back-off ")?.split(' ').next()?.parse().ok()?;
     u64::try_from(delay.as_secs()).ok()
+}
+
+pub trait AsPod {
+    /// This object as a pod, parsed once and kept.
+    fn pod(&self) -> Result<Arc<Pod>>;
+}
+
+impl AsPod for Object {
+    fn pod(&self) -> Result<Arc<Pod>> {
+        self.kept_pod(read)
+    }
+}
+
+fn read(object: &Object) -> Result<Pod> {
+    let report = Report::read(object)?;
+    let is_terminating = object.is_terminating();
+    let trouble = report.trouble().filter(|_| !is_terminating);
+    let stage = if is_terminating { Stage::Terminating } else { report.stage() };
+    let health = match stage {
+        Stage::Terminating => Health::Terminating,
+        _ if trouble.is_some() => Health::Failing,
+        _ if report.is_cut_off() => Health::Unready,
+        Stage::Running if report.is_ready() => Health::Ready,
+        Stage::Running if report.has_lost_readiness() => Health::Unready,
+        _ => Health::Starting,
+    };
+    Ok(Pod {
+        name: object.name().to_owned(),
+        uid: object.uid().to_owned(),
+        node: report.node(),
+        phase: report.phase().to_owned(),
+        health,
+        trouble,
+        restarts: report.restarts(),
+        serves: !is_terminating && report.serves(),
+        is_cut_off: report.is_cut_off(),
+        stage,
+        allowance: report.allowance(stage),
+        lack: report.lack(),
+        unready_container: report.unready_container(),
+        exit: report.exit().filter(|_| !is_terminating),
+        alias: report.alias(),
+        refused_resize: report.refused_resize(),
+        ready_changed: report.ready_changed(),
+        moved: report.moved(),
+        due_gone: object.meta().deletion_timestamp.as_ref().and_then(|time| time.parse().ok()),
+        images: report.images(),
+        claims: report.claims(),
+        resources: report.resources(),
+        finalizers: object.meta().finalizers.clone(),
+    })
 }

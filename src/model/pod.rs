@@ -1,12 +1,9 @@
 //! How a pod is doing: whether it serves, whether it runs the wanted spec, and whether it is failing.
 
-mod report;
-
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::model::{Object, Reason, Resources, Result};
-use report::Report;
+use super::{Reason, Resources};
 
 /// The state of a pod or an instance, from best to worst; an instance has the worst of its pods'.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -148,46 +145,6 @@ pub struct Pod {
 }
 
 impl Pod {
-    pub(super) fn read(object: &Object) -> Result<Self> {
-        let report = Report::read(object)?;
-        let is_terminating = object.is_terminating();
-        let trouble = report.trouble().filter(|_| !is_terminating);
-        let stage = if is_terminating { Stage::Terminating } else { report.stage() };
-        let health = match stage {
-            Stage::Terminating => Health::Terminating,
-            _ if trouble.is_some() => Health::Failing,
-            _ if report.is_cut_off() => Health::Unready,
-            Stage::Running if report.is_ready() => Health::Ready,
-            Stage::Running if report.has_lost_readiness() => Health::Unready,
-            _ => Health::Starting,
-        };
-        Ok(Self {
-            name: object.name().to_owned(),
-            uid: object.uid().to_owned(),
-            node: report.node(),
-            phase: report.phase().to_owned(),
-            health,
-            trouble,
-            restarts: report.restarts(),
-            serves: !is_terminating && report.serves(),
-            is_cut_off: report.is_cut_off(),
-            stage,
-            allowance: report.allowance(stage),
-            lack: report.lack(),
-            unready_container: report.unready_container(),
-            exit: report.exit().filter(|_| !is_terminating),
-            alias: report.alias(),
-            refused_resize: report.refused_resize(),
-            ready_changed: report.ready_changed(),
-            moved: report.moved(),
-            due_gone: object.meta().deletion_timestamp.as_ref().and_then(|time| time.parse().ok()),
-            images: report.images(),
-            claims: report.claims(),
-            resources: report.resources(),
-            finalizers: object.meta().finalizers.clone(),
-        })
-    }
-
     /// Whether it has been ready for `seconds`. Without a clock every timer has run out.
     pub fn is_available(&self, seconds: u32, now: Option<Timestamp>) -> bool {
         let waited = |(now, since): (Timestamp, Timestamp)| now.as_second() - since.as_second() >= i64::from(seconds);

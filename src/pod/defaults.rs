@@ -1,28 +1,9 @@
-//! What the API server adds to a StatefulSet on every write.
+//! What the API server adds to a pod template on every write.
 
 use serde_json::{Value, json};
 
 use crate::model::Quantity;
 use crate::model::value::{entry, set, text, visit_mut};
-
-pub fn fill(object: &mut Value) {
-    let spec = entry(object, &["spec"]);
-    add(spec, "", &json!({"replicas": 1, "podManagementPolicy": "OrderedReady", "revisionHistoryLimit": 10}));
-    let retention = entry(spec, &["persistentVolumeClaimRetentionPolicy"]);
-    add(retention, "", &json!({"whenDeleted": "Retain", "whenScaled": "Retain"}));
-    let strategy = entry(spec, &["updateStrategy"]);
-    if text(&strategy["type"]).is_empty() {
-        add(strategy, "", &json!({"type": "RollingUpdate", "rollingUpdate": {}}));
-    }
-    if strategy["type"] == "RollingUpdate" {
-        add(strategy, "rollingUpdate", &json!({"partition": 0}));
-    }
-    let claim = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "status": {}});
-    add(spec, "volumeClaimTemplates.*", &claim);
-    add(spec, "volumeClaimTemplates.*.spec", &json!({"volumeMode": "Filesystem"}));
-    add(spec, "volumeClaimTemplates.*.status", &json!({"phase": "Pending"}));
-    visit_mut(spec, "template.spec", &mut fill_pod);
-}
 
 pub fn fill_pod(pod: &mut Value) {
     let defaults = json!({
@@ -116,7 +97,7 @@ fn pull_policy(image: &str) -> &'static str {
 }
 
 /// Gives each map at `path` the `defaults` that it lacks. To Go, an empty string is absent.
-fn add(root: &mut Value, path: &str, defaults: &Value) {
+pub fn add(root: &mut Value, path: &str, defaults: &Value) {
     visit_mut(root, path, &mut |target| {
         if !(target.is_object() || target.is_null()) {
             return;
@@ -140,12 +121,5 @@ mod tests {
     fn only_a_floating_tag_is_always_pulled() {
         let images = ["app", "host:5000/app", "app:latest", "app:latest@sha256:1", "app:1", "app@sha256:1"];
         assert_eq!(images.map(|image| pull_policy(image) == "Always"), [true, true, true, true, false, false]);
-    }
-
-    #[test]
-    fn a_strategy_with_a_type_gets_no_block() {
-        let mut object = json!({"spec": {"updateStrategy": {"type": "RollingUpdate"}}});
-        fill(&mut object);
-        assert_eq!(object["spec"]["updateStrategy"], json!({"type": "RollingUpdate"}));
     }
 }

@@ -1,4 +1,4 @@
-//! Which ordinals a set wants.
+//! Members by ordinal.
 
 use std::ops::RangeInclusive;
 
