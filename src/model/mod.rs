@@ -29,7 +29,7 @@ pub use object::{
 };
 pub use path::{FieldPath, Segment};
 pub use plan::{
-    Action, Cause, Fate, Impact, MemberFate, MemberPlan, Outcome, Plan, PodStep, SetPlan, Step, Volume, Wave,
+    Action, Cause, Causes, Fate, Impact, MemberFate, MemberPlan, Outcome, Plan, PodStep, SetPlan, Step, Volume, Wave,
 };
 pub use pod::{Alias, Exit, Health, Outlook, Pod, Stage, Trouble};
 pub use problem::{Problem, ProblemKind, Result, cause_alone};

@@ -276,6 +276,12 @@ impl Object {
         self.uid().is_empty()
     }
 
+    /// Whether its status is about its newest spec.
+    pub fn is_observed(&self) -> bool {
+        !self.is_manifest()
+            && self.value()["status"]["observedGeneration"].as_i64().unwrap_or(0) >= self.meta().generation
+    }
+
     /// The reference with `controller: true`.
     pub fn controller(&self) -> Option<&OwnerRef> {
         self.meta().owner_references.iter().find(|owner| owner.controller && owner.group().is_some())

@@ -1,5 +1,6 @@
 //! The plan: the one value behind every output format.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -177,9 +178,11 @@ pub struct Cause {
     pub path: FieldPath,
 }
 
+/// Shared, since thousands of steps may have the same ones.
+pub type Causes = Arc<[Cause]>;
+
 impl Cause {
-    /// Causes are shared, since thousands of steps may have the same ones.
-    pub fn list<P: Into<FieldPath>>(paths: impl IntoIterator<Item = P>) -> Arc<[Self]> {
+    pub fn list<P: Into<FieldPath>>(paths: impl IntoIterator<Item = P>) -> Causes {
         paths.into_iter().map(|path| Self { path: path.into() }).collect()
     }
 }
@@ -202,7 +205,7 @@ pub struct Step {
     /// False where the controller picks freely or roles may move.
     pub certain: bool,
     pub pods: Vec<PodStep>,
-    pub causes: Arc<[Cause]>,
+    pub causes: Causes,
     /// The member's role in its database, such as `leader`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub role: Option<String>,
@@ -215,14 +218,16 @@ pub struct Step {
     /// Whether the controller closes the readiness gates even for a step that restarts nothing.
     #[serde(skip)]
     pub closes_gates: bool,
-    /// What the whole instance holds before the step; for a new one, after it.
+    /// What the whole instance holds before the step, and after it.
     #[serde(skip)]
-    pub resources: Resources,
+    pub before: Resources,
+    #[serde(skip)]
+    pub after: Resources,
 }
 
 impl Step {
     /// A certain step on a ready instance (or a new one) whose only pod has the instance's name.
-    pub fn new(set: &str, instance: Option<&str>, action: Action, causes: Arc<[Cause]>) -> Self {
+    pub fn new(set: &str, instance: Option<&str>, action: Action, causes: Causes) -> Self {
         let instance = instance.map(str::to_owned);
         Self {
             set: set.to_owned(),
@@ -235,7 +240,20 @@ impl Step {
             switchover: false,
             was_ready: action != Action::Create,
             closes_gates: false,
-            resources: Resources::default(),
+            before: Resources::default(),
+            after: Resources::default(),
+        }
+    }
+
+    /// Makes a deletion a `recreate`. A pod whose name comes back is recreated; the others are deleted or created.
+    pub fn succeed_by(&mut self, creation: Self) {
+        (self.action, self.after) = (Action::Recreate, creation.after);
+        let deleted: HashMap<_, _> = self.pods.iter().enumerate().map(|(at, pod)| (pod.name.clone(), at)).collect();
+        for pod in creation.pods {
+            match deleted.get(&pod.name) {
+                Some(&at) => self.pods[at].action = Action::Recreate,
+                None => self.pods.push(pod),
+            }
         }
     }
 

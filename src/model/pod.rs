@@ -6,9 +6,10 @@ use serde::Serialize;
 use super::{Reason, Resources};
 
 /// The state of a pod or an instance, from best to worst; an instance has the worst of its pods'.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Health {
+    #[default]
     Ready,
     /// Being created or restarted, or loading. A plan assumes that it becomes ready. It may serve meanwhile.
     Starting,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Action, Health, Notice, ObjectRef, Pod, Stage};
@@ -35,7 +36,7 @@ pub struct SetView {
     pub unowned: Vec<ObjectRef>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct InstanceView {
     pub name: String,
@@ -75,6 +76,16 @@ impl SetView {
 }
 
 impl InstanceView {
+    /// An instance that is one pod. Without the pod, it is a healthy one that a manifest stands for.
+    pub fn of_pod(name: &str, pod: Option<&Arc<Pod>>, min_ready_seconds: u32, now: Option<Timestamp>) -> Self {
+        let health = pod.map_or(Health::Ready, |pod| match pod.health {
+            Health::Ready if !pod.is_available(min_ready_seconds, now) => Health::Starting,
+            health => health,
+        });
+        let (uid, pods) = (pod.map(|pod| pod.uid.clone()).unwrap_or_default(), Vec::from_iter(pod.cloned()));
+        Self { name: name.to_owned(), uid, health, expected_pods: 1, pods, ..Self::default() }
+    }
+
     /// Whether it takes traffic now. One that its controller does not yet count as ready may well do so.
     pub fn serves(&self) -> bool {
         let is_whole = self.pods.len() >= self.expected_pods.max(1) && self.pods.iter().all(|pod| pod.serves);

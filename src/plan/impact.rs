@@ -7,6 +7,8 @@ use crate::sim::SetForecast;
 pub struct Meter {
     impact: Impact,
     ready: usize,
+    /// Pods that were terminating beforehand. They are still there in the first wave.
+    terminating: usize,
     /// What has stopped serving since the start. Surge and repairs make it negative.
     down: Resources,
 }
@@ -25,14 +27,14 @@ impl Meter {
             resources,
             ..Impact::default()
         };
-        Self { impact, ready, down: Resources::default() }
+        Self { impact, ready, terminating: sum(|set| set.terminating), down: Resources::default() }
     }
 
     /// Runs a wave, and returns how many instances serve and how many exist meanwhile.
     pub fn run(&mut self, wave: &[Step]) -> (usize, usize) {
         for step in wave.iter().filter(|step| step.takes_down()) {
             self.ready = self.ready.saturating_sub(1);
-            self.down = self.down + step.resources;
+            self.down = self.down + step.before;
         }
         let count = |action| wave.iter().filter(|step| step.action == action).count();
         let during = (self.ready, self.impact.instances_after + count(Action::Create));
@@ -46,9 +48,9 @@ impl Meter {
         };
         for step in wave.iter().filter(ends_ready) {
             self.ready += 1;
-            self.down = self.down - step.resources;
+            self.down = self.down - if step.action == Action::Create { step.after } else { step.before };
         }
-        during
+        (during.0, during.1 + std::mem::take(&mut self.terminating))
     }
 
     pub fn impact(&self) -> Impact {

@@ -53,21 +53,13 @@ pub fn plan(intents: &[Intent], cx: Context) -> Result<Vec<Planned>> {
         *write = changes.get(write.object()).unwrap_or(write).clone();
     }
     let after = cx.registry.after(cx.snapshot, changes.writes())?;
-    let forecasts = sim::forecast_all(targets.iter().map(|routed| routed.change(&after, cx)), cx)?;
+    let forecasts = sim::forecast_all(&targets.iter().map(|routed| routed.change(&after, cx)).collect::<Vec<_>>(), cx)?;
     targets.into_iter().zip(forecasts).map(|(routed, forecasts)| conclude(routed, forecasts, cx)).collect()
 }
 
 pub fn conclude(routed: route::Routed, mut forecasts: Vec<SetForecast>, cx: Context) -> Result<Planned> {
     judge_volumes(&routed, &mut forecasts, cx)?;
-    if let Some(doomed) = [&routed.scope.target, &routed.head.reference()]
-        .into_iter()
-        .filter_map(|name| cx.snapshot.find(name))
-        .find(|object| object.is_terminating())
-    {
-        for set in &mut forecasts {
-            (set.waves, set.volumes, set.end) = (Vec::new(), Vec::new(), End::being_deleted(doomed));
-        }
-    }
+
     let touched = touched_sets(&routed, &forecasts, cx)?;
     let mut scope = routed.scope.clone();
     let mut shown = scope.pick(forecasts, |forecast| (&forecast.name, forecast.role.as_deref()), &touched)?;

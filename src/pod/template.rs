@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::AsPod;
-use crate::model::value::{items, items_mut, set, text};
-use crate::model::{MAX_REPLICAS, Object, Problem, Result};
+use crate::model::value::{entry, items, items_mut, set, text};
+use crate::model::{Draft, MAX_REPLICAS, Object, Problem, Result, Selector, diff};
 
 /// Sets the image of the containers and init containers called `container`, or of all for `*`.
 ///
@@ -24,6 +24,31 @@ pub fn set_image(pod_template: &mut Value, container: &str, image: &str, seen: &
         }
     }
     matched
+}
+
+/// Sets an image in the `spec.template` of an object.
+pub fn set_own_image(object: &Object, container: &str, image: &str, draft: &mut Draft) -> Result<()> {
+    let mut seen = Vec::new();
+    match set_image(entry(draft.edit(object), &["spec", "template"]), container, image, &mut seen) {
+        0 => Err(no_such_container(object, container, &seen)),
+        _ => Ok(()),
+    }
+}
+
+/// Whether Go writes the same bytes for both, which is what revisions go by.
+pub fn same_template(old: &Value, new: &Value) -> bool {
+    old == new || diff::encoded_changes("", old, new).is_empty()
+}
+
+/// Why no controller can run the selector and the template of this spec.
+pub fn validation_error(spec: &Value) -> Option<&'static str> {
+    let labels = serde_json::from_value(spec["template"]["metadata"]["labels"].clone()).unwrap_or_default();
+    match Selector::from_value(&spec["selector"]).filter(|selector| !selector.is_empty()) {
+        None => Some("spec.selector is missing, empty or malformed"),
+        Some(selector) if !selector.matches(&labels) => Some("spec.selector does not match the template's labels"),
+        Some(_) if items(&spec["template"]["spec"]["containers"]).is_empty() => Some("the template has no container"),
+        Some(_) => None,
+    }
 }
 
 /// Whether a container of a pod spec uses a volume; with `to_write`, for more than reading.

@@ -139,6 +139,9 @@ impl Restart {
 
     pub fn plan(&self, cx: Context) -> Result<Planned> {
         let family = Family::find(&self.scope.target, cx)?;
+        if let Some(object) = [&family.object, &family.head].into_iter().find(|object| object.is_terminating()) {
+            return Err(Problem::refused(format!("{object} is being deleted, so its pods would not come back")));
+        }
         let part = self.scope.part_in_head(&family, cx)?;
         let warnings = cx.registry.require(&family.head)?.check_restart(&family.head, part.as_deref(), cx)?;
         let position = self.position(None, cx)?;
@@ -347,11 +350,13 @@ fn step(view: &SetView, instance: &InstanceView, old: &[&Object]) -> Step {
     let replaced = |pod: &Pod| PodStep { name: Some(pod.name.clone()), action: Action::Recreate };
     // The pods of a plain manifest are assumed, so there is no object for them.
     let is_among = |pod: &Pod| old.is_empty() || old.iter().any(|old| old.name() == pod.name);
+    let held = instance.pods.iter().map(|pod| pod.resources).sum();
     Step {
         pods: instance.pods.iter().filter(|pod| is_among(pod)).map(|pod| replaced(pod)).collect(),
         role: instance.role.clone(),
         was_ready: !instance.health.is_broken(),
-        resources: instance.pods.iter().map(|pod| pod.resources).sum(),
+        before: held,
+        after: held,
         ..Step::new(&view.set.name, Some(&instance.name), Action::Recreate, Cause::list(["rollout restart"]))
     }
 }

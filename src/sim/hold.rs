@@ -1,4 +1,5 @@
-//! Pauses and canaries that borrow a partition or window, and must give it back.
+//! What a command leaves on record in a workload's spec: a pause or canary that borrows a partition or window and must
+//! give it back, and half a removal.
 //!
 //! The *limit* is that field's value, null where it is absent. Load the hold, change it, and write
 //! the limit that [`Hold::save`] returns. Every change is idempotent.
@@ -6,10 +7,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::model::stored::Record;
-use crate::model::{Object, Result, value};
+use crate::model::value::{self, entry, named, remove, set};
+use crate::model::{Amount, Draft, Object, Result, Rounding};
 
 /// The holds on one object, by role or component; the empty name is the object's own.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -158,11 +160,6 @@ impl Hold {
         self.instances = (count.now.saturating_sub(partition) != wanted).then_some(wanted);
     }
 
-    /// Whether a canary's limit no longer tells its size.
-    pub fn is_refitted(&self) -> bool {
-        self.instances.is_some()
-    }
-
     /// Goes on from another limit of the user's own. `within` puts the old limit of a pause or canary into it.
     pub fn rebase(&mut self, original: Value, within: impl Fn(&Value, &Value) -> Value) {
         for limit in [&mut self.pause, &mut self.canary].into_iter().flatten() {
@@ -196,6 +193,137 @@ impl Hold {
     fn limit(&self) -> &Value {
         self.pause.as_ref().unwrap_or(self.unpaused_limit())
     }
+}
+
+/// The partition and the pause flag of one set or role, within the object that is written.
+pub struct Controls<'a> {
+    pub holder: &'a Object,
+    /// A JSON pointer to the spec or the role, and the keys from there to the strategy.
+    pub anchor: String,
+    pub keys: &'static [&'static str],
+    /// The name under which a hold is remembered.
+    pub part: Option<&'a str>,
+    pub replicas: usize,
+    /// How many of so many instances a partition keeps on the earlier template.
+    pub kept_by: fn(Option<Amount>, usize) -> usize,
+}
+
+impl<'a> Controls<'a> {
+    /// Those of an object's own spec.
+    pub fn of(holder: &'a Object, keys: &'static [&'static str], replicas: usize) -> Self {
+        let kept_by = |partition: Option<Amount>, replicas| partition.map_or(0, |it| it.of(replicas, Rounding::Down));
+        Self { holder, anchor: "/spec".to_owned(), keys, part: None, replicas, kept_by }
+    }
+
+    pub fn canary(&self, updated: usize, draft: &mut Draft) -> Result<()> {
+        self.change_hold(draft, |hold| hold.canary(json!(self.replicas.saturating_sub(updated))))
+    }
+
+    /// A promotion only widens: a higher partition would roll nothing back, or roll a stateless set back.
+    pub fn promote(&self, updated: Option<usize>, draft: &mut Draft) -> Result<()> {
+        self.change_hold(draft, |hold| {
+            let kept = |hold: &Hold| (self.kept_by)(Amount::from_value(hold.unpaused_limit()), self.replicas);
+            let partition = updated.map(|updated| self.replicas.saturating_sub(updated));
+            if partition.unwrap_or(0) == 0 {
+                hold.promote(json!(0));
+            }
+            if let Some(partition) = partition.filter(|&partition| partition < kept(hold)) {
+                hold.canary(json!(partition));
+            }
+        })
+    }
+
+    pub fn resume(&self, draft: &mut Draft) -> Result<()> {
+        if self.read("paused", draft) == true {
+            self.write("paused", Value::Null, draft);
+        }
+        self.change_hold(draft, Hold::resume)
+    }
+
+    pub fn change_hold(&self, draft: &mut Draft, change: impl FnOnce(&mut Hold)) -> Result<()> {
+        let before = self.read("partition", draft);
+        // The server fills in a role's partition, and 0 is no limit worth remembering.
+        let limit = if before.is_null() && self.part.is_some() { json!(0) } else { before };
+        let mut hold = Hold::load(draft.current(self.holder), self.part, &limit)?;
+        change(&mut hold);
+        let partition = hold.save(draft.edit(self.holder), self.part)?;
+        if partition != limit {
+            self.write("partition", partition, draft);
+        }
+        Ok(())
+    }
+
+    fn read(&self, field: &str, draft: &Draft) -> Value {
+        self.read_in(draft.current(self.holder), field)
+    }
+
+    /// A role may stand elsewhere in the list of another version of the holder.
+    fn read_in(&self, holder: &Value, field: &str) -> Value {
+        let anchor = match self.part.zip(self.anchor.rsplit_once('/')) {
+            Some((role, (list, _))) => holder.pointer(list).and_then(|roles| named(roles, role)),
+            None => holder.pointer(&self.anchor),
+        };
+        self.keys.iter().fold(anchor.unwrap_or_default(), |parent, key| &parent[key])[field].clone()
+    }
+
+    /// Null removes the field.
+    fn write(&self, field: &str, value: Value, draft: &mut Draft) {
+        let path = [self.keys, &[field]].concat();
+        match draft.edit(self.holder).pointer_mut(&self.anchor) {
+            Some(anchor) if value.is_null() => {
+                // A block that was made for a partition goes with it.
+                if remove(anchor, &path).is_some() && field == "partition" && *entry(anchor, self.keys) == json!({}) {
+                    remove(anchor, self.keys);
+                }
+            }
+            Some(anchor) => set(anchor, &path, value),
+            None => {}
+        }
+    }
+
+    pub fn set_paused(&self, draft: &mut Draft) {
+        self.write("paused", json!(true), draft);
+    }
+
+    pub fn end_canary(&self, draft: &mut Draft) -> Result<()> {
+        let held = Hold::load(draft.current(self.holder), self.part, &self.read("partition", draft))?;
+        if held.is_canary() { self.change_hold(draft, Hold::end_canary) } else { Ok(()) }
+    }
+
+    /// `fit` makes a hold mean at a new count what it meant before.
+    pub fn hold(&self, what: &Holding, draft: &mut Draft, fit: impl FnOnce(&mut Hold, &Count)) -> Result<()> {
+        let live = self.holder.value();
+        let held = Hold::load(live, self.part, &self.read_in(live, "partition"))?;
+        match what {
+            Holding::Keep(applied) => {
+                if held.holds() && !applied.changes(|root| self.read_in(root, "partition"), held.original()) {
+                    self.write("partition", self.read_in(live, "partition"), draft);
+                }
+                if self.read_in(live, "paused") == true && !applied.resumes(|root| self.read_in(root, "paused")) {
+                    self.set_paused(draft);
+                }
+                Ok(())
+            }
+            Holding::Fit(count) if held.holds() && (count.before != count.now || held.instances.is_some()) => {
+                self.change_hold(draft, |hold| fit(hold, count))
+            }
+            Holding::Fit(_) => Ok(()),
+            Holding::EndCanary => self.end_canary(draft),
+        }
+    }
+}
+
+/// Left on the set by the first write, so that a rerun still lowers the count, and only once.
+#[derive(Serialize, Deserialize)]
+pub struct HalfRemoved {
+    pub instances: Vec<String>,
+    pub replicas: usize,
+    /// The owner's, before its count was lowered.
+    pub generation: i64,
+}
+
+impl Record for HalfRemoved {
+    const NAME: &str = "removal";
 }
 
 #[cfg(test)]

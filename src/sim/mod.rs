@@ -1,24 +1,15 @@
 //! What all controllers share: one world and its wave loop, members, strategies, holds and history.
 
+mod events;
 mod forecast;
+pub mod history;
 pub mod hold;
 pub mod ordinal;
-pub mod removal;
+pub mod pool;
 mod workload;
+mod world;
 
-use crate::model::Result;
-
-pub use forecast::{End, SetForecast, Voters};
+pub use events::{EventId, Member};
+pub use forecast::{End, SetForecast, Voters, refusal, unobserved, view_of};
 pub use workload::{Change, Context, Layout, Registry, Rescue, System, Tier, Workload};
-
-pub fn forecast(change: Change, cx: Context) -> Result<Vec<SetForecast>> {
-    cx.registry.require(change.desired)?.forecast(change, cx)
-}
-
-pub fn rescues(change: Change, cx: Context) -> Result<Vec<Rescue>> {
-    cx.registry.require(change.desired)?.rescues(change, cx)
-}
-
-pub fn forecast_all<'a>(changes: impl Iterator<Item = Change<'a>>, cx: Context) -> Result<Vec<Vec<SetForecast>>> {
-    changes.map(|change| forecast(change, cx)).collect()
-}
+pub use world::{Counts, Id, Loaded, OneStep, Reconciler, Steering, World, forecast, forecast_all, rehearse, rescues};

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::SetForecast;
 use super::hold::Holding;
+use super::{Loaded, World};
 use crate::model::{
     CLAIM, CONFIG_MAP, CONTROLLER_REVISION, Draft, Edit, Explanation, FieldChange, FieldPath, History, Kind, Notice,
     Object, Overrides, POD, Problem, Read, Result, SERVICE, SetView, Shape, Snapshot, Step, Write, diff,
@@ -86,14 +86,15 @@ pub trait Workload: Sync {
     /// trip, so name at once all that follows from `object`. Select pods by label, never all.
     fn reads(&self, object: &Object, cx: Context) -> Vec<Read>;
 
-    /// A view of each set that `object` is, has or should have, under the names in its forecast.
-    fn observe(&self, object: &Object, cx: Context) -> Result<Vec<SetView>>;
+    /// A view of each set that `live` is, has or should have, against a spec that an owner may be yet to hand down.
+    fn view(&self, live: &Object, desired: &Object, cx: Context) -> Result<Vec<SetView>>;
 
-    fn forecast(&self, change: Change, cx: Context) -> Result<Vec<SetForecast>>;
-
-    fn rescues(&self, _change: Change, _cx: Context) -> Result<Vec<Rescue>> {
-        Ok(Vec::new())
+    fn observe(&self, object: &Object, cx: Context) -> Result<Vec<SetView>> {
+        self.view(object, object, cx)
     }
+
+    /// A set declares itself to the world, and an owner loads its children there.
+    fn load<'a>(&self, change: Change<'a>, world: &mut World<'a>) -> Loaded<'a>;
 
     fn explain(&self, overrides: &Overrides) -> Result<Explanation>;
 

@@ -7,8 +7,6 @@ use serde_json::{Value, json};
 use crate::model::value::{items, remove, set, text};
 use crate::model::{Next, Notice, Object, OwnerRef, Problem, Propagation, Reason, Result, Snapshot, Write};
 
-pub use crate::systems::kubeblocks::spec::is_observed;
-
 pub type Labels = BTreeMap<String, String>;
 pub type Flow<T = ()> = Result<T, Stop>;
 
@@ -117,7 +115,7 @@ pub fn wait_for<T>(live: &Object, what: &str, outcome: impl FnOnce(&mut Value)) 
 
 /// Waits until the controller has seen the spec. `outcome` adds what else it then writes into the status.
 pub fn observed(live: &Object, outcome: impl FnOnce(&mut Value)) -> Flow {
-    if is_observed(live) {
+    if live.is_observed() {
         return Ok(());
     }
     wait_for(live, "take up its spec", |object| {

@@ -176,7 +176,7 @@ impl Release {
                 let is_alike = |key: &str| diff::same(&remade.value()["spec"][key], &source.value()["spec"][key]);
                 return match ["replicas", "template", "volumeClaimTemplates"].into_iter().find(|key| !is_alike(key)) {
                     Some(key) => Err(refuse(format!("it was made again with another {key}"))),
-                    None if !flow::is_observed(remade) => Err(refuse("its controller has yet to see it".to_owned())),
+                    None if !remade.is_observed() => Err(refuse("its controller has yet to see it".to_owned())),
                     None => Ok(manifest_of(remade)),
                 };
             }

@@ -3,9 +3,7 @@
 use serde_json::{Value, json};
 
 use super::blueprint::{Blueprint, is_held};
-use super::flow::{
-    Flow, disown, dissolve, edited, ensure, is_observed, labels_in, observed, own, set_label, set_labels, wait_for,
-};
+use super::flow::{Flow, disown, dissolve, edited, ensure, labels_in, observed, own, set_label, set_labels, wait_for};
 use super::journal::{Journal, Phase, manifest_of};
 use super::request::Request;
 use super::steps::Adoption;
@@ -125,7 +123,7 @@ fn at_rest(source: &Object, adoption: &Adoption, snapshot: &Snapshot) -> Result<
             pods(source, snapshot).count(),
             wanted.len()
         )
-    } else if !is_observed(source) {
+    } else if !source.is_observed() {
         "has a change that its controller has not taken up yet".to_owned()
     } else {
         return Ok(());

@@ -1,11 +1,8 @@
 //! Fluid: AdvancedStatefulSet, and the CacheRuntimes that own them.
 
 mod component;
-mod forecast;
-mod marks;
 mod runtime;
 mod set;
-mod sync;
 
 use crate::model::Kind;
 use crate::sim::System;

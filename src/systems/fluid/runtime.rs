@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::component::{Component, PARTS, Part, RUNTIME_LABEL, components, standing};
-use super::sync::{self, FIRST_CONTAINER, SYNCED, first_container};
-use super::{CLASS, NAME, RUNTIME, SET, SETS, forecast};
+use super::component::{
+    self, Component, FIRST_CONTAINER, PARTS, Part, RUNTIME_LABEL, SYNCED, first_container, standing,
+};
+use super::{CLASS, NAME, RUNTIME, SET, SETS};
 use crate::model::stored::Record;
 use crate::model::value::{count, entry, items_mut, set, set_default, text, visit_mut};
 use crate::model::{
@@ -12,9 +13,8 @@ use crate::model::{
     Read, Reason, Result, Selector, SetView, Shape, diff, hint, name_some,
 };
 use crate::pod::template::{no_such_container, set_image};
-use crate::sim::hold::Holding;
-use crate::sim::removal::HalfRemoved;
-use crate::sim::{Change, Context, Layout, Rescue, SetForecast, Tier, Workload};
+use crate::sim::hold::{HalfRemoved, Holding};
+use crate::sim::{Change, Context, Layout, Loaded, Tier, Workload, World};
 use crate::systems::statefulset::{earlier_template, removal};
 
 const VERSION: &[&str] = &["image", "imagePullPolicy", "imageTag"];
@@ -58,7 +58,7 @@ fn stale_status(runtime: &Object, component: &Component, view: &SetView) -> Opti
     let reported = ["desiredReplicas", "readyReplicas"].map(|key| count(&runtime.value()["status"][part][key]));
     let settled = view.ready() == view.desired && view.instances.len() == view.desired;
     let is_stale = reported.map(Option::unwrap_or_default) != [view.desired; 2];
-    (settled && is_stale && !sync::is_disabled(runtime, part)).then(|| {
+    (settled && is_stale && !component::is_disabled(runtime, part)).then(|| {
         Notice::new(
             Reason::StatusStale,
             format!("{runtime} does not yet report {} ready in status.{part}", view.desired),
@@ -125,8 +125,11 @@ impl Editing<'_> {
     /// Whether any pod lacks the template that the draft gives it.
     fn is_outdated(&self, child: &Child) -> Result<bool> {
         let runtime = Object::from_value(self.draft.current(self.runtime))?;
-        let view =
-            SETS.view(&child.set, &sync::hand_down(self.runtime, &runtime, child.part, &child.set, self.cx)?, self.cx)?;
+        let view = SETS.view_one(
+            &child.set,
+            &component::hand_down(self.runtime, &runtime, child.part, &child.set, self.cx)?,
+            self.cx,
+        )?;
         Ok(view.updated() < view.instances.len())
     }
 
@@ -150,7 +153,7 @@ impl Editing<'_> {
         set(
             &mut current,
             &["spec", "replicas"],
-            json!(sync::replicas(self.draft.current(self.runtime), self.runtime, part)?),
+            json!(component::replicas(self.draft.current(self.runtime), self.runtime, part)?),
         );
         let removal = removal(SETS.0, &child, &current, instances, replicas, self.cx)?;
         if removal.reserves() {
@@ -186,7 +189,7 @@ impl Editing<'_> {
     fn canary(&mut self, updated: usize) -> Result<()> {
         self.prefer(Self::is_outdated)?;
         for child in &self.children {
-            let replicas = sync::replicas(self.draft.current(self.runtime), self.runtime, child.part)?;
+            let replicas = component::replicas(self.draft.current(self.runtime), self.runtime, child.part)?;
             self.draft.edit_first(&child.set);
             SETS.canary(&child.set, updated, replicas, self.draft)?;
         }
@@ -197,7 +200,7 @@ impl Editing<'_> {
     fn undo(&mut self, number: Option<i64>) -> Result<()> {
         self.prefer(|editing, child| Ok(earlier_template(&child.set, number, editing.cx).is_ok()))?;
         let is_unfinished = |editing: &Self, child: &Child| {
-            let view = SETS.view(&child.set, &child.set, editing.cx)?;
+            let view = SETS.view_one(&child.set, &child.set, editing.cx)?;
             Ok(view.updated().min(view.ready()) < view.instances.len())
         };
         if !self.prefer(is_unfinished)?
@@ -251,13 +254,13 @@ impl Workload for CacheRuntime {
         [below(SET), below(POD), below(CONTROLLER_REVISION).optional()].into_iter().chain(class).collect()
     }
 
-    fn observe(&self, runtime: &Object, cx: Context) -> Result<Vec<SetView>> {
+    fn view(&self, _: &Object, runtime: &Object, cx: Context) -> Result<Vec<SetView>> {
         let components = standing(runtime, cx)?;
         let reports = !runtime.is_manifest() && components.iter().all(|component| component.stall.is_none());
         let above = cx.snapshot.owner_chain(runtime).owners;
         let view = |component: &Component| {
             let mut view = match &component.live {
-                Some(live) => SETS.view(live, &component.desired, cx)?,
+                Some(live) => SETS.view_one(live, &component.desired, cx)?,
                 None => SetView {
                     set: component.desired.reference(),
                     controller: NAME.to_owned(),
@@ -275,8 +278,8 @@ impl Workload for CacheRuntime {
         components.iter().map(view).collect()
     }
 
-    fn forecast(&self, change: Change, cx: Context) -> Result<Vec<SetForecast>> {
-        forecast::forecast(change, cx)
+    fn load<'a>(&self, change: Change<'a>, world: &mut World<'a>) -> Loaded<'a> {
+        component::load(change, world)
     }
 
     fn explain(&self, _overrides: &Overrides) -> Result<Explanation> {
@@ -334,14 +337,6 @@ impl Workload for CacheRuntime {
             histories.extend(SETS.history(&child.set, None, cx)?);
         }
         Ok(histories.into_iter().map(|history| History { target: runtime.reference(), ..history }).collect())
-    }
-
-    fn rescues(&self, change: Change, cx: Context) -> Result<Vec<Rescue>> {
-        let mut rescues = Vec::new();
-        for Component { live, desired, .. } in components(change, cx)? {
-            rescues.extend(SETS.rescues(Change { live: live.as_ref(), desired: &desired, ..change }, cx)?);
-        }
-        Ok(rescues)
     }
 
     fn check_restart(&self, runtime: &Object, part: Option<&str>, cx: Context) -> Result<Vec<Notice>> {

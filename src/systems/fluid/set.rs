@@ -2,22 +2,23 @@
 
 use std::ops::RangeInclusive;
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::component::{Part, WORKER};
-use super::{NAME, RUNTIME, SET, marks, sync};
+use super::component::{self, Part, WORKER};
+use super::{NAME, RUNTIME, SET};
 use crate::model::value::{count, items, set_default, text, visit_mut};
 use crate::model::{
-    Action, Amount, Explanation, FieldPath, FieldRule, Meta, Notice, Object, Overrides, Problem, Reason, Result, Shape,
+    Action, Amount, Explanation, FieldPath, FieldRule, Meta, Notice, Object, Overrides, Problem, Reason, Result,
+    Selector, Shape,
 };
-use crate::sim::ordinal::Ordinals;
+use crate::pod::in_place;
+use crate::pod::template::validation_error;
+use crate::sim::ordinal::{Marks, Ordinals, Rules, UpdatePolicy, Walk};
 use crate::sim::{Context, End, Layout, Tier};
-use crate::systems::statefulset::{Dialect, InPlace, Marks, Rules, Spec, TEMPLATE, UpdatePolicy, Walk};
+use crate::systems::statefulset::{Dialect, Spec, TEMPLATE};
 
-const IN_PLACE: &[InPlace] = &[
-    InPlace { path: "spec.template.metadata", action: Action::Patch },
-    InPlace { path: "spec.template.spec.containers[*].image", action: Action::Restart },
-];
+const IN_PLACE: in_place::Table = &[("metadata", Action::Patch), ("spec.containers[*].image", Action::Restart)];
 /// These reach new pods or claims at most.
 const INERT: &[&str] = &["spec.serviceName", "spec.volumeClaimTemplates", "spec.volumeClaimUpdateStrategy"];
 const HOOK: &[&str] = &["finalizersHandler", "labelsHandler", "markPodNotReady"];
@@ -101,13 +102,13 @@ impl Dialect for Advanced {
             unordered: rolling["unorderedUpdate"].is_object(),
             creation_budget: creation_budget(spec)?,
             inert: INERT,
-            assumptions: Vec::new(),
+            ..Rules::default()
         })
     }
 
-    fn objection(&self, live: Option<&Spec>, spec: &Spec, _rules: &Rules) -> Option<End> {
+    fn refusal(&self, live: Option<&Spec>, spec: &Spec, _rules: &Rules) -> Option<End> {
         let crashes = spec.value()["replicas"].is_null().then_some("without spec.replicas the controller crashes");
-        if let Some(flaw) = crashes.or_else(|| spec.flaw()) {
+        if let Some(flaw) = crashes.or_else(|| validation_error(spec.value())) {
             return Some(End::Rejected(Notice::new(
                 Reason::InvalidSpec,
                 format!("the spec is stored unchecked, but {flaw}"),
@@ -122,20 +123,16 @@ impl Dialect for Advanced {
         } else {
             return None;
         };
-        Some(End::Unknown(Notice::new(
-            Reason::FieldNotModelled,
-            format!("what {what} does to running pods is not modelled"),
-        )))
+        Some(End::not_modelled(format!("what {what} does to running pods")))
     }
 
     fn reverted_fields(&self, live: &Object, desired: &Object, cx: Context) -> Vec<FieldPath> {
         let owner = cx.snapshot.owner(live).zip(part_of(live));
-        owner.map(|(runtime, part)| sync::reverted_fields(runtime, part, live, desired, cx)).unwrap_or_default()
+        owner.map(|(runtime, part)| component::reverted_fields(runtime, part, live, desired, cx)).unwrap_or_default()
     }
 
     fn explain(&self, explanation: &mut Explanation) {
-        let when = Some("it reaches new pods and claims at most".to_owned());
-        let inert = |field: &&str| FieldRule { field: (*field).to_owned(), effect: "ignored", when: when.clone() };
+        let inert = |field: &&str| FieldRule::new(field, "ignored", "it reaches new pods and claims at most");
         explanation.rules.extend(INERT.iter().map(inert));
         explanation.notes.extend([
             "Resources never change in place, on any version of Kubernetes.".to_owned(),
@@ -144,7 +141,7 @@ impl Dialect for Advanced {
         ]);
     }
 
-    fn in_place_fields(&self) -> &'static [InPlace] {
+    fn in_place_fields(&self) -> in_place::Table {
         IN_PLACE
     }
 
@@ -165,8 +162,8 @@ impl Dialect for Advanced {
         ]
     }
 
-    fn pause_flag(&self) -> Option<&'static [&'static str]> {
-        Some(&["spec", "updateStrategy", "rollingUpdate", "paused"])
+    fn has_pause_flag(&self) -> bool {
+        true
     }
 
     fn reserve_field(&self) -> Option<&'static str> {
@@ -174,7 +171,7 @@ impl Dialect for Advanced {
     }
 
     fn marks(&self, spec: &Spec, pod: Option<&Meta>, ordinal: usize, updated: bool) -> Marks {
-        marks::read(spec, pod, ordinal, updated)
+        read(spec, pod, ordinal, updated)
     }
 
     fn part(&self, set: &Object) -> Option<String> {
@@ -222,4 +219,71 @@ fn creation_budget(spec: &Spec) -> Result<Option<usize>> {
 
 fn fill_defaults(object: &mut Value) {
     visit_mut(object, "spec.updateStrategy.rollingUpdate", &mut |block| set_default(block, &["partition"], json!(0)));
+}
+
+const STATE: &str = "lifecycle.workload.fluid.io/state";
+const SPECIFIED_DELETE: &str = "workload.fluid.io/specified-delete";
+const GRACE: &str = "workload.fluid.io/inplace-update-grace";
+
+/// Without `pod`, the marks of one that is made from `spec`.
+pub fn read(spec: &Spec, pod: Option<&Meta>, ordinal: usize, updated: bool) -> Marks {
+    let pod = match pod {
+        Some(pod) => pod,
+        None => &new_pod(spec, ordinal),
+    };
+    let lifecycle = &spec.value()["lifecycle"];
+    let carries_any = |hook: &str| handlers(&lifecycle[hook], pod).any(|carried| carried);
+    let lacks_any = |hook: &str| handlers(&lifecycle[hook], pod).any(|carried| !carried);
+    let state = pod.labels.get(STATE).map_or("Normal", String::as_str);
+    Marks {
+        rank: rank(&spec.rolling_update()["unorderedUpdate"]["priorityStrategy"], pod),
+        replace: pod.labels.contains_key(SPECIFIED_DELETE).then_some(SPECIFIED_DELETE),
+        holds_deletion: carries_any("preDelete"),
+        holds_update: carries_any("inPlaceUpdate"),
+        closes_gate: items(&spec.template()["spec"]["readinessGates"])
+            .iter()
+            .any(|gate| gate["conditionType"] == "InPlaceUpdateReady"),
+        held_after_update: lacks_any("inPlaceUpdate"),
+        hooked: match state {
+            "PreparingNormal" => lacks_any("preNormal"),
+            "PreparingDelete" => true,
+            "PreparingUpdate" if !updated => true,
+            "PreparingUpdate" | "Updating" | "Updated" => lacks_any("inPlaceUpdate"),
+            _ => false,
+        },
+        settling: state != "Normal" || pod.annotations.contains_key(GRACE),
+    }
+}
+
+fn new_pod(spec: &Spec, ordinal: usize) -> Meta {
+    let mut pod = Meta::deserialize(&spec.template()["metadata"]).unwrap_or_default();
+    pod.labels.insert("statefulset.kubernetes.io/pod-name".into(), spec.pod_name(ordinal));
+    pod.labels.insert("apps.kubernetes.io/pod-index".into(), ordinal.to_string());
+    pod.labels.insert(STATE.into(), "PreparingNormal".into());
+    pod
+}
+
+/// For each label and finalizer of a hook, whether the pod has it.
+fn handlers<'a>(hook: &'a Value, pod: &'a Meta) -> impl Iterator<Item = bool> + 'a {
+    let labels = hook["labelsHandler"].as_object().into_iter().flatten();
+    let labels = labels.map(|(key, value)| pod.labels.get(key).map_or("", String::as_str) == text(value));
+    labels.chain(items(&hook["finalizersHandler"]).iter().map(|name| pod.finalizers.iter().any(|own| name == own)))
+}
+
+fn rank(strategy: &Value, pod: &Meta) -> (i64, i64) {
+    let weighted = items(&strategy["weightPriority"]);
+    if !weighted.is_empty() {
+        let matches =
+            |term: &&Value| Selector::from_value(&term["matchSelector"]).is_some_and(|s| s.matches(&pod.labels));
+        let weights = weighted.iter().filter(matches).filter_map(|term| term["weight"].as_i64());
+        return (weights.fold(0, i64::saturating_add), 0);
+    }
+    let keys = items(&strategy["orderPriority"]).iter().map(|term| text(&term["orderedKey"]));
+    match (1..).zip(keys).find_map(|(position, key)| Some((position, pod.labels.get(key)?))) {
+        Some((position, value)) => {
+            let digits = value.rsplit(|character: char| !character.is_ascii_digit()).next();
+            (-position, digits.and_then(|digits| digits.parse().ok()).unwrap_or_default())
+        }
+        None => (0, 0),
+    }
 }

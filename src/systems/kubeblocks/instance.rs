@@ -3,20 +3,20 @@
 use std::rc::Rc;
 
 use super::api::{self, INSTANCE, SET};
-use super::blueprint::Blueprint;
 use super::edit::{self, Place};
-use super::member::{Member, Stall, claims_by_member};
-use super::pod::{Effect, Judge, Verdict};
+use super::judge::{Judge, Verdict};
 use super::release::Release;
-use super::set::{replace_pod, unobserved, volumes};
-use super::spec::{is_observed, read_spec};
-use super::{changes, explain, hints, shape};
+use super::replica::{self, Replica, Stall, claims_by_member};
+use super::rules::{self, Effect};
+use super::set::replace_pod;
+use super::spec::{Blueprint, read_spec};
+use super::{ending, history, shape};
 use crate::model::value::text;
 use crate::model::{
     Action, CLAIM, Cause, Draft, Edit, Explanation, Fate, FieldPath, History, Notice, Object, Overrides, POD, Read,
     Reason, Result, Selector, SetView, Step, Volume, diff, hint,
 };
-use crate::sim::{Change, Context, End, Layout, Rescue, SetForecast, Tier, Workload};
+use crate::sim::{Change, Context, End, Layout, Loaded, Member, OneStep, SetForecast, Tier, Workload, World, view_of};
 
 pub struct Instance;
 
@@ -26,7 +26,7 @@ struct Case<'a> {
     release: Release,
     goal: Rc<Blueprint>,
     /// Nothing if the Instance is being created.
-    member: Option<(Member, Verdict)>,
+    member: Option<(Replica, Verdict)>,
     usurper: Option<&'a Object>,
 }
 
@@ -45,53 +45,38 @@ impl<'a> Case<'a> {
         Ok(Self { instance, release, goal, member, usurper })
     }
 
-    fn creation(&self) -> SetForecast {
-        let name = self.instance.name();
-        let step = Step {
-            resources: self.goal.resources,
-            ..Step::new(name, Some(name), Action::Create, Cause::list(["spec"]))
-        };
-        let claims = self.goal.claims(set_name(self.instance), name);
-        let volumes = claims.map(|claim| Volume::new(claim.name, Fate::Created)).collect();
-        SetForecast { waves: vec![vec![step]], volumes, ..SetForecast::default() }
+    fn creation(&self, forecast: &mut SetForecast) -> Step {
+        let claims = self.goal.claims(set_name(self.instance), self.instance.name());
+        forecast.volumes = claims.map(|claim| Volume::new(claim.name, Fate::Created)).collect();
+        Step::new("", Some(self.instance.name()), Action::Create, Cause::list(["spec"]))
     }
 
-    fn update(&self, member: &Member, verdict: &Verdict, cx: Context) -> SetForecast {
+    fn update(&self, member: &Replica, verdict: &Verdict, forecast: &mut SetForecast, cx: Context) -> Option<Step> {
         let name = self.instance.name();
-        let mut forecast = SetForecast {
-            instances: 1,
-            ready: usize::from(!member.health.is_broken()),
-            pods: 1,
-            resources: member.resources,
-            volumes: volumes::changes(member, &self.goal, set_name(self.instance), cx.snapshot),
-            assumptions: Vec::from_iter((!verdict.certain).then(|| hints::guessed_revision(&[name]))),
-            ..SetForecast::default()
-        };
-        match member.reaction(verdict, &self.goal.spec) {
-            Ok(None) | Err(Stall::NeverConverges) => {}
-            Ok(Some(action)) => {
-                let step = member.step(name, action, verdict.causes.clone());
-                forecast.waves.push(vec![Step { certain: verdict.certain, switchover: verdict.switchover, ..step }]);
-            }
-            Err(stall) => {
+        forecast.volumes = ending::claim_changes(member, &self.goal, set_name(self.instance), cx.snapshot);
+        forecast.assumptions.extend((!verdict.certain).then(|| replica::guessed_revision(&[name])));
+        let action = match member.reaction(verdict, &self.goal.spec) {
+            Err(stall) if stall != Stall::NeverConverges => {
                 forecast.remaining.push(name.to_owned());
                 forecast.end = self.stalled(member, verdict, stall);
+                None
             }
-        }
-        match verdict.relapse.as_ref().map(|relapse| (relapse.recreates, hints::never_converges(name, relapse))) {
+            reaction => reaction.ok().flatten(),
+        };
+        match verdict.relapse.as_ref().map(|relapse| (relapse.recreates, replica::never_converges(name, relapse))) {
             Some((true, notice)) if forecast.end == End::Finished => forecast.end = End::Blocked(notice),
             relapse => forecast.warnings.extend(relapse.map(|(_, notice)| notice)),
         }
-        forecast
+        Some(Step { certain: verdict.certain, switchover: verdict.switchover, ..member.step(action?, &verdict.causes) })
     }
 
-    fn stalled(&self, member: &Member, verdict: &Verdict, stall: Stall) -> End {
+    fn stalled(&self, member: &Replica, verdict: &Verdict, stall: Stall) -> End {
         let name = self.instance.name();
         match stall {
-            Stall::OnDelete => hints::on_delete(self.instance, name, &[name.to_owned()]),
-            Stall::StrictInPlace => hints::strict(self.instance, name, verdict),
+            Stall::OnDelete => replica::on_delete(self.instance, name, &[name.to_owned()]),
+            Stall::StrictInPlace => replica::strict(self.instance, name, verdict),
             Stall::Unready | Stall::NeverConverges => {
-                let message = format!("{name} {}, so KubeBlocks does not update it", hints::ailment(Some(member)));
+                let message = format!("{name} {}, so KubeBlocks does not update it", replica::ailment(Some(member)));
                 End::Blocked(
                     Notice::new(Reason::UnreadyMember, message).with_hint(hint::on("rollout restart", self.instance)),
                 )
@@ -104,16 +89,16 @@ fn set_name(instance: &Object) -> &str {
     text(&instance.value()["spec"]["instanceSetName"])
 }
 
-fn read_member(live: &Object, release: &Release, cx: Context) -> Result<Member> {
+fn read_member(live: &Object, release: &Release, cx: Context) -> Result<Replica> {
     let (name, held) = (live.name(), Rc::new(Blueprint::new(read_spec(live)?)));
-    let assumed = Member::assumed(name, set_name(live), &held, true);
+    let assumed = Replica::assumed(name, set_name(live), &held, true);
     if live.is_manifest() {
         return Ok(assumed);
     }
     let own = cx.snapshot.list(&CLAIM, live.namespace()).filter(|claim| api::is_instance_member(claim, name));
     let found = claims_by_member(own.map(|claim| (name, claim)))?.remove(name);
     let claims = found.or((!cx.snapshot.covers(&CLAIM)).then_some(assumed.claims)).unwrap_or_default();
-    Ok(Member { claims, ..Member::of_instance(live, &held, release, cx)? })
+    Ok(Replica { claims, ..Replica::of_instance(live, &held, release, cx)? })
 }
 
 impl Workload for Instance {
@@ -127,18 +112,10 @@ impl Workload for Instance {
         [Read::named(POD, namespace, name), claims].into_iter().chain(Release::reads(instance, cx.overrides)).collect()
     }
 
-    fn observe(&self, instance: &Object, cx: Context) -> Result<Vec<SetView>> {
+    fn view(&self, _: &Object, instance: &Object, cx: Context) -> Result<Vec<SetView>> {
         let Case { release, member, usurper, .. } = Case::read(Some(instance), instance, cx)?;
 
-        let mut view = SetView {
-            set: instance.reference(),
-            owners: cx.snapshot.owner_chain(instance).owners.iter().map(Object::reference).collect(),
-            controller: release.name(),
-            desired: 1,
-            budget: 1,
-            lag: (!is_observed(instance) && !instance.is_manifest()).then(|| unobserved(instance)),
-            ..SetView::default()
-        };
+        let mut view = view_of(instance, release.name(), cx);
         if let Some((mut member, verdict)) = member {
             member.follow_own_spec(&mut Judge::new(&release))?;
             view.min_ready_seconds = member.held.as_ref().map_or(0, |held| held.spec.min_ready_seconds);
@@ -149,27 +126,28 @@ impl Workload for Instance {
         Ok(vec![view])
     }
 
-    fn forecast(&self, change: Change, cx: Context) -> Result<Vec<SetForecast>> {
-        let instance = change.desired;
-        let case = Case::read(change.live, instance, cx)?;
-        let mut forecast = match &case.member {
-            Some((member, verdict)) => case.update(member, verdict, cx),
-            None => case.creation(),
+    fn load<'a>(&self, Change { live, desired, .. }: Change<'a>, world: &mut World<'a>) -> Loaded<'a> {
+        let case = Case::read(live, desired, world.cx)?;
+        let mut forecast =
+            SetForecast::of(desired.name(), case.release.name(), case.member.iter().map(|(member, _)| member));
+        let step = match &case.member {
+            Some((member, verdict)) => case.update(member, verdict, &mut forecast, world.cx),
+            None => Some(case.creation(&mut forecast)),
         };
-        if let Some(usurper) = case.usurper {
-            (forecast.waves, forecast.end) = (Vec::new(), hints::name_taken(instance, instance.name(), usurper));
-        }
-        if let Some(live) = change.live {
+        if let Some(live) = live {
             let changes =
-                changes::between(&live.value()["spec"], &instance.value()["spec"], &case.goal.spec, &case.release);
+                rules::between(&live.value()["spec"], &desired.value()["spec"], &case.goal.spec, &case.release);
             (forecast.changes, forecast.ignored) = (changes.fields, changes.ignored);
         }
-        case.release.state_assumptions(&mut forecast);
-        Ok(vec![SetForecast { name: instance.name().to_owned(), controller: case.release.name(), ..forecast }])
+        case.release.state_assumptions(&mut forecast, &Vec::from_iter(&step));
+        world.declare(forecast);
+        world.refuse(case.usurper.map(|usurper| replica::name_taken(desired, desired.name(), usurper)));
+        let rescue = case.member.as_ref().and_then(|(member, verdict)| replace_pod(member, verdict));
+        Ok(Box::new(OneStep { step: step.map(|step| Step { after: case.goal.resources, ..step }), rescue }))
     }
 
     fn explain(&self, overrides: &Overrides) -> Result<Explanation> {
-        explain::explain(
+        rules::explain(
             &INSTANCE,
             &["Deleting an Instance deletes its volumes, unless whenDeleted is Retain."],
             overrides,
@@ -197,11 +175,6 @@ impl Workload for Instance {
     }
 
     fn history(&self, instance: &Object, _: Option<&str>, _: Context) -> Result<Vec<History>> {
-        Ok(vec![edit::history(&Place::whole(instance))?])
-    }
-
-    fn rescues(&self, change: Change, cx: Context) -> Result<Vec<Rescue>> {
-        let case = Case::read(change.live, change.desired, cx)?;
-        Ok(case.member.iter().filter_map(|(member, verdict)| replace_pod(member, verdict, &member.name)).collect())
+        Ok(vec![history::history(&Place::whole(instance))?])
     }
 }

@@ -1,22 +1,24 @@
 //! KubeBlocks: InstanceSet and Instance, and the Clusters and Components that own them.
 
 pub(in crate::systems) mod api;
-pub(in crate::systems) mod blueprint;
-mod changes;
-mod edit;
-mod explain;
-mod hints;
-mod instance;
-mod member;
+pub(in crate::systems) mod derive;
+pub(in crate::systems) mod edit;
+pub(in crate::systems) mod ending;
+pub(in crate::systems) mod history;
+pub(in crate::systems) mod instance;
+pub(in crate::systems) mod judge;
+pub(in crate::systems) mod members;
 pub(in crate::systems) mod names;
-mod ordinals;
-mod owner;
-pub(in crate::systems) mod packed;
-pub(in crate::systems) mod pod;
+pub(in crate::systems) mod owner;
+pub(in crate::systems) mod parts;
 pub(in crate::systems) mod release;
+pub(in crate::systems) mod replica;
+pub(in crate::systems) mod rollout;
+pub(in crate::systems) mod rules;
 pub(in crate::systems) mod set;
-mod shape;
+pub(in crate::systems) mod shape;
 pub(in crate::systems) mod spec;
+pub(in crate::systems) mod surface;
 
 use crate::sim::System;
 

@@ -2,7 +2,7 @@
 
 use super::api::{DEPLOYMENT, SET};
 use crate::model::value::{items, text};
-use crate::model::{Notice, Object, Overrides, Problem, Read, Reason, Result, Rounding, Selector, Snapshot};
+use crate::model::{Notice, Object, Overrides, Problem, Read, Reason, Result, Rounding, Selector, Snapshot, Step};
 use crate::sim::{Context, SetForecast};
 
 pub const NAME: &str = "kubeblocks";
@@ -127,8 +127,8 @@ impl Release {
     }
 
     /// Adds to a forecast where the version comes from and, if CPU or memory is concerned, the gates.
-    pub fn state_assumptions(&self, forecast: &mut SetForecast) {
-        let causes = forecast.waves.iter().flatten().flat_map(|step| step.causes.iter()).map(|cause| &cause.path);
+    pub fn state_assumptions(&self, forecast: &mut SetForecast, steps: &[&Step]) {
+        let causes = steps.iter().flat_map(|step| step.causes.iter()).map(|cause| &cause.path);
         let mut paths = forecast.changes.iter().map(|change| &change.path).chain(causes);
         let is_gated = paths.any(|path| path.contains("resources") && !path.ends_with("storage"));
         let notes = self.version_notes.iter().chain(self.gate_note.iter().filter(|_| is_gated));

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::api::{Api, GROUP, GROUP_SET};
-use super::group::{self, Group, Roles};
-use super::release::Release;
-use super::{conversion, explain, shape};
+use super::api::{Api, GROUP, GROUP_SET, Release};
+use super::edit::Roles;
+use super::parts::Group;
+use super::template::explain_groups;
+use super::{group, history, rollout, shape};
 use crate::model::value::{items, remove, set};
 use crate::model::{
     Draft, Edit, Explanation, History, Notice, Object, Overrides, POD, Problem, Read, Reason, Result, Selector,
@@ -16,7 +17,7 @@ use crate::model::{
 use crate::pod::template::replica_count;
 use crate::sim::hold::Holding;
 use crate::sim::ordinal::ordinal_in;
-use crate::sim::{Change, Context, Layout, Rescue, SetForecast, Tier, Workload};
+use crate::sim::{Change, Context, Layout, Loaded, OneStep, Tier, Workload, World};
 
 /// The most groups that one set may ask for; more are refused as a mistake.
 const MAX_GROUPS: usize = 1000;
@@ -94,15 +95,8 @@ fn departed<'a>(holder: &Object, cx: Context<'a>) -> BTreeSet<&'a str> {
     groups.filter(|name| ordinal_in(name, holder.name()).is_some()).filter(is_gone).collect()
 }
 
-/// Asks of each group, and joins the answers.
-fn of_each<T>(change: Change, cx: Context, ask: impl Fn(&Group) -> Result<Vec<T>>) -> Result<Vec<T>> {
-    let mut answers = Vec::new();
-    for child in children(change, cx)? {
-        let mut group = Group::new(child.live.as_ref(), &child.desired, change.after, cx)?;
-        group.target = change.desired.reference();
-        answers.extend(ask(&group)?);
-    }
-    Ok(answers)
+fn child_group<'a>(change: Change<'a>, holder: &Object, cx: Context<'a>) -> Result<Group<'a>> {
+    Ok(Group { target: holder.reference(), ..Group::new(change.live, change.desired, change.after, cx)? })
 }
 
 fn roles<'a>(holder: &'a Object, part: Option<&'a str>, cx: Context<'a>) -> Roles<'a> {
@@ -148,20 +142,29 @@ impl Workload for GroupSets {
         reads
     }
 
-    fn observe(&self, object: &Object, cx: Context) -> Result<Vec<SetView>> {
-        of_each(Change { live: Some(object), desired: object, after: cx.snapshot }, cx, |group| views(object, group))
+    fn view(&self, _: &Object, object: &Object, cx: Context) -> Result<Vec<SetView>> {
+        let mut all = Vec::new();
+        for Child { live, desired } in children(Change::none(object, cx), cx)? {
+            let change = Change { live: live.as_ref(), desired: &desired, after: cx.snapshot };
+            all.extend(views(object, &child_group(change, object, cx)?)?);
+        }
+        Ok(all)
     }
 
     fn convert(&self, manifest: &Value, live: &Object) -> Result<Option<Value>> {
-        conversion::convert(manifest, live)
+        shape::convert(manifest, live)
     }
 
-    fn forecast(&self, change: Change, cx: Context) -> Result<Vec<SetForecast>> {
-        of_each(change, cx, group::forecast)
+    fn load<'a>(&self, change: Change<'a>, world: &mut World<'a>) -> Loaded<'a> {
+        for child in children(change, world.cx)? {
+            let group = child_group(world.change(child.live.as_ref(), &child.desired), change.desired, world.cx)?;
+            world.load_with(group.live, |world| rollout::load(group, world))?;
+        }
+        Ok(Box::new(OneStep::default()))
     }
 
     fn explain(&self, overrides: &Overrides) -> Result<Explanation> {
-        let mut explanation = explain::groups(&GROUP_SET, Release::named_or_newest(overrides));
+        let mut explanation = explain_groups(&GROUP_SET, Release::named_or_newest(overrides));
         explanation.notes.push("All groups get a change at once: there is no budget across them.".to_owned());
         Ok(explanation)
     }
@@ -179,11 +182,7 @@ impl Workload for GroupSets {
     }
 
     fn history(&self, object: &Object, part: Option<&str>, cx: Context) -> Result<Vec<History>> {
-        group::history(&roles(object, part, cx))
-    }
-
-    fn rescues(&self, change: Change, cx: Context) -> Result<Vec<Rescue>> {
-        of_each(change, cx, group::rescues)
+        history::history(&roles(object, part, cx))
     }
 
     fn check_restart(&self, object: &Object, part: Option<&str>, cx: Context) -> Result<Vec<Notice>> {

@@ -1,21 +1,25 @@
 //! Requests, spelt in a set's own fields.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
-use super::revisions::same_template;
 use super::spec::Strategy;
-use super::{Dialect, OrdinalSet, Spec, earlier_template, removal};
-use crate::model::value::{self, count, entry, set};
-use crate::model::{Draft, Edit, MAX_REPLICAS, Notice, Object, Problem, Reason, Result};
-use crate::pod::template::{no_such_container, set_image};
+use super::{Dialect, OrdinalSet, Spec, earlier_template};
+use crate::model::value::{items, set};
+use crate::model::{Draft, Edit, MAX_REPLICAS, Notice, Object, POD, Problem, Reason, Result, hint, name_some};
+use crate::pod::template::{same_template, set_own_image};
 use crate::sim::Context;
-use crate::sim::hold::{Hold, Holding};
+use crate::sim::hold::{Controls, Holding};
 use crate::sim::ordinal::ordinal_in;
 
-const PARTITION: [&str; 4] = ["spec", "updateStrategy", "rollingUpdate", "partition"];
+pub fn controls(live: &Object, replicas: usize) -> Controls<'_> {
+    Controls::of(live, &["updateStrategy", "rollingUpdate"], replicas)
+}
 
 pub fn edit(dialect: &'static dyn Dialect, live: &Object, edit: &Edit, draft: &mut Draft, cx: Context) -> Result<()> {
     let spec = Spec::read(dialect, draft.current(live))?;
+    let controls = controls(live, spec.replicas);
     match edit {
         Edit::Replicas(replicas) => set(draft.edit(live), &["spec", "replicas"], json!(replicas)),
         Edit::Remove { instances, replicas } => {
@@ -23,20 +27,21 @@ pub fn edit(dialect: &'static dyn Dialect, live: &Object, edit: &Edit, draft: &m
             removal.reserve(draft.edit(live));
             set(draft.edit(live), &["spec", "replicas"], json!(removal.replicas));
         }
-        Edit::Image { container, image } => {
-            let mut seen = Vec::new();
-            if set_image(entry(draft.edit(live), &["spec", "template"]), container, image, &mut seen) == 0 {
-                return Err(no_such_container(live, container, &seen));
+        Edit::Image { container, image } => set_own_image(live, container, image, draft)?,
+        Edit::Canary(updated) => OrdinalSet(dialect).canary(live, *updated, spec.replicas, draft)?,
+        Edit::Promote(updated) => check_rolls(&spec, "a promotion").and_then(|()| controls.promote(*updated, draft))?,
+        Edit::Pause => check_rolls(&spec, "a pause").and_then(|()| pause(dialect, &controls, draft))?,
+        Edit::Resume => controls.resume(draft)?,
+        Edit::Undo(number) => {
+            let earlier = earlier_template(live, *number, cx)?;
+            if !same_template(&earlier.template, &draft.current(live)["spec"]["template"]) {
+                set(draft.edit(live), &["spec", "template"], earlier.template);
+            }
+            // A canary that is taken back is over. With any other template it still guards the held pods.
+            if live.value()["status"]["currentRevision"] == earlier.name {
+                controls.end_canary(draft)?;
             }
         }
-        Edit::Canary(updated) => OrdinalSet(dialect).canary(live, *updated, spec.replicas, draft)?,
-        Edit::Promote(updated) => promote(&spec, live, *updated, draft)?,
-        Edit::Pause => pause(dialect, &spec, live, draft)?,
-        Edit::Resume => match dialect.pause_flag() {
-            Some(flag) => drop(value::remove(draft.edit(live), flag)),
-            None => change_hold(draft.edit(live), Hold::resume)?,
-        },
-        Edit::Undo(number) => undo(live, *number, draft, cx)?,
         Edit::KeepForUndo => {}
     }
     Ok(())
@@ -46,7 +51,7 @@ impl OrdinalSet {
     /// Lets `updated` of `replicas` instances take the newest template.
     pub fn canary(self, live: &Object, updated: usize, replicas: usize, draft: &mut Draft) -> Result<()> {
         check_rolls(&Spec::read(self.0, draft.current(live))?, "a canary")?;
-        change_hold(draft.edit(live), |hold| hold.canary(json!(replicas.saturating_sub(updated))))
+        controls(live, replicas).canary(updated, draft)
     }
 }
 
@@ -57,78 +62,22 @@ pub fn keep_hold(
     draft: &mut Draft,
     cx: Context,
 ) -> Result<()> {
-    let mut object = draft.current(live).clone();
-    match what {
-        Holding::Keep(applied) => {
-            let (held, partition) = (hold(live.value())?, |root: &Value| at(root, &PARTITION).clone());
-            let rolls = Spec::read(dialect, &object)?.strategy != Strategy::OnDelete;
-            if held.holds() && rolls && !applied.changes(partition, held.original()) {
-                set(&mut object, &PARTITION, partition(live.value()));
-            }
-            let is_kept =
-                |flag: &&[&str]| at(live.value(), flag) == true && !applied.resumes(|root| at(root, flag).clone());
-            dialect
-                .pause_flag()
-                .filter(is_kept)
-                .filter(|_| rolls)
-                .into_iter()
-                .for_each(|flag| set(&mut object, flag, json!(true)));
-        }
-        Holding::Fit(count)
-            if has_canary(&object)? && (count.before != count.now || hold(live.value())?.is_refitted()) =>
-        {
-            let spec = Spec { replicas: count.now, ..Spec::read(dialect, &object)? };
-            let rules = dialect.rules(&spec, Some(live), cx)?;
-            let position = |name: &&str| rules.ordinals.as_slice().binary_search(&ordinal_in(name, live.name())?).ok();
-            let updated = (!rules.unordered).then(|| count.updated.iter().filter_map(position).collect());
-            change_hold(&mut object, |hold| hold.fit_partition(count, updated, count.now))?;
-        }
-        Holding::EndCanary if has_canary(&object)? => change_hold(&mut object, Hold::end_canary)?,
-        Holding::Fit(_) | Holding::EndCanary => {}
-    }
+    let before = draft.current(live).clone();
+    let spec = Spec::read(dialect, &before)?;
+    let replicas = match what {
+        Holding::Keep(_) if spec.strategy == Strategy::OnDelete => return Ok(()),
+        Holding::Fit(count) => count.now,
+        _ => spec.replicas,
+    };
+    let rules = Spec { replicas, ..spec }.rules(dialect, Some(live), cx)?;
+    controls(live, replicas).hold(what, draft, |hold, count| {
+        let position = |name: &&str| rules.ordinals.as_slice().binary_search(&ordinal_in(name, live.name())?).ok();
+        let updated = (!rules.unordered).then(|| count.updated.iter().filter_map(position).collect());
+        hold.fit_partition(count, updated, count.now);
+    })?;
     // The partition goes first, so that a count that comes through an owner finds it in place.
-    if object != *draft.current(live) {
-        *draft.edit_first(live) = object;
-    }
-    Ok(())
-}
-
-fn at<'v>(root: &'v Value, path: &[&str]) -> &'v Value {
-    path.iter().fold(root, |parent, key| &parent[key])
-}
-
-fn undo(live: &Object, number: Option<i64>, draft: &mut Draft, cx: Context) -> Result<()> {
-    let earlier = earlier_template(live, number, cx)?;
-    let object = draft.edit(live);
-    if !same_template(&earlier.template, &object["spec"]["template"]) {
-        set(object, &["spec", "template"], earlier.template);
-    }
-    // A canary that is taken back is over. With any other template it still guards the held pods.
-    if earlier.is_stable && has_canary(object)? {
-        change_hold(object, Hold::end_canary)?;
-    }
-    Ok(())
-}
-
-fn has_canary(object: &Value) -> Result<bool> {
-    Ok(hold(object)?.is_canary())
-}
-
-pub fn hold(object: &Value) -> Result<Hold> {
-    Hold::load(object, None, at(object, &PARTITION))
-}
-
-fn change_hold(object: &mut Value, change: impl FnOnce(&mut Hold)) -> Result<()> {
-    let mut hold = hold(object)?;
-    change(&mut hold);
-    match hold.save(object, None)? {
-        Value::Null => {
-            let block = &PARTITION[..PARTITION.len() - 1];
-            if value::remove(object, &PARTITION).is_some() && *entry(object, block) == json!({}) {
-                value::remove(object, block);
-            }
-        }
-        partition => set(object, &PARTITION, partition),
+    if before != *draft.current(live) {
+        draft.edit_first(live);
     }
     Ok(())
 }
@@ -143,14 +92,13 @@ fn check_rolls(spec: &Spec, what: &str) -> Result<()> {
     Err(Problem::refused(message).with_hint("to update one pod, use rollout restart with --instance"))
 }
 
-fn pause(dialect: &dyn Dialect, spec: &Spec, live: &Object, draft: &mut Draft) -> Result<()> {
-    check_rolls(spec, "a pause")?;
-    let template = if let Some(flag) = dialect.pause_flag() {
-        set(draft.edit(live), flag, json!(true));
+fn pause(dialect: &dyn Dialect, controls: &Controls, draft: &mut Draft) -> Result<()> {
+    let template = if dialect.has_pause_flag() {
+        controls.set_paused(draft);
         "the newest template unless it is below the partition"
     } else {
         // Above any count, so that the pause also covers pods that are added later.
-        change_hold(draft.edit(live), |hold| hold.pause(json!(MAX_REPLICAS)))?;
+        controls.change_hold(draft, |hold| hold.pause(json!(MAX_REPLICAS)))?;
         "the template of the last finished rollout"
     };
     let message = format!("a pause does not stop scaling, and a lost or added pod gets {template}");
@@ -158,17 +106,68 @@ fn pause(dialect: &dyn Dialect, spec: &Spec, live: &Object, draft: &mut Draft) -
     Ok(())
 }
 
-fn promote(spec: &Spec, live: &Object, updated: Option<usize>, draft: &mut Draft) -> Result<()> {
-    check_rolls(spec, "a promotion")?;
-    change_hold(draft.edit(live), |hold| {
-        let now = |hold: &Hold| count(hold.unpaused_limit()).unwrap_or_default();
-        let partition = updated.map(|updated| spec.replicas.saturating_sub(updated));
-        if partition.is_none_or(|partition| partition == 0) {
-            hold.promote(json!(0));
+/// How a set gets rid of named instances.
+pub struct Removal {
+    pub replicas: usize,
+    /// The field to extend, and the ordinals that a lower count alone would not remove.
+    reserved: Option<(&'static str, Vec<usize>)>,
+}
+
+impl Removal {
+    pub fn reserves(&self) -> bool {
+        self.reserved.is_some()
+    }
+
+    pub fn reserve(&self, object: &mut Value) {
+        if let Some((field, ordinals)) = &self.reserved {
+            let all =
+                items(&object["spec"][field]).iter().cloned().chain(ordinals.iter().map(|ordinal| json!(ordinal)));
+            set(object, &["spec", field], all.collect::<Vec<_>>().into());
         }
-        // Raising the partition would roll nothing back, so a promotion only ever widens.
-        if let Some(partition) = partition.filter(|&partition| partition < now(hold)) {
-            hold.canary(json!(partition));
-        }
-    })
+    }
+}
+
+/// `current` is `live` with the edits so far.
+pub fn removal(
+    dialect: &dyn Dialect,
+    live: &Object,
+    current: &Value,
+    instances: &[String],
+    replicas: Option<usize>,
+    cx: Context,
+) -> Result<Removal> {
+    let wanted = |object: &Value| Ok(dialect.rules(&Spec::read(dialect, object)?, Some(live), cx)?.ordinals);
+    let (before, now) = (wanted(live.value())?, wanted(current)?);
+    let mut going = BTreeSet::new();
+    for name in instances {
+        let exists =
+            |ordinal: &usize| before.contains(*ordinal) || cx.snapshot.get(&POD, live.namespace(), name).is_some();
+        let ordinal = ordinal_in(name, live.name()).filter(exists).ok_or_else(|| {
+            Problem::error(format!("{live} has no instance named {name:?}")).with_hint(hint::on("get", live))
+        })?;
+        going.extend(now.contains(ordinal).then_some(ordinal));
+    }
+    let replicas = replicas.unwrap_or(now.as_slice().len() - going.len());
+    let kept = now.as_slice().iter().filter(|ordinal| !going.contains(ordinal));
+    let highest_kept = replicas.checked_sub(1).map(|last| kept.copied().nth(last).unwrap_or(usize::MAX));
+    let inner: Vec<_> = going.iter().copied().filter(|&ordinal| Some(ordinal) < highest_kept).collect();
+    if inner.is_empty() {
+        return Ok(Removal { replicas, reserved: None });
+    }
+    let names = name_some(inner.iter().map(|ordinal| format!("{}-{ordinal}", live.name())));
+    let Some(field) = dialect.reserve_field() else {
+        let first = inner.first().map(|ordinal| format!("{}-{ordinal}", live.name())).unwrap_or_default();
+        let hint = format!("to replace it instead, run: {}", hint::restart(live, &first));
+        return Err(
+            Problem::refused(format!("{live} can only remove its highest ordinals, not {names}")).with_hint(hint)
+        );
+    };
+    let removal = Removal { replicas, reserved: Some((field, inner)) };
+    let mut after = current.clone();
+    removal.reserve(&mut after);
+    if wanted(&after)? == now {
+        let message = format!("{live} ignores spec.{field}, since one entry is malformed, so it would keep {names}");
+        return Err(Problem::refused(message).with_hint("correct that entry first"));
+    }
+    Ok(removal)
 }

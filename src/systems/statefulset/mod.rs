@@ -1,50 +1,40 @@
-//! The native StatefulSet, and the machinery that its forks share.
+//! The native StatefulSet, and what its forks share with it.
 
-mod dialect;
 mod edit;
-mod ending;
-mod explain;
-mod forecast;
-mod history;
 mod native;
-mod observe;
-mod pass;
-mod recovery;
-mod removal;
-mod revisions;
+mod outcome;
+mod set;
 mod spec;
-mod volumes;
-mod world;
 
-use crate::model::{Draft, Edit, Explanation, FieldPath, History, Notice, Object, Overrides, Read, Result, SetView};
+use crate::model::{
+    Action, Draft, Edit, Explanation, FieldPath, FieldRule, History, Meta, Notice, Object, Overrides, Read, Result,
+    SetView, diff,
+};
+use crate::pod::in_place;
 use crate::sim::hold::Holding;
-use crate::sim::{Change, Context, Layout, Rescue, SetForecast, System, Workload};
-use world::World;
+use crate::sim::ordinal::{Marks, Rules};
+use crate::sim::{Change, Context, End, Layout, Loaded, System, Workload, World};
+use set::Set;
 
-pub use dialect::{Dialect, InPlace, Marks, Rules, UpdatePolicy, Walk};
-pub use history::earlier_template;
+pub use edit::removal;
 pub use native::STATEFUL_SET;
-pub use removal::removal;
-pub use spec::{Spec, TEMPLATE};
+pub use spec::{Spec, TEMPLATE, earlier_template};
 
 pub static SYSTEM: System = System {
     name: "kubernetes",
     versions: &[],
     gates: &[native::MAX_UNAVAILABLE_GATE],
-    workloads: &[&CONTROLLER],
+    workloads: &[&OrdinalSet(&native::Native)],
     other_kinds: &[],
 };
-
-pub static CONTROLLER: OrdinalSet = OrdinalSet(&native::Native);
 
 /// The controller of a set whose instances are pods named by ordinal.
 #[derive(Clone, Copy)]
 pub struct OrdinalSet(pub &'static dyn Dialect);
 
 impl OrdinalSet {
-    /// How the pods of `live` stand against `desired`, a spec that an owner is yet to hand down.
-    pub fn view(self, live: &Object, desired: &Object, cx: Context) -> Result<SetView> {
-        Ok(observe::view(&World::new(self.0, Some(live), desired, cx)?, live, cx))
+    pub fn view_one(self, live: &Object, desired: &Object, cx: Context) -> Result<SetView> {
+        Ok(outcome::view(&Set::read(self.0, Some(live), desired, cx)?, live, cx))
     }
 }
 
@@ -53,23 +43,38 @@ impl Workload for OrdinalSet {
         self.0.layout()
     }
 
-    fn reads(&self, object: &Object, _cx: Context) -> Vec<Read> {
-        observe::reads(object)
+    fn reads(&self, object: &Object, _: Context) -> Vec<Read> {
+        outcome::reads(object)
     }
 
-    fn observe(&self, object: &Object, cx: Context) -> Result<Vec<SetView>> {
-        Ok(vec![self.view(object, object, cx)?])
+    fn view(&self, live: &Object, desired: &Object, cx: Context) -> Result<Vec<SetView>> {
+        Ok(vec![self.view_one(live, desired, cx)?])
     }
 
-    fn forecast(&self, change: Change, cx: Context) -> Result<Vec<SetForecast>> {
-        Ok(vec![forecast::forecast(World::new(self.0, change.live, change.desired, cx)?, cx)])
+    fn load<'a>(&self, change: Change<'a>, world: &mut World<'a>) -> Loaded<'a> {
+        let mut set = Set::read(self.0, change.live, change.desired, world.cx)?;
+        set.declare(world);
+        Ok(Box::new(set))
     }
 
     fn explain(&self, overrides: &Overrides) -> Result<Explanation> {
-        Ok(explain::explain(self.0, overrides))
+        let policies = "podUpdatePolicy is InPlaceIfPossible or InPlaceOnly";
+        let mut explanation = Explanation {
+            kind: self.layout().kind.name.to_owned(),
+            controller: self.0.controller(overrides),
+            rules: in_place::rules(self.0.in_place_fields(), TEMPLATE, policies),
+            notes: vec![
+                "Pods update from the highest ordinal down to the partition, and keep their volumes.".into(),
+                "Under OrderedReady one unready pod stops all scaling and updating, even a revert.".into(),
+                "A scale-in deletes volumes only with persistentVolumeClaimRetentionPolicy.whenScaled: Delete.".into(),
+            ],
+        };
+        self.0.explain(&mut explanation);
+        explanation.rules.push(FieldRule::new(TEMPLATE, Action::Recreate.name(), "any other field of the template"));
+        Ok(explanation)
     }
 
-    fn edit(&self, object: &Object, _part: Option<&str>, edit: &Edit, draft: &mut Draft, cx: Context) -> Result<()> {
+    fn edit(&self, object: &Object, _: Option<&str>, edit: &Edit, draft: &mut Draft, cx: Context) -> Result<()> {
         edit::edit(self.0, object, edit, draft, cx)
     }
 
@@ -77,19 +82,77 @@ impl Workload for OrdinalSet {
         self.0.reverted_fields(live, desired, cx)
     }
 
-    fn hold(&self, object: &Object, _part: Option<&str>, what: &Holding, draft: &mut Draft, cx: Context) -> Result<()> {
+    fn hold(&self, object: &Object, _: Option<&str>, what: &Holding, draft: &mut Draft, cx: Context) -> Result<()> {
         edit::keep_hold(self.0, object, what, draft, cx)
     }
 
-    fn history(&self, object: &Object, _part: Option<&str>, cx: Context) -> Result<Vec<History>> {
-        Ok(vec![history::history(self.0, object, cx)])
+    fn history(&self, set: &Object, _: Option<&str>, cx: Context) -> Result<Vec<History>> {
+        Ok(vec![History {
+            target: set.reference(),
+            role: self.0.part(set),
+            revisions: spec::revisions(self.0, set, cx),
+        }])
     }
 
-    fn rescues(&self, change: Change, cx: Context) -> Result<Vec<Rescue>> {
-        Ok(recovery::rescues(World::new(self.0, change.live, change.desired, cx)?))
+    fn check_restart(&self, object: &Object, _: Option<&str>, cx: Context) -> Result<Vec<Notice>> {
+        outcome::check_restart(&Set::read(self.0, Some(object), object, cx)?)
+    }
+}
+
+/// The provided methods are the original's behaviour.
+pub trait Dialect: Sync {
+    fn layout(&self) -> Layout;
+
+    /// Such as `kubernetes@1.34`.
+    fn controller(&self, overrides: &Overrides) -> String;
+
+    /// How the controller reads the strategy of `spec`.
+    fn rules(&self, spec: &Spec, live: Option<&Object>, cx: Context) -> Result<Rules>;
+
+    /// Ends a plan before it begins: the spec is refused, or the change is not modelled.
+    fn refusal(&self, live: Option<&Spec>, spec: &Spec, rules: &Rules) -> Option<End>;
+
+    /// The changed fields that the set's owner will set back.
+    fn reverted_fields(&self, live: &Object, desired: &Object, _: Context) -> Vec<FieldPath> {
+        let changes = live.controller().map(|_| diff::of_specs(live, desired));
+        changes.into_iter().flatten().map(|change| change.path).collect()
     }
 
-    fn check_restart(&self, object: &Object, _part: Option<&str>, cx: Context) -> Result<Vec<Notice>> {
-        recovery::check_restart(&World::new(self.0, Some(object), object, cx)?)
+    /// Adds the rules and notes that only this dialect has.
+    fn explain(&self, explanation: &mut Explanation);
+
+    /// The template fields that can change without a new pod.
+    fn in_place_fields(&self) -> in_place::Table {
+        &[]
+    }
+
+    /// The fields of a pod spec that are stored, but are newer than the controller, which does not read them.
+    fn unknown_pod_fields(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Whether `rollingUpdate.paused` pauses the update. Otherwise a pause borrows the partition.
+    fn has_pause_flag(&self) -> bool {
+        false
+    }
+
+    /// The field of the spec that lists ordinals to skip.
+    fn reserve_field(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// What the labels and finalizers of a pod mean; without `pod`, of one that is made from `spec`.
+    fn marks(&self, _spec: &Spec, _pod: Option<&Meta>, _ordinal: usize, _updated: bool) -> Marks {
+        Marks::default()
+    }
+
+    /// The part of its owner that the set runs.
+    fn part(&self, _set: &Object) -> Option<String> {
+        None
+    }
+
+    /// What is lost when the set's pods meet `action`, beside their service.
+    fn loss(&self, _set: &Object, _action: Action) -> Option<Notice> {
+        None
     }
 }

@@ -3,14 +3,12 @@
 use serde_json::{Value, json};
 
 use super::spec::{Strategy, is_retention};
-use super::{Dialect, Rules, Spec, TEMPLATE, Walk};
+use super::{Dialect, Spec, TEMPLATE};
 use crate::model::value::{count, entry, text, visit_mut};
-use crate::model::{
-    Amount, Explanation, FieldPath, FieldRule, Kind, Notice, Object, Overrides, Reason, Result, Shape, diff, name_some,
-};
+use crate::model::{Amount, Explanation, FieldRule, Kind, Notice, Object, Overrides, Reason, Result, Shape};
 use crate::pod::defaults;
-use crate::sim::ordinal::Ordinals;
-use crate::sim::{Context, End, Layout, Tier};
+use crate::sim::ordinal::{Ordinals, Rules, Walk};
+use crate::sim::{self, Context, End, Layout, Tier};
 
 pub const STATEFUL_SET: Kind = Kind::new("apps", "StatefulSet", "statefulsets", &["v1"]).short(&["sts"]);
 pub const MAX_UNAVAILABLE_GATE: &str = "MaxUnavailableStatefulSet";
@@ -86,30 +84,17 @@ impl Dialect for Native {
         Ok(rules)
     }
 
-    fn objection(&self, live: Option<&Spec>, spec: &Spec, rules: &Rules) -> Option<End> {
-        let changes = live.map(|live| diff::changes("spec", live.value(), spec.value())).unwrap_or_default();
-        let changed = |field: &&str| changes.iter().any(|change| change.path.is_within(field));
-        let frozen = name_some(IMMUTABLE.into_iter().filter(changed));
-        if !frozen.is_empty() {
-            let notice = Notice::new(Reason::ImmutableField, format!("the API server refuses any change to {frozen}"));
-            let hint = "keep the live value; or delete the set with --cascade=orphan, apply it anew, and follow that \
-                plan's hint, since the old pods may have to be replaced";
-            return Some(End::Rejected(notice.with_hint(hint)));
-        }
-        let flaw = spec.flaw().or_else(|| invalid(spec, rules))?;
-        Some(End::Rejected(Notice::new(Reason::InvalidSpec, format!("the API server refuses the spec: {flaw}"))))
-    }
-
-    /// An operator writes the whole spec of the set that it owns.
-    fn reverted_fields(&self, live: &Object, desired: &Object, _cx: Context) -> Vec<FieldPath> {
-        let changes = live.controller().map(|_| diff::of_specs(live, desired));
-        changes.into_iter().flatten().map(|change| change.path).collect()
+    fn refusal(&self, live: Option<&Spec>, spec: &Spec, rules: &Rules) -> Option<End> {
+        sim::refusal(live.map(|live| &live.object), &spec.object, &IMMUTABLE, &checks(spec, rules)).map(End::Rejected)
     }
 
     fn explain(&self, explanation: &mut Explanation) {
-        let rule = |field: &str, effect, when: String| FieldRule { field: field.to_owned(), effect, when: Some(when) };
-        explanation.rules.extend(IMMUTABLE.map(|field| rule(field, "blocked", "the API server refuses it".into())));
-        explanation.rules.push(rule(MAX_UNAVAILABLE, "ignored", format!("unless {MAX_UNAVAILABLE_GATE} is on")));
+        explanation.rules.extend(IMMUTABLE.map(|field| FieldRule::new(field, "blocked", "the API server refuses it")));
+        explanation.rules.push(FieldRule::new(
+            MAX_UNAVAILABLE,
+            "ignored",
+            &format!("unless {MAX_UNAVAILABLE_GATE} is on"),
+        ));
         explanation.notes.push("Spelling out a default in the template is no change.".into());
         explanation.notes.push("There is no pause field: a pause raises the partition and remembers it.".into());
     }
@@ -135,11 +120,11 @@ fn is_on_by_default(version: (u32, u32, Option<u32>)) -> bool {
     matches!(version, (1, 35, Some(0..=3))) || version >= (1, 37, None)
 }
 
-fn invalid(spec: &Spec, rules: &Rules) -> Option<&'static str> {
+fn checks(spec: &Spec, rules: &Rules) -> [(bool, &'static str); 5] {
     let retention = &spec.value()["persistentVolumeClaimRetentionPolicy"];
     let bad_retention = !is_retention(&retention["whenScaled"]) || !is_retention(&retention["whenDeleted"]);
     let bad_budget = matches!(spec.max_unavailable, Some(Amount::Count(0) | Amount::Percent(0 | 101..)));
-    let checks = [
+    [
         (spec.strategy == Strategy::Untyped, "updateStrategy.type must be RollingUpdate or OnDelete"),
         (
             spec.strategy == Strategy::OnDelete && !spec.rolling_update().is_null(),
@@ -151,10 +136,7 @@ fn invalid(spec: &Spec, rules: &Rules) -> Option<&'static str> {
         ),
         (bad_retention, "a retention policy must be Retain or Delete"),
         (rules.walk != Walk::OneByOne && bad_budget, "maxUnavailable must be above 0 and at most 100%"),
-        (spec.template()["spec"]["restartPolicy"] != "Always", "the template's restartPolicy must be Always"),
-        (!spec.template()["spec"]["activeDeadlineSeconds"].is_null(), "the template may not set activeDeadlineSeconds"),
-    ];
-    checks.into_iter().find_map(|(fails, message)| fails.then_some(message))
+    ]
 }
 
 fn fill_defaults(object: &mut Value) {

@@ -1,12 +1,22 @@
-//! The fields that every dialect has.
+//! The fields that every dialect has, and the templates that pods were made from.
+
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Dialect;
+use crate::model::diff::encoded_changes;
 use crate::model::value::{items, remove, text, visit_mut};
-use crate::model::{Amount, Object, Result, Rounding, Selector};
-use crate::pod::template::replica_count;
+use crate::model::{
+    Action, Amount, CONTROLLER_REVISION, Cause, FieldChange, Object, Result, Revision, Rounding, Selector, Snapshot,
+};
+use crate::pod::in_place;
+use crate::pod::template::{replica_count, same_template};
+use crate::sim::Context;
+use crate::sim::history::{self, Stored};
+use crate::sim::ordinal::{Gap, Rules, UpdatePolicy};
 
 pub const TEMPLATE: &str = "spec.template";
 
@@ -100,6 +110,11 @@ impl Spec {
         })
     }
 
+    pub fn rules(&self, dialect: &dyn Dialect, live: Option<&Object>, cx: Context) -> Result<Rules> {
+        let (ordered, on_delete, partition) = (self.ordered, self.strategy == Strategy::OnDelete, self.partition);
+        Ok(Rules { ordered, on_delete, partition, ..dialect.rules(self, live, cx)? })
+    }
+
     pub fn value(&self) -> &Value {
         &self.object.value()["spec"]
     }
@@ -125,21 +140,149 @@ impl Spec {
         let templates = items(&self.value()["volumeClaimTemplates"]).iter();
         templates.map(move |claim| format!("{}-{pod}", text(&claim["metadata"]["name"])))
     }
-
-    /// Why no controller can run this spec.
-    pub fn flaw(&self) -> Option<&'static str> {
-        let labels = serde_json::from_value(self.template()["metadata"]["labels"].clone()).unwrap_or_default();
-        match self.selector.as_ref().filter(|selector| !selector.is_empty()) {
-            None => Some("spec.selector is missing, empty or malformed"),
-            Some(selector) if !selector.matches(&labels) => Some("spec.selector does not match the template's labels"),
-            Some(_) if items(&self.template()["spec"]["containers"]).is_empty() => {
-                Some("the template has no container")
-            }
-            Some(_) => None,
-        }
-    }
 }
 
 pub fn is_retention(policy: &Value) -> bool {
     matches!(text(policy), "Retain" | "Delete")
+}
+
+/// The revisions of a set, the oldest first. Those without an owner count, since the set will adopt them.
+fn stored(set: &Object, snapshot: &Snapshot) -> Vec<Stored<Earlier>> {
+    let is_orphan = |revision: &Object| {
+        revision.controller().is_none()
+            && revision.name().rsplit_once('-').is_some_and(|(maker, _)| maker == set.name())
+    };
+    let read = |revision: &&Object| {
+        let mut template = revision.value()["data"]["spec"]["template"].clone();
+        remove(&mut template, &["$patch"]);
+        Earlier { name: revision.name().to_owned(), template }
+    };
+    let own =
+        snapshot.list(&CONTROLLER_REVISION, set.namespace()).filter(|it| it.is_controlled_by(set) || is_orphan(it));
+    history::numbered(own).iter().map(|it| it.map(read)).filter(|it| !it.template.template.is_null()).collect()
+}
+
+/// A ControllerRevision.
+pub struct Earlier {
+    pub name: String,
+    pub template: Value,
+}
+
+pub fn revisions(dialect: &dyn Dialect, set: &Object, cx: Context) -> Vec<Revision> {
+    let rules = Spec::read(dialect, set.value()).and_then(|spec| spec.rules(dialect, Some(set), cx));
+    let policy = rules.map_or(UpdatePolicy::Recreate, |rules| rules.policy);
+    let templates: Vec<_> = stored(set, cx.snapshot).iter().map(|it| it.map(|it| it.template.clone())).collect();
+    let changes = |old: &Value, new: &Value| template_changes(dialect, policy, old, new);
+    history::describe(&templates, &set.value()["spec"]["template"], same_template, changes)
+}
+
+/// The template of a revision; by default of the last one that differs from the live template.
+pub fn earlier_template(set: &Object, number: Option<i64>, cx: Context) -> Result<Earlier> {
+    let differs = |earlier: &Earlier| !same_template(&earlier.template, &set.value()["spec"]["template"]);
+    history::choose(stored(set, cx.snapshot), number, differs, (set, None))
+}
+
+/// The differences that make a new revision, each with what it alone does to a pod.
+pub fn template_changes(dialect: &dyn Dialect, policy: UpdatePolicy, old: &Value, new: &Value) -> Vec<FieldChange> {
+    let table = if policy == UpdatePolicy::Recreate { &[] } else { dialect.in_place_fields() };
+    let mut changes = in_place::with_effects(table, encoded_changes(TEMPLATE, old, new));
+    // Only an image that replaces another can be patched in.
+    let is_one_sided =
+        |it: &&mut FieldChange| it.effect == Some(Action::Restart) && [&it.from, &it.to].map(text).contains(&"");
+    changes.iter_mut().filter(is_one_sided).for_each(|change| change.effect = Some(Action::Recreate));
+    changes
+}
+
+/// Finds the gap of each revision once.
+pub struct Gaps<'a> {
+    dialect: &'a dyn Dialect,
+    policy: UpdatePolicy,
+    desired: &'a Value,
+    templates: HashMap<String, Value>,
+    none_stored: bool,
+    /// The revision that holds the desired template, if there is one yet.
+    update: Option<String>,
+    /// The revision of the last finished rollout.
+    current: Option<String>,
+    found: HashMap<String, Arc<Gap>>,
+}
+
+impl<'a> Gaps<'a> {
+    /// The revision of every pod that is only assumed.
+    pub const MANIFEST: &'static str = "manifest";
+
+    pub fn new(
+        dialect: &'a dyn Dialect,
+        policy: UpdatePolicy,
+        live: Option<&Spec>,
+        is_assumed: bool,
+        desired: &'a Spec,
+        snapshot: &Snapshot,
+    ) -> Self {
+        let set = &live.unwrap_or(desired).object;
+
+        let stored: Vec<_> = stored(set, snapshot).into_iter().filter(|_| !is_assumed).map(|it| it.template).collect();
+        let none_stored = stored.is_empty();
+        let status = if is_assumed {
+            &json!({"updateRevision": Self::MANIFEST, "currentRevision": Self::MANIFEST})
+        } else {
+            &set.value()["status"]
+        };
+        // The status names the live template's revision only once the controller has seen that template.
+        // A stored revision speaks for itself: a quantity in another notation changes no generation.
+        let is_unread = |name: &&str| stored.iter().all(|each| each.name != *name);
+        let named = status["updateRevision"].as_str().filter(|_| none_stored || set.is_observed()).filter(is_unread);
+        let of_live = named.zip(live).map(|(name, live)| (name.to_owned(), live.template().clone()));
+        let known: Vec<_> = stored.into_iter().map(|each| (each.name, each.template)).chain(of_live).collect();
+        let update = known.iter().rfind(|(_, template)| same_template(template, desired.template()));
+        let update = update.map(|(name, _)| name.clone());
+        let templates: HashMap<_, _> = known.into_iter().collect();
+        let current = status["currentRevision"].as_str().filter(|name| none_stored || templates.contains_key(*name));
+        let current = current.map(str::to_owned);
+        Self {
+            dialect,
+            policy,
+            desired: desired.template(),
+            templates,
+            none_stored,
+            update,
+            current,
+            found: HashMap::new(),
+        }
+    }
+
+    /// Nothing for the desired revision.
+    pub fn of(&mut self, revision: &str) -> Option<Arc<Gap>> {
+        if self.update.as_deref() == Some(revision) {
+            return None;
+        }
+        if !self.found.contains_key(revision) {
+            self.found.insert(revision.to_owned(), Arc::new(self.measure(self.templates.get(revision))));
+        }
+        self.found.get(revision).cloned()
+    }
+
+    pub fn of_template(&self, template: &Value) -> Option<Arc<Gap>> {
+        (!same_template(template, self.desired)).then(|| Arc::new(self.measure(Some(template))))
+    }
+
+    pub fn of_current(&mut self) -> Option<Arc<Gap>> {
+        self.of(&self.current.clone()?)
+    }
+
+    pub fn is_current(&self, revision: &str) -> bool {
+        self.current.as_deref() == Some(revision)
+    }
+
+    fn measure(&self, template: Option<&Value>) -> Gap {
+        let Some(template) = template else {
+            return Gap { action: Action::Recreate, causes: Cause::list([TEMPLATE]), certain: !self.none_stored };
+        };
+        let changes = template_changes(self.dialect, self.policy, template, self.desired);
+        let mildest = if self.policy == UpdatePolicy::Recreate { Action::Recreate } else { Action::Patch };
+        let action = changes.iter().filter_map(|change| change.effect).max().unwrap_or(mildest);
+        let decisive = changes.into_iter().filter(|change| change.effect == Some(action)).map(|change| change.path);
+        let causes = Some(Cause::list(decisive)).filter(|causes| !causes.is_empty());
+        Gap { action, causes: causes.unwrap_or_else(|| Cause::list(["status.updateRevision"])), certain: true }
+    }
 }

@@ -12,9 +12,7 @@ use crate::pod::AsPod;
 use crate::sim::Context;
 use crate::systems::adoption::adopter::{Adopter, Offer, Place, PodPlace};
 use crate::systems::adoption::blueprint::{Blueprint, is_held};
-use crate::systems::adoption::flow::{
-    Flow, dissolve, drop_from_list, ensure, is_observed, labels, observed, wait, wait_for,
-};
+use crate::systems::adoption::flow::{Flow, dissolve, drop_from_list, ensure, labels, observed, wait, wait_for};
 use crate::systems::adoption::journal::Journal;
 use crate::systems::adoption::release::strip;
 use crate::systems::adoption::steps::Adoption;
@@ -130,7 +128,7 @@ pub(super) fn place(instance: &Object) -> Result<PodPlace> {
 }
 
 fn wanted_revision(instance: &Object) -> Option<&str> {
-    instance.value()["status"]["updateRevision"].as_str().filter(|_| is_observed(instance))
+    instance.value()["status"]["updateRevision"].as_str().filter(|_| instance.is_observed())
 }
 
 /// Whether the pod has the revision that the Instance, which stays as it is, has asked for.
@@ -217,7 +215,7 @@ fn show_pod<'a>(
         // The controller puts its finalizer back, which shows that it has seen the hold.
         let live = blueprint
             .hold_with(&on_delete, snapshot, |live| drop_from_list(live, "finalizers", |each| each == FINALIZER))?;
-        if !is_observed(live)
+        if !live.is_observed()
             && !is_instance_member(pod, live.name())
             && !live.meta().finalizers.iter().any(|each| each == FINALIZER)
         {

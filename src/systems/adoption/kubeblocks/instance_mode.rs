@@ -13,8 +13,7 @@ use crate::systems::adoption::flow::{Flow, edited, labels_in, own, set_labels};
 use crate::systems::adoption::pods;
 use crate::systems::adoption::steps::Adoption;
 use crate::systems::kubeblocks::api::{INSTANCE, annotation};
-use crate::systems::kubeblocks::blueprint::effective;
-use crate::systems::kubeblocks::spec::SetSpec;
+use crate::systems::kubeblocks::spec::{SetSpec, effective};
 
 /// What a set hands down to an Instance as it is.
 const HANDED_DOWN: [&str; 8] = [

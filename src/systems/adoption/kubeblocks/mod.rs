@@ -14,10 +14,9 @@ use crate::systems::adoption::adopter::{Adopter, ClaimPlace, Offer, PodPlace};
 use crate::systems::adoption::flow::{Labels, labels};
 use crate::systems::adoption::{pods, source};
 use crate::systems::kubeblocks::api::label;
-use crate::systems::kubeblocks::blueprint::claim_name;
-use crate::systems::kubeblocks::pod::Field;
 use crate::systems::kubeblocks::release::Release;
-use crate::systems::kubeblocks::spec::MemberSpec;
+use crate::systems::kubeblocks::rules::Field;
+use crate::systems::kubeblocks::spec::{MemberSpec, claim_name};
 
 pub use instance::is_name_clash;
 

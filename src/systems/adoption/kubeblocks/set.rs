@@ -11,16 +11,15 @@ use crate::sim::Context;
 use crate::sim::ordinal::ordinal_in;
 use crate::systems::adoption::adopter::{Adopter, Offer, Place, PodPlace};
 use crate::systems::adoption::blueprint::is_held;
-use crate::systems::adoption::flow::{Flow, dissolve, drop_from_list, ensure, is_observed, labels, observed, wait_for};
+use crate::systems::adoption::flow::{Flow, dissolve, drop_from_list, ensure, labels, observed, wait_for};
 use crate::systems::adoption::journal::Journal;
 use crate::systems::adoption::release::strip;
 use crate::systems::adoption::steps::Adoption;
 use crate::systems::adoption::{REVISION_LABEL, SERVICE, pods, source};
-use crate::systems::kubeblocks::api::{INSTANCE, SET, annotation, instance_keys, is_set_member, label, set_keys};
-use crate::systems::kubeblocks::blueprint::effective;
-use crate::systems::kubeblocks::set::stored_assignment;
-use crate::systems::kubeblocks::spec::SetSpec;
-use crate::systems::kubeblocks::{names, packed};
+use crate::systems::kubeblocks::api::{self, INSTANCE, SET, annotation, instance_keys, is_set_member, label, set_keys};
+use crate::systems::kubeblocks::members::stored_assignment;
+use crate::systems::kubeblocks::names;
+use crate::systems::kubeblocks::spec::{SetSpec, effective};
 
 const FINALIZER: &str = "instanceset.workloads.kubeblocks.io/finalizer";
 
@@ -115,7 +114,7 @@ impl Adopter for Sets {
         let published = blueprint
             .before
             .as_ref()
-            .filter(|set| is_observed(set) && !blueprint.changes_spec() && !self.has_instances(set));
+            .filter(|set| set.is_observed() && !blueprint.changes_spec() && !self.has_instances(set));
         let is_current = published
             .and_then(|set| wanted_revision(set, member.name()))
             .is_some_and(|wanted| member.label(REVISION_LABEL) == Some(&wanted));
@@ -148,7 +147,7 @@ impl Adopter for Sets {
             return refuse("enableInstanceAPI changes, which migrates nothing", "release its members first");
         }
         let owner_hint = "an owned set cannot be paused; delete the pod, and the set makes its own";
-        if set.controller().is_some() && !self.has_instances(set) && !is_observed(set) {
+        if set.controller().is_some() && !self.has_instances(set) && !set.is_observed() {
             return refuse("its controller has not told which revision it wants", owner_hint);
         }
         for place in adoption
@@ -172,7 +171,7 @@ impl Adopter for Sets {
             Some(owned) => owned,
             None => blueprint.hold(&json!({"paused": true}), snapshot)?,
         };
-        if is_held(set) && !is_observed(set) {
+        if is_held(set) && !set.is_observed() {
             let revisions = rehearsed_revisions(adoption, cx)?;
             observed(set, |live| {
                 self::set(live, &["status", "updateRevisions"], revisions);
@@ -253,14 +252,14 @@ pub(super) fn members<'a>(
 }
 
 fn wanted_revision(set: &Object, member: &str) -> Option<String> {
-    packed::revisions(&set.value()["status"]["updateRevisions"]).remove(member)
+    api::revisions(&set.value()["status"]["updateRevisions"]).remove(member)
 }
 
 /// What the controller would publish: the old revision where the template keeps it, and else a new one.
 fn rehearsed_revisions(adoption: &Adoption, cx: Context) -> Result<Value> {
-    let before = adoption.blueprint.before.as_ref().filter(|set| is_observed(set));
+    let before = adoption.blueprint.before.as_ref().filter(|set| set.is_observed());
     let old_places = before.map(|set| Sets.places(set, &adoption.offer, cx)).transpose()?.unwrap_or_default();
-    let published = before.map(|set| packed::revisions(&set.value()["status"]["updateRevisions"])).unwrap_or_default();
+    let published = before.map(|set| api::revisions(&set.value()["status"]["updateRevisions"])).unwrap_or_default();
     let mut revisions = Map::new();
     for new in adoption.places.iter().flat_map(|place| &place.pods) {
         let old = old_places.iter().flat_map(|place| &place.pods).find(|old| old.name == new.name);

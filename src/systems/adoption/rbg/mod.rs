@@ -17,7 +17,7 @@ use crate::systems::adoption::flow::{Flow, labels, observed};
 use crate::systems::adoption::steps::Adoption;
 use crate::systems::adoption::{REVISION_LABEL, pods};
 use crate::systems::rbg::api::{Api, V1ALPHA1, V1ALPHA2};
-use crate::systems::rbg::set::short_hash;
+use crate::systems::rbg::set_spec::short_hash;
 use crate::systems::rbg::template::{Naming, Template};
 
 pub const ADOPTERS: [&dyn Adopter; 4] =

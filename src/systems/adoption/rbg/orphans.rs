@@ -2,15 +2,15 @@
 
 use serde_json::Value;
 
-use super::super::adopter::Place;
-use super::super::flow::{Flow, Labels, labels};
-use super::super::steps::Adoption;
-use super::super::{REVISION_LABEL, pods};
 use super::set::{Sets, is_stateless};
 use crate::model::value::{items, remove, text, visit_mut};
 use crate::model::{Object, Problem, Result, Selector, Snapshot, diff};
+use crate::systems::adoption::adopter::Place;
+use crate::systems::adoption::flow::{Flow, Labels, labels};
+use crate::systems::adoption::steps::Adoption;
+use crate::systems::adoption::{REVISION_LABEL, pods};
 use crate::systems::rbg::api::IDENTITY_LABELS;
-use crate::systems::rbg::set::short_hash;
+use crate::systems::rbg::set_spec::short_hash;
 
 impl Sets {
     pub(super) fn agrees(&self, instance: &Object, template: &Value) -> bool {

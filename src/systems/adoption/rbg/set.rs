@@ -18,7 +18,7 @@ use crate::systems::adoption::release::strip;
 use crate::systems::adoption::steps::Adoption;
 use crate::systems::adoption::{REVISION_LABEL, pods, source};
 use crate::systems::rbg::api::Api;
-use crate::systems::rbg::set::{Pattern, is_named_after};
+use crate::systems::rbg::set_spec::{Pattern, is_named_after};
 use crate::systems::rbg::template::Naming;
 
 pub struct Sets(pub &'static Api);

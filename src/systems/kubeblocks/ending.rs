@@ -1,0 +1,315 @@
+//! Where a rollout has come to rest, why there, and what has become of each claim.
+
+use std::rc::Rc;
+
+use super::members::{Design, Roster, Seat};
+use super::replica::{self, Replica, Stall};
+use super::rollout::{self, Rollout, Standing};
+use super::rules::Effect;
+use super::spec::{Blueprint, Claim, Keep, claim_name};
+use crate::model::value::text;
+use crate::model::{Alias, CLAIM, Fate, Notice, Reason, Snapshot, Volume, hint, name_some};
+use crate::pod::template::{is_mounted, lost_claims};
+use crate::sim::End;
+
+impl Rollout<'_> {
+    /// The members that are left outdated, in the order of their update.
+    pub fn remaining(&self) -> Vec<String> {
+        self.left_behind().map(|(_, index)| self.roster.seats[index].name.clone()).collect()
+    }
+
+    pub fn end(&self) -> End {
+        let (set, spec) = (self.roster.set, &self.roster.design.spec);
+        let first = self.left_behind().next();
+        if spec.paused && (first.is_some() || !self.missing.is_empty() || self.gone < self.doomed.len()) {
+            return End::Held(
+                Notice::new(Reason::Paused, format!("{set} is paused")).with_hint(hint::on("resume", set)),
+            );
+        }
+        if let Some(end) = self.scaling_block() {
+            return end;
+        }
+        match first {
+            Some((_, index)) if spec.member.is_on_delete() && !self.roster.is_instance_mode() => {
+                replica::on_delete(set, &self.roster.seats[index].name, &self.remaining())
+            }
+            Some((position, index)) if position < self.order.window || self.is_stalled(index) => self.update_block(),
+            _ => self.endless_recreation().or_else(|| first.map(|_| self.window_hold())).unwrap_or_default(),
+        }
+    }
+
+    /// Positions, with their seats.
+    fn left_behind(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.order.seats.iter().copied().enumerate().filter(|&(_, index)| {
+            let seat = &self.roster.seats[index];
+            // With roles, a set never looks at an Instance whose revision it takes for current.
+            let is_noticed = seat.is_revised || !(self.roster.is_instance_mode() && self.roster.has_roles());
+            let matters = seat.verdict.effect != Effect::Nothing || are_behind(&self.roster, seat);
+            self.is_stalled(index) || (self.progress[index].is_due && is_noticed && matters)
+        })
+    }
+
+    /// Whether this Instance holds a spec that it could apply, but will not.
+    fn is_stalled(&self, index: usize) -> bool {
+        match self.progress[index].standing {
+            Standing::Stalled(stall) => stall != Stall::NeverConverges,
+            Standing::Broken | Standing::Roleless => {
+                self.roster.seats[index].member.as_ref().is_some_and(|it| it.stall == Some(Stall::Unready))
+            }
+            _ => false,
+        }
+    }
+
+    fn scaling_block(&self) -> Option<End> {
+        let (roster, set) = (&self.roster, self.roster.set);
+        if let Some((seat, usurper)) = roster.seats.iter().find_map(|seat| Some((seat, seat.usurper.as_ref()?))) {
+            return Some(replica::name_taken(set, &seat.name, usurper));
+        }
+        let next = self.missing.first().copied();
+        let task = match next {
+            Some(index) if self.progress[index].standing == Standing::Returning => {
+                format!("{} cannot come back", roster.seats[index].name)
+            }
+            Some(index) => format!("{} cannot be created", roster.seats[index].name),
+            None => format!("{} cannot be deleted", self.doomed.get(self.gone)?.name),
+        };
+        let (code, culprit, rule) = match next.filter(|_| !roster.design.spec.is_parallel()) {
+            Some(index) => (Reason::OrderedUnready, index.checked_sub(1)?, "OrderedReady waits for it".to_owned()),
+            None => {
+                let concurrency = rollout::concurrency(&roster.design.spec);
+                (
+                    Reason::ConcurrencyUsed,
+                    self.unavailable_seats().next()?,
+                    format!("the concurrency of {concurrency} is used up"),
+                )
+            }
+        };
+        let message = format!("{task}: {}, and {rule}", self.describe(culprit));
+        Some(End::Blocked(Notice::new(code, message).with_hint(self.cure(culprit))))
+    }
+
+    fn update_block(&self) -> End {
+        let set = self.roster.set;
+        let at_cursor = self.order.seats.get(self.cursor).copied().filter(|_| self.cursor < self.order.window);
+        let in_the_way =
+            at_cursor.filter(|&index| self.progress[index].standing != Standing::Serving || self.is_dead_end(index));
+        let Some(index) = in_the_way.or_else(|| self.unavailable_seats().next()) else { return self.idler_block() };
+        let seat = &self.roster.seats[index];
+        if let Some(Alias { wanted, reported }) = self.alias(index).filter(|_| !self.roster.is_instance_mode()) {
+            let message = format!(
+                "the node of {} reports {wanted} as {reported}, so KubeBlocks updates neither it nor any member after it",
+                seat.name
+            );
+            return End::Blocked(Notice::new(Reason::SameImage, message).with_hint(hint::restart(set, &seat.name)));
+        }
+        let holds_goal = !self.progress[index].is_due || !seat.is_revised;
+        let (code, why) = match (self.progress[index].standing, &seat.verdict.relapse) {
+            (Standing::Serving, _) if self.progress[index].is_due => {
+                return replica::strict(set, &seat.name, &seat.verdict);
+            }
+            (Standing::Serving | Standing::Stalled(Stall::NeverConverges), Some(relapse)) => {
+                return End::Blocked(replica::never_converges(&seat.name, relapse));
+            }
+            (Standing::Stalled(Stall::OnDelete), _) if holds_goal && seat.goal.spec.is_on_delete() => {
+                return replica::on_delete(set, &seat.name, &self.remaining());
+            }
+            (Standing::Stalled(Stall::StrictInPlace), _) if holds_goal => return self.strict_instance(seat),
+            _ if self.is_stranded(index) => (Reason::Stranded, "its set sends it nothing further".to_owned()),
+            _ if in_the_way.is_some() => {
+                (Reason::UnreadyMember, "KubeBlocks updates neither it nor any member after it".to_owned())
+            }
+            _ => (Reason::BudgetUsed, format!("maxUnavailable {} is used up", self.order.budget)),
+        };
+        End::Blocked(Notice::new(code, format!("{}, so {why}", self.describe(index))).with_hint(self.cure(index)))
+    }
+
+    /// A policy that is relaxed on the set never reaches such an Instance.
+    fn strict_instance(&self, seat: &Seat) -> End {
+        match replica::strict(self.roster.set, &seat.name, &seat.verdict) {
+            End::Blocked(notice) => End::Blocked(notice.with_hint(hint::restart(self.roster.set, &seat.name))),
+            unknown => unknown,
+        }
+    }
+
+    /// Nobody is unavailable, so the actions of every pass go to members that never converge.
+    fn idler_block(&self) -> End {
+        let seats = self.order.seats.iter().map(|&index| &self.roster.seats[index]);
+        let mut idlers =
+            seats.filter_map(|seat| Some(replica::never_converges(&seat.name, seat.verdict.relapse.as_ref()?)));
+        let roleless = || Notice::new(Reason::UnreadyMember, "a member without a role holds up its tier");
+        let stalls = |notice: Notice| Notice {
+            message: format!("{}, and the update gets no further", notice.message),
+            ..notice
+        };
+        End::Blocked(idlers.next().map_or_else(roleless, stalls))
+    }
+
+    fn endless_recreation(&self) -> Option<End> {
+        let spec = &self.roster.design.spec;
+        let reached =
+            self.order.seats.iter().take(self.order.window).filter(|_| !spec.paused && !spec.member.is_on_delete());
+        reached.map(|&index| &self.roster.seats[index]).find_map(|seat| {
+            let relapse = seat.verdict.relapse.as_ref().filter(|relapse| relapse.recreates)?;
+            Some(End::Blocked(replica::never_converges(&seat.name, relapse)))
+        })
+    }
+
+    fn window_hold(&self) -> End {
+        let (set, window) = (self.roster.set, self.order.window);
+        let total = self.roster.seats.len();
+        let message = format!(
+            "rollingUpdate.replicas lets {window} of {total} update, which leaves {}",
+            name_some(self.remaining())
+        );
+        End::Held(Notice::new(Reason::Window, message).with_hint(hint::on("rollout promote", set)))
+    }
+
+    fn unavailable_seats(&self) -> impl Iterator<Item = usize> {
+        let is_down = |standing: Standing| !standing.is_available() && !standing.is_missing();
+        self.order.seats.iter().copied().filter(move |&index| is_down(self.progress[index].standing))
+    }
+
+    fn describe(&self, index: usize) -> String {
+        let seat = &self.roster.seats[index];
+        let ailment = match self.progress[index].standing {
+            Standing::Stalled(Stall::OnDelete) => "holds a spec that waits for its pod's deletion".to_owned(),
+            Standing::Stalled(Stall::StrictInPlace) => "holds a spec that StrictInPlace keeps from its pod".to_owned(),
+            Standing::Stalled(Stall::NeverConverges) => "never counts as up to date".to_owned(),
+            _ => replica::ailment(seat.member.as_ref()),
+        };
+        format!("{} {ailment}", seat.name)
+    }
+
+    /// Whether the set has a new spec for this Instance, which it will not take in its state.
+    fn is_stranded(&self, index: usize) -> bool {
+        let seat = &self.roster.seats[index];
+        let holds_other =
+            seat.member.as_ref().and_then(|member| member.held.as_ref()).is_some_and(|held| !held.same_pod(&seat.goal));
+        holds_other
+            && self.progress[index].is_due
+            && matches!(self.progress[index].standing, Standing::Broken | Standing::Stalled(_))
+    }
+
+    /// Deleting an Instance would delete its volumes, so no hint ever leads there.
+    fn cure(&self, index: usize) -> String {
+        let (set, seat) = (self.roster.set, &self.roster.seats[index]);
+        match self.progress[index].standing {
+            Standing::Roleless => format!("check the role probe of {}", seat.name),
+            _ if self.is_stranded(index) => {
+                format!("this then names the command that frees it: {}", hint::on("rollout status", set))
+            }
+            _ => hint::restart(set, &seat.name).into(),
+        }
+    }
+}
+
+/// What the rollout does to claims. `warnings` gets what is surprising about that.
+pub fn fates(rollout: &Rollout, snapshot: &Snapshot, warnings: &mut Vec<Notice>) -> Vec<Volume> {
+    let roster = &rollout.roster;
+    let (spec, set) = (&roster.design.spec, roster.set);
+    let mut volumes = Vec::new();
+    let mut reused = Vec::new();
+    for (seat, progress) in roster.seats.iter().zip(&rollout.progress) {
+        let exists =
+            |claim: &Claim| snapshot.get(&CLAIM, set.namespace(), &claim.name).is_some_and(|it| !it.is_terminating());
+        match &seat.member {
+            None if progress.was_created => {
+                let was_stopped = roster.is_assumed && roster.earlier.as_ref().is_some_and(|it| it.spec.is_stopped());
+                let (old, new): (Vec<_>, Vec<_>) =
+                    seat.goal.claims(set.name(), &seat.name).partition(|it| was_stopped || exists(it));
+                let was_wanted =
+                    |earlier: &Rc<Design>| earlier.slots.is_empty() || earlier.blueprint_of(&seat.name).is_some();
+                if !roster.earlier.as_ref().is_some_and(was_wanted) {
+                    reused.extend(old.into_iter().map(|claim| claim.name));
+                }
+                volumes.extend(new.into_iter().map(|claim| Volume::new(claim.name, Fate::Created)));
+            }
+            Some(member @ Replica { held: Some(held), .. }) => {
+                let now = claim_changes(member, if progress.is_due { held } else { &seat.goal }, set.name(), snapshot);
+                let in_the_end = claim_changes(member, &seat.goal, set.name(), snapshot).into_iter();
+                volumes.extend(in_the_end.filter(|it| it.is_lost() && !now.contains(it)).map(Volume::later));
+                volumes.extend(now);
+            }
+            Some(member) if !spec.paused => volumes.extend(claim_changes(member, &seat.goal, set.name(), snapshot)),
+            _ => {}
+        }
+    }
+    if !reused.is_empty() {
+        warnings.push(Notice::new(
+            Reason::VolumeReused,
+            format!("the new pods start on the data in {}", name_some(reused)),
+        ));
+    }
+    for (position, member) in rollout.doomed.iter().enumerate() {
+        let policy = member.held.as_ref().map_or(spec.member.retention, |held| held.spec.retention).when_scaled;
+        let fates = departing_claims(member, if spec.is_stopped() { Keep::Retain } else { policy });
+        match position < rollout.gone {
+            true => volumes.extend(fates),
+            false => volumes.extend(fates.filter(Volume::is_lost).map(Volume::later)),
+        }
+    }
+    warnings.extend(undelivered_retention(rollout));
+    volumes
+}
+
+pub fn departing_claims(member: &Replica, policy: Keep) -> impl Iterator<Item = Volume> {
+    let fate = if policy == Keep::Retain { Fate::Retained } else { Fate::Deleted };
+    member.claims.iter().map(move |claim| Volume::new(claim.name.clone(), fate))
+}
+
+/// What `goal` does to the claims of a member that stays. Only an Instance deletes those without a template.
+pub fn claim_changes(member: &Replica, goal: &Blueprint, set: &str, snapshot: &Snapshot) -> Vec<Volume> {
+    let wanted: Vec<_> = goal.claims(set, &member.name).collect();
+    let namespace = member.object.as_ref().map(|object| object.namespace()).unwrap_or_default();
+    let fate = |claim: &Claim| match member.claims.iter().find(|has| has.name == claim.name) {
+        None => snapshot.get(&CLAIM, namespace, &claim.name).is_none().then_some(Fate::Created),
+        Some(has) => (claim.size > has.size).then_some(Fate::Expanded),
+    };
+    let is_dropped = |has: &&Claim| member.held.is_some() && wanted.iter().all(|claim| claim.name != has.name);
+    let dropped = member.claims.iter().filter(is_dropped).map(|has| (has, Fate::Deleted));
+    let changed = wanted.iter().filter_map(|claim| Some((claim, fate(claim)?)));
+    changed.chain(dropped).map(|(claim, fate)| Volume::new(claim.name.clone(), fate)).collect()
+}
+
+/// Each pod with a claim of its own that its successor would not mount.
+pub fn unmounted(roster: &Roster) -> Vec<(String, String)> {
+    let set = roster.set.name();
+    let mounted = |blueprint: &Blueprint, member: &str| -> Vec<String> {
+        let (spec, templates) = (&blueprint.spec.template["spec"], &blueprint.spec.volume_claim_templates);
+        // A set that stands for a Cluster whose definition was not read shows no mount.
+        let is_known = spec["containers"][0]["image"].is_string();
+        let used = templates.iter().filter(|it| !is_known || is_mounted(spec, text(&it["metadata"]["name"]), false));
+        used.map(|template| claim_name(template, set, member)).collect()
+    };
+    let lost = |seat: &Seat| {
+        let (member, kept) = (seat.member.as_ref()?, mounted(&seat.goal, &seat.name));
+        let is_lost =
+            |claim: &str| !kept.iter().any(|it| it == claim) && member.claims.iter().any(|own| own.name == claim);
+        let earlier = || Some(mounted(roster.earlier.as_ref()?.blueprint_of(&seat.name)?, &seat.name));
+        let claims = match &member.pod {
+            Some(pod) => lost_claims(pod, is_lost),
+            None => earlier()?.into_iter().filter(|claim| is_lost(claim)).collect(),
+        };
+        Some(claims.into_iter().map(|claim| (seat.name.clone(), claim)).collect::<Vec<_>>())
+    };
+    roster.seats.iter().filter_map(lost).flatten().collect()
+}
+
+/// Whether an Instance's claims would change if it were given its goal.
+pub fn are_behind(roster: &Roster, seat: &Seat) -> bool {
+    let Some(held) = seat.member.as_ref().and_then(|member| member.held.as_ref()) else { return false };
+    !held.claims(roster.set.name(), &seat.name).eq(seat.goal.claims(roster.set.name(), &seat.name))
+}
+
+/// An Instance goes by its own policy, which arrives only with an update.
+fn undelivered_retention(rollout: &Rollout) -> Option<Notice> {
+    let roster = &rollout.roster;
+    let wanted = roster.design.spec.member.retention;
+    let unreached = roster.seats.iter().zip(&rollout.progress).filter(|(_, progress)| progress.is_due);
+    let members = unreached.filter_map(|(seat, _)| seat.member.as_ref()).chain(&rollout.doomed);
+    let behind = members.filter(|member| member.held.as_ref().is_some_and(|held| held.spec.retention != wanted));
+    let names = name_some(behind.map(|member| &member.name));
+    let message = format!("the set's retention policy does not reach {names}: an Instance goes by its own");
+    let hint = "patch persistentVolumeClaimRetentionPolicy on each Instance before it is removed";
+    (!names.is_empty()).then(|| Notice::new(Reason::RetentionNotDelivered, message).with_hint(hint))
+}

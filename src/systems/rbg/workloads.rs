@@ -1,0 +1,33 @@
+//! The workloads of other systems that a role can run as, and what the group writes into them.
+
+use serde_json::{Value, json};
+
+use super::role::Role;
+use crate::model::Kind;
+use crate::model::value::{entry, remove, set, set_default};
+use crate::systems::statefulset::STATEFUL_SET;
+
+pub struct RoleWorkload {
+    pub kind: &'static Kind,
+    /// What lies between it and its pods.
+    pub below: &'static [Kind],
+    /// Whether the group rolls it by its partition. Otherwise the group passes on the count and the budget alone, and
+    /// whatever else a command asks goes to the set itself.
+    pub is_partitioned: bool,
+    /// Writes the role's strategy, given as the group fills it in, into the spec of a set with this count.
+    pub hand_down: fn(spec: &mut Value, role: Role, replicas: usize),
+}
+
+pub const WORKLOADS: &[RoleWorkload] =
+    &[RoleWorkload { kind: &STATEFUL_SET, below: &[], is_partitioned: true, hand_down: to_stateful_set }];
+
+/// The group lowers the partition step by step, down to the role's own.
+fn to_stateful_set(spec: &mut Value, role: Role, replicas: usize) {
+    set_default(spec, &["podManagementPolicy"], json!("Parallel"));
+    let rolling = entry(spec, &["updateStrategy", "rollingUpdate"]);
+    set(rolling, &["partition"], json!(role.limit("partition", replicas)));
+    // A server without the gate drops this field.
+    if remove(rolling, &["maxUnavailable"]).is_some() {
+        set(rolling, &["maxUnavailable"], role.strategy()["maxUnavailable"].take());
+    }
+}
