@@ -23,6 +23,8 @@ BUILT_IN = {
     "Pod": ("v1", "pods"),
     "PersistentVolumeClaim": ("v1", "persistentvolumeclaims"),
     "StatefulSet": ("apps/v1", "statefulsets"),
+    "Deployment": ("apps/v1", "deployments"),
+    "ReplicaSet": ("apps/v1", "replicasets"),
     "DaemonSet": ("apps/v1", "daemonsets"),
     "ControllerRevision": ("apps/v1", "controllerrevisions"),
 }

@@ -64,6 +64,7 @@ class Kubelet:
     def __init__(self, api: Api, pod_labels: dict[str, dict[str, str]] | None = None) -> None:
         self.api = api
         self.pod_labels = pod_labels or {}
+        self.node = "lab"
 
     def react(self, pod: Object) -> None:
         """Does what takes no time: binds the pod and keeps its Ready condition true to its state."""
@@ -71,7 +72,7 @@ class Kubelet:
             if "PodScheduled" not in conditions(pod):
                 self._set_status(pod, {"conditions": [UNSCHEDULABLE | {"lastTransitionTime": now()}]})
         elif "nodeName" not in pod["spec"] and pending_work(pod) != "terminate":
-            binding = {"metadata": {"name": pod["metadata"]["name"]}, "target": {"kind": "Node", "name": "lab"}}
+            binding = {"metadata": {"name": pod["metadata"]["name"]}, "target": {"kind": "Node", "name": self.node}}
             self._write("POST", pod, "/binding", binding)
         elif statuses(pod):
             known = conditions(pod)
@@ -97,6 +98,18 @@ class Kubelet:
     def fail(self, pod: Object) -> None:
         """Makes a running pod unready until it is replaced or restarted."""
         self._run(pod, healthy=False)
+
+    def evict(self, pod: Object) -> None:
+        """Ends a running pod as a node under pressure does: it stays, in phase Failed."""
+        killed = {"ready": False, "state": {"running": None, "terminated": {"exitCode": 137, "reason": "Error"}}}
+        status = {
+            "phase": "Failed",
+            "reason": "Evicted",
+            "message": "The node was low on resource: memory.",
+            "conditions": self._ready_conditions(pod, False),
+            "containerStatuses": [each | killed for each in statuses(pod).values()],
+        }
+        self._set_status(pod, status)
 
     def bind_claim(self, claim: Object) -> None:
         capacity = claim["spec"]["resources"]["requests"]

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +10,7 @@ from api import Object
 from kubelet import pending_work
 
 SHARDING = "apps.kubeblocks.io/sharding-name"
+REVISION = "deployment.kubernetes.io/revision"
 
 
 @dataclass
@@ -24,6 +25,19 @@ class Unit:
 
     def identity(self) -> tuple[str, int] | None:
         return (self.head["metadata"]["uid"], self.head["metadata"]["generation"]) if self.head else None
+
+
+def oldest_first(objects: Iterable[Object]) -> list[Object]:
+    return sorted(objects, key=lambda obj: (obj["metadata"]["creationTimestamp"], obj["metadata"]["name"]))
+
+
+def pick(objects: Iterable[Object], name: str | int) -> Object:
+    """Finds by name or, where names are generated, by position from the oldest."""
+    return oldest_first(objects)[name] if isinstance(name, int) else {o["metadata"]["name"]: o for o in objects}[name]
+
+
+def replica_set(pod: Object) -> str | None:
+    return next((o["name"] for o in pod["metadata"].get("ownerReferences", []) if o["kind"] == "ReplicaSet"), None)
 
 
 def containers(pod: Object, key: str) -> list[Any]:
@@ -71,6 +85,15 @@ def classify(old: Unit | None, new: Unit | None, marks: set[tuple[str, str]]) ->
     return "patch" if any(a["spec"] != b["spec"] or carried(a) != carried(b) for a, b in pairs) else None
 
 
+def step_for(name: str, old: Unit | None, new: Unit | None, marks: set[tuple[str, str]]) -> Object | None:
+    """A Deployment's pod also gets its ReplicaSet, which tells the template where the name tells nothing."""
+    if not (action := classify(old, new, marks)):
+        return None
+    pod = (new or old or Unit()).pods.get(name)
+    owner = replica_set(pod) if pod else None
+    return {"instance": name, "action": action} | ({"replicaSet": owner} if owner else {})
+
+
 def join_replacements(waves: list[list[Object]]) -> list[list[Object]]:
     """A delete and a later create of the same name are one recreate, in the wave of the delete."""
     deleted: dict[str, Object] = {}
@@ -112,12 +135,27 @@ def lost(kind: str, before: list[Object], after: list[Object]) -> set[str]:
     return {o["metadata"]["name"] for o in before if o["kind"] == kind and o["metadata"]["uid"] not in left}
 
 
+def without_hashes(waves: list[list[Object]], ties: bool, before: list[Object]) -> list[list[Object]]:
+    """Calls a ReplicaSet by its Deployment and revision, and its pod by position, since their names differ by run."""
+    sets = (item["metadata"] for item in before if item["kind"] == "ReplicaSet")
+    revisions = {meta["name"]: meta["annotations"][REVISION] for meta in sets}
+    pods = oldest_first(item for item in before if item["kind"] == "Pod" and replica_set(item))
+
+    def renamed(step: Object) -> Object:
+        if not (owner := step.get("replicaSet")):
+            return step | ({"instance": None} if ties else {})
+        siblings = [pod["metadata"]["name"] for pod in pods if replica_set(pod) == owner]
+        position = siblings.index(step["instance"]) if step["instance"] in siblings and not ties else "*"
+        return step | {"instance": f"{owner.rpartition('-')[0]}/{revisions.get(owner, 'new')}/{position}"}
+
+    return [[renamed(step) for step in wave] for wave in waves]
+
+
 def outcome(expected: Object, before: list[Object], after: list[Object]) -> str:
     """The waves and the lost claims, in words that are equal for two runs in which the controller did the same."""
     claims = sorted(lost("PersistentVolumeClaim", before, after))
-    text = (
-        f"{describe(expected['waves'], expected['ties'])}; claims lost: {len(claims) if expected['ties'] else claims}"
-    )
+    waves = without_hashes(expected["waves"], expected["ties"], before)
+    text = f"{describe(waves)}; claims lost: {len(claims) if expected['ties'] else claims}"
     for rank, shard in enumerate(shard_sets(before)):
         text = text.replace(shard, f"<shard {rank}>")
     return text

@@ -4,7 +4,19 @@ import pytest
 
 from api import Object
 from kubelet import pending_work
-from waves import SHARDING, Unit, classify, hide_generated_names, join_replacements, outcome, template_marks, with_names
+from waves import (
+    REVISION,
+    SHARDING,
+    Unit,
+    classify,
+    hide_generated_names,
+    join_replacements,
+    outcome,
+    pick,
+    step_for,
+    template_marks,
+    with_names,
+)
 
 
 def pod(uid: str = "a", image: str = "db:1", cpu: str = "1", **metadata: Any) -> Object:
@@ -60,6 +72,30 @@ def test_outcomes_compare_shards_by_rank() -> None:
         return outcome({"ties": False, "waves": [[step("delete", gone + "-0")]]}, items, [])
 
     assert run(["s-abc", "s-xyz"], "s-xyz") == run(["s-qqq", "s-bbb"], "s-qqq") != run(["s-qqq", "s-bbb"], "s-bbb")
+
+
+def test_a_pod_is_picked_by_name_or_position() -> None:
+    pods = [pod(name=name, creationTimestamp=time) for name, time in (("a", "2"), ("c", "1"), ("b", "1"))]
+    assert [pick(pods, which)["metadata"]["name"] for which in (0, 1, "a")] == ["b", "c", "a"]
+
+
+def test_a_step_names_the_replica_set_of_its_pod() -> None:
+    owned = unit(pod(ownerReferences=[{"kind": "ReplicaSet", "name": "db-abc"}]))
+    assert step_for("db-0", owned, None, set()) == step("delete", "db-0") | {"replicaSet": "db-abc"}
+    assert step_for("db-0", None, unit(pod()), set()) == step("create", "db-0")
+    assert step_for("db-0", owned, owned, set()) is None
+
+
+def test_outcomes_compare_replica_sets_by_revision_and_their_pods_by_position() -> None:
+    def run(owner: str, victim: int, maker: str, ties: bool = False) -> str:
+        names, owners = [f"{owner}-{suffix}" for suffix in "ab"], [{"kind": "ReplicaSet", "name": owner}]
+        items = [pod(name=name, creationTimestamp="1", ownerReferences=owners) | {"kind": "Pod"} for name in names]
+        items.append({"kind": "ReplicaSet", "metadata": {"name": owner, "annotations": {REVISION: "1"}}})
+        wave = [step("delete", names[victim]) | {"replicaSet": owner}, step("create", None) | {"replicaSet": maker}]
+        return outcome({"ties": ties, "waves": [wave]}, items, [])
+
+    assert run("db-p", 0, "db-x") == run("db-q", 0, "db-y") != run("db-q", 1, "db-y")
+    assert run("db-p", 0, "db-x", ties=True) == run("db-q", 1, "db-y", ties=True) != run("db-q", 1, "db-q", ties=True)
 
 
 def test_an_unschedulable_pod_never_starts_but_can_terminate() -> None:
