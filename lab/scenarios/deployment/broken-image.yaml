@@ -1,0 +1,22 @@
+about: An image that cannot be pulled
+objects:
+- apiVersion: apps/v1
+  kind: Deployment
+  metadata: {name: web}
+  spec:
+    replicas: 4
+    selector:
+      matchLabels: {app: web}
+    template:
+      metadata:
+        labels: {app: web}
+      spec:
+        containers:
+        - {name: app, image: 'registry.example/app:1'}
+change:
+  spec:
+    template:
+      spec:
+        containers:
+        - {name: app, image: 'registry.example/app:broken'}
+ties: true

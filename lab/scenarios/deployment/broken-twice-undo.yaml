@@ -1,0 +1,34 @@
+about: Back to the first image after two that cannot be pulled
+objects:
+- apiVersion: apps/v1
+  kind: Deployment
+  metadata: {name: web}
+  spec:
+    replicas: 4
+    selector:
+      matchLabels: {app: web}
+    template:
+      metadata:
+        labels: {app: web}
+      spec:
+        containers:
+        - {name: app, image: 'registry.example/app:1'}
+setup:
+- patch:
+    spec:
+      template:
+        spec:
+          containers:
+          - {name: app, image: 'registry.example/app:broken'}
+- patch:
+    spec:
+      template:
+        spec:
+          containers:
+          - {name: app, image: 'registry.example/app:broken-too'}
+change:
+  spec:
+    template:
+      spec:
+        containers:
+        - {name: app, image: 'registry.example/app:1'}

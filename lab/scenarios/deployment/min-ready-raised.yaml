@@ -1,0 +1,17 @@
+about: A longer minReadySeconds makes running pods unavailable
+objects:
+- apiVersion: apps/v1
+  kind: Deployment
+  metadata: {name: web}
+  spec:
+    replicas: 3
+    selector:
+      matchLabels: {app: web}
+    template:
+      metadata:
+        labels: {app: web}
+      spec:
+        containers:
+        - {name: app, image: 'registry.example/app:1'}
+change:
+  spec: {minReadySeconds: 500}

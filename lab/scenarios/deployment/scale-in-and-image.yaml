@@ -1,0 +1,23 @@
+about: From eight pods to four, with a new image
+objects:
+- apiVersion: apps/v1
+  kind: Deployment
+  metadata: {name: web}
+  spec:
+    replicas: 8
+    selector:
+      matchLabels: {app: web}
+    template:
+      metadata:
+        labels: {app: web}
+      spec:
+        containers:
+        - {name: app, image: 'registry.example/app:1'}
+change:
+  spec:
+    replicas: 4
+    template:
+      spec:
+        containers:
+        - {name: app, image: 'registry.example/app:2'}
+ties: true

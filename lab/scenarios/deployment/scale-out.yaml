@@ -1,0 +1,17 @@
+about: Three more pods
+objects:
+- apiVersion: apps/v1
+  kind: Deployment
+  metadata: {name: web}
+  spec:
+    replicas: 2
+    selector:
+      matchLabels: {app: web}
+    template:
+      metadata:
+        labels: {app: web}
+      spec:
+        containers:
+        - {name: app, image: 'registry.example/app:1'}
+change:
+  spec: {replicas: 5}

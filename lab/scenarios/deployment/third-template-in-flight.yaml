@@ -1,0 +1,30 @@
+about: A third image while the pods of the second are starting
+objects:
+- apiVersion: apps/v1
+  kind: Deployment
+  metadata: {name: web}
+  spec:
+    replicas: 4
+    selector:
+      matchLabels: {app: web}
+    template:
+      metadata:
+        labels: {app: web}
+      spec:
+        containers:
+        - {name: app, image: 'registry.example/app:1'}
+setup:
+- patch:
+    spec:
+      template:
+        spec:
+          containers:
+          - {name: app, image: 'registry.example/app:2'}
+  hold: true
+change:
+  spec:
+    template:
+      spec:
+        containers:
+        - {name: app, image: 'registry.example/app:3'}
+ties: true
