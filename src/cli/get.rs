@@ -1,19 +1,17 @@
-//! `get`
+//! `get` and `explain`: what is there, and what its controller does with each field.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-use super::args::PartFlags;
-use super::exit::Exit;
-use super::session::{GlobalFlags, workloads};
-use super::terminal::{Terminal, print};
-use crate::model::{Kind, Notice, Object, Problem, Read, Reason, Result, Select, Selector, SetView, name_some};
+use super::flags::{GlobalFlags, PartFlags, workloads};
+use super::terminal::{Exit, Terminal, print};
+use crate::model::{Kind, Notice, Object, Problem, Read, Reason, Result, Select, Selector, SetView, Status, name_some};
 use crate::plan::{self, Patience, Scope};
 use crate::procedures;
-use crate::render::{Format, ListFormat, ListWatcher, Listing, Screen};
+use crate::render::{self, Format, ListFormat, ListWatcher, Listing, Screen};
 use crate::run::target::{Target, kinds_named};
 use crate::run::{self, Console, Session};
-use crate::sim::{Context, Tier};
+use crate::sim::{Context, Layout, Tier};
 use crate::systems::REGISTRY;
 
 /// List sets, or show one target from its owner down to its pods
@@ -23,7 +21,7 @@ Examples:
   kubectl instance get -A
   kubectl instance get its -l team=shop
   kubectl instance get pd --role decode --watch")]
-pub(super) struct Args {
+pub struct GetArgs {
     /// TYPE/NAME, TYPE NAME or NAME; a TYPE alone lists the sets of that kind
     #[arg(value_name = "TARGET")]
     words: Vec<String>,
@@ -58,8 +56,8 @@ struct Filter {
     part: Option<String>,
 }
 
-impl Args {
-    pub async fn run(self, global: &GlobalFlags) -> Result<Exit> {
+impl GetArgs {
+    pub async fn run(self, global: &GlobalFlags) -> anyhow::Result<Exit> {
         let mut session = global.open(&[]).await?;
         let subject = self.subject(&mut session).await?;
         let listing = subject.look(&mut session).await?;
@@ -93,14 +91,14 @@ impl Args {
     }
 
     /// Ends only with an error or Ctrl-C.
-    async fn keep_live(&self, session: &mut Session, subject: &Subject, mut listing: Listing) -> Result<Exit> {
+    async fn keep_live(&self, session: &mut Session, subject: &Subject, mut listing: Listing) -> anyhow::Result<Exit> {
         let mut watcher = ListWatcher::new(self.output, Screen::of_stdout());
         let watch = async |session: &mut Session| {
             loop {
                 let mut is_read = true;
-                print(|out| watcher.update(out, &listing).inspect_err(|_| is_read = false))?;
-                if !is_read {
-                    return Ok(Exit::Done);
+                let printed = print(|out| watcher.update(out, &listing).inspect_err(|_| is_read = false));
+                if !is_read || printed.is_err() {
+                    return Ok(printed);
                 }
                 session.changed().await?;
                 let began = Instant::now();
@@ -111,7 +109,10 @@ impl Args {
         };
         let ended = run::within_limits(session, None, watch).await;
         print(|out| watcher.finish(out, &listing))?;
-        ended.or_else(|problem| Some(Exit::from(&problem)).filter(|exit| *exit == Exit::Interrupted).ok_or(problem))
+        match ended {
+            Err(problem) if Exit::from(&problem) == Exit::Interrupted => Ok(Exit::Interrupted),
+            ended => ended?.map(|()| Exit::Done),
+        }
     }
 }
 
@@ -120,9 +121,7 @@ impl Subject {
         match self {
             Self::Target(scope) => {
                 session.load(|cx| scope.reads(cx)).await?;
-                Ok(Listing::Target(Box::new(
-                    procedures::status(scope, session.cx(), &mut Patience::one_look(Duration::MAX))?.0,
-                )))
+                Ok(Listing::Target(Box::new(status_now(scope, session.cx())?)))
             }
             Self::Sets(filter) => {
                 session.load(|cx| filter.reads(cx)).await?;
@@ -132,19 +131,18 @@ impl Subject {
     }
 }
 
-/// The kinds of owners and sets.
-pub(super) fn listed_kinds() -> impl Iterator<Item = &'static Kind> {
-    REGISTRY
-        .workloads()
-        .filter(|controller| controller.layout().tier != Tier::Instance)
-        .map(|controller| controller.layout().kind)
+fn status_now(scope: &Scope, cx: Context) -> Result<Status> {
+    Ok(procedures::status(scope, cx, &mut Patience::one_look(Duration::MAX))?.0)
+}
+
+/// The kinds of owners and sets. A commonplace one is among them only if it is `named`.
+pub fn listed_kinds(named: &[&Kind]) -> impl Iterator<Item = &'static Kind> {
+    let is_listed = |it: &Layout| it.tier != Tier::Instance && (!it.is_commonplace || named.contains(&it.kind));
+    REGISTRY.layouts().filter(is_listed).map(|layout| layout.kind)
 }
 
 fn instance_kinds() -> impl Iterator<Item = &'static Kind> {
-    REGISTRY
-        .workloads()
-        .filter(|controller| controller.layout().tier == Tier::Instance)
-        .map(|controller| controller.layout().kind)
+    REGISTRY.layouts().filter(|layout| layout.tier == Tier::Instance).map(|layout| layout.kind)
 }
 
 impl Filter {
@@ -155,7 +153,7 @@ impl Filter {
     /// The objects that have no modelled owner.
     fn heads<'a>(&'a self, cx: Context<'a>) -> impl Iterator<Item = &'a Object> {
         workloads(cx.snapshot).filter(move |object| {
-            listed_kinds().any(|kind| object.is(kind))
+            listed_kinds(&self.kinds).any(|kind| object.is(kind))
                 && self.covers(object)
                 && cx.snapshot.owner(object).and_then(|owner| REGISTRY.of(owner)).is_none()
         })
@@ -180,7 +178,7 @@ impl Filter {
                 *read = self.every(read.kind, read.optional);
             }
         }
-        reads.extend(listed_kinds().chain(whole).map(|kind| self.every(*kind, true)));
+        reads.extend(listed_kinds(&self.kinds).chain(whole).map(|kind| self.every(*kind, true)));
         reads.sort();
         reads.dedup();
         reads
@@ -190,8 +188,8 @@ impl Filter {
     fn list(&self, cx: Context) -> Result<Listing> {
         let (mut sets, mut warnings) = (Vec::new(), Vec::new());
         for head in self.heads(cx) {
-            match procedures::status(&Scope::new(head.reference(), None), cx, &mut Patience::one_look(Duration::MAX)) {
-                Ok((status, _)) => {
+            match status_now(&Scope::new(head.reference(), None), cx) {
+                Ok(status) => {
                     let count = sets.len();
                     sets.extend(status.sets.into_iter().filter(|set| self.passes(set, cx)));
                     warnings.extend(status.warnings.into_iter().filter(|_| sets.len() > count));
@@ -199,15 +197,14 @@ impl Filter {
                 Err(problem) => warnings.push(Notice::new(Reason::NotListed, format!("{head} is left out: {problem}"))),
             }
         }
-        let is_list_of_sets = |read: &Read| listed_kinds().any(|kind| *read == self.every(*kind, true));
+        let is_list_of_sets = |read: &Read| listed_kinds(&self.kinds).any(|kind| *read == self.every(*kind, true));
         let unread: Vec<_> = cx.snapshot.unreadable().iter().filter(|(read, _)| is_list_of_sets(read)).collect();
         if let Some((_, why)) = unread.first() {
             let kinds = name_some(unread.iter().map(|(read, _)| read.kind.resource()));
             let message = format!("cannot list {kinds}: {why}");
             if sets.is_empty() {
-                return Err(
-                    Problem::error(message).with_hint("name a target as TYPE/NAME, or ask for the right to list")
-                );
+                let hint = "name a target as TYPE/NAME, or ask for the right to list";
+                return Err(Problem::error(message).with_hint(hint));
             }
             warnings.push(Notice::new(Reason::NotListed, message));
         }
@@ -246,5 +243,47 @@ impl Filter {
         (self.kinds.is_empty() || self.kinds.iter().any(is_of_kind))
             && (self.part.is_none() || self.part == view.role)
             && (self.selector.is_empty() || objects.any(|object| self.selector.matches(&object.meta().labels)))
+    }
+}
+
+/// Show which fields a controller changes in place, and how
+///
+/// It prints the table that plans are made from, and reads no cluster: --controller picks the version.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  kubectl instance explain
+  kubectl instance explain statefulset
+  kubectl instance explain instanceset.workloads.kubeblocks.io --controller kubeblocks@1.0")]
+pub struct ExplainArgs {
+    /// A kind, plural or short name, with or without .GROUP [default: list the supported kinds]
+    #[arg(value_name = "KIND")]
+    kind: Option<String>,
+    /// How to print the table
+    #[arg(short, long, value_enum, value_name = "FORMAT", default_value = "table")]
+    output: Format,
+}
+
+impl ExplainArgs {
+    pub fn run(self, global: &GlobalFlags) -> anyhow::Result<Exit> {
+        let screen = Screen::of_stdout();
+        let Some(word) = &self.kind else {
+            let kinds: Vec<_> = REGISTRY.layouts().map(|layout| layout.kind).collect();
+            print(|out| render::kinds(out, &kinds, self.output, screen))?;
+            return Ok(Exit::Done);
+        };
+        let kinds = kinds_named(word)?;
+        let systems = REGISTRY.0;
+        let meant = |is_chosen: &dyn Fn(&str) -> bool| -> Vec<_> {
+            let chosen = systems.iter().filter(|system| is_chosen(system.name));
+            chosen.flat_map(|system| system.workloads).filter(|each| kinds.contains(&each.layout().kind)).collect()
+        };
+        // Two systems have an InstanceSet, and --controller may say which is meant.
+        let named = meant(&|system| global.names_controller(system));
+        let controllers = if named.is_empty() { meant(&|_| true) } else { named };
+        let overrides = global.overrides();
+        let explanations: Vec<_> = controllers.iter().map(|each| each.explain(&overrides)).collect::<Result<_>>()?;
+        print(|out| render::explanations(out, &explanations, self.output, screen))?;
+        Ok(Exit::Done)
     }
 }

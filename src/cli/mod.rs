@@ -1,35 +1,28 @@
-//! The command line: one file per command.
+//! The command line: its commands, and the one place where an error becomes an exit code.
 
 mod adopt;
-mod apply;
-mod args;
-mod candidates;
+mod change;
 mod completion;
-mod exit;
-mod explain;
+mod flags;
 mod get;
-mod history;
-mod pause;
-mod plan;
-mod promote;
-mod release;
-mod request;
-mod restart;
-mod scale;
-mod session;
-mod status;
+mod rollout;
 mod terminal;
-mod undo;
-mod write;
 
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 
-pub use self::completion::command_in_brief;
-use self::exit::Exit;
-use self::session::GlobalFlags;
-use crate::model::{Problem, Result};
+use crate::model::Problem;
+use adopt::{AdoptArgs, ReleaseArgs};
+use change::{ApplyArgs, PlanArgs, ScaleArgs};
+use completion::CompletionArgs;
+use flags::GlobalFlags;
+use get::{ExplainArgs, GetArgs};
+use rollout::{HistoryArgs, PauseArgs, PromoteArgs, RestartArgs, ResumeArgs, StatusArgs, UndoArgs};
+use terminal::Exit;
+
+pub use completion::command_in_brief;
 
 /// Preview, make and follow changes to KubeBlocks, RBG and Fluid workloads and StatefulSets
 ///
@@ -55,11 +48,11 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    Plan(plan::Args),
-    Apply(apply::Args),
-    Scale(scale::Args),
-    Pause(pause::PauseArgs),
-    Resume(pause::ResumeArgs),
+    Plan(PlanArgs),
+    Apply(ApplyArgs),
+    Scale(ScaleArgs),
+    Pause(PauseArgs),
+    Resume(ResumeArgs),
     /// Follow, pause, promote, restart or undo a rollout
     #[command(subcommand)]
     #[command(after_help = "\
@@ -67,22 +60,22 @@ Examples:
   kubectl instance rollout status pd
   kubectl instance rollout undo pd --role decode --wait")]
     Rollout(Rollout),
-    Get(get::Args),
-    Adopt(adopt::Args),
-    Release(release::Args),
-    Explain(explain::Args),
-    Completion(completion::Args),
+    Get(GetArgs),
+    Adopt(AdoptArgs),
+    Release(ReleaseArgs),
+    Explain(ExplainArgs),
+    Completion(CompletionArgs),
 }
 
 #[derive(Debug, Subcommand)]
 enum Rollout {
-    Status(status::Args),
-    Pause(pause::PauseArgs),
-    Resume(pause::ResumeArgs),
-    Promote(promote::Args),
-    Restart(restart::Args),
-    History(history::Args),
-    Undo(undo::Args),
+    Status(StatusArgs),
+    Pause(PauseArgs),
+    Resume(ResumeArgs),
+    Promote(PromoteArgs),
+    Restart(RestartArgs),
+    History(HistoryArgs),
+    Undo(UndoArgs),
 }
 
 /// The definition behind help, completions and man pages.
@@ -93,14 +86,15 @@ pub fn command() -> clap::Command {
 pub fn main() -> ExitCode {
     let Cli { command, global } = Cli::parse();
     global.shape_output();
-    let exit = in_runtime(&global, run(command, &global)).unwrap_or_else(|problem| {
+    let exit = in_runtime(&global, run(command, &global)).unwrap_or_else(|error| {
+        let problem = error.downcast().unwrap_or_else(|untyped| Problem::error(format!("{untyped:#}")));
         terminal::report(&problem);
         Exit::from(&problem)
     });
     exit.into()
 }
 
-async fn run(command: Command, global: &GlobalFlags) -> Result<Exit> {
+async fn run(command: Command, global: &GlobalFlags) -> anyhow::Result<Exit> {
     match command {
         Command::Plan(args) => args.run(global).await,
         Command::Apply(args) => args.run(global).await,
@@ -120,14 +114,14 @@ async fn run(command: Command, global: &GlobalFlags) -> Result<Exit> {
     }
 }
 
-fn in_runtime(global: &GlobalFlags, work: impl Future<Output = Result<Exit>>) -> Result<Exit> {
+fn in_runtime(global: &GlobalFlags, work: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {
     // A snapshot needs no worker threads, and starting them would show in a small plan's time.
     let mut builder = if global.is_offline() {
         tokio::runtime::Builder::new_current_thread()
     } else {
         tokio::runtime::Builder::new_multi_thread()
     };
-    let runtime = builder.enable_all().build().map_err(|error| Problem::error(format!("cannot start: {error}")))?;
+    let runtime = builder.enable_all().build().context("cannot start")?;
     let exit = runtime.block_on(work);
     // A hung credential plugin or name lookup must not keep the process alive.
     runtime.shutdown_background();

@@ -1,27 +1,74 @@
-//! Standard input, output and error.
+//! Standard input, output and error, and the exit code.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
+use std::process::ExitCode;
 
+use anyhow::Context;
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
-use super::args::Until;
-use super::exit::Exit;
+use super::flags::Until;
 use crate::model::{Notice, Plan, Problem, ProblemKind, Result, State, Status};
 use crate::render::{self, Format, Reporter, Screen, Stage};
 use crate::run::Console;
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    Error = 1,
+    Usage = 2,
+    Refused = 3,
+    Stuck = 4,
+    NotFinished = 5,
+    Held = 6,
+    PartlyWritten = 7,
+    /// What shells report for Ctrl-C.
+    Interrupted = 130,
+}
+
+impl Exit {
+    /// The code for several targets: the first of these that occurs.
+    pub fn of_rollouts(statuses: &[Status], held_is_done: bool) -> Self {
+        let of_one = |status: &Status| match status.state {
+            State::Stuck => Self::Stuck,
+            State::Progressing | State::Unknown => Self::NotFinished,
+            State::Held if !held_is_done => Self::Held,
+            State::Held | State::Done => Self::Done,
+        };
+        let occurs = |code: &Self| statuses.iter().any(|status| of_one(status) == *code);
+        [Self::Stuck, Self::NotFinished, Self::Held].into_iter().find(occurs).unwrap_or(Self::Done)
+    }
+}
+
+impl From<&Problem> for Exit {
+    fn from(problem: &Problem) -> Self {
+        match problem.kind {
+            ProblemKind::Error => Self::Error,
+            ProblemKind::Usage => Self::Usage,
+            ProblemKind::Refused => Self::Refused,
+            ProblemKind::Stuck => Self::Stuck,
+            ProblemKind::TimedOut => Self::NotFinished,
+            ProblemKind::PartlyWritten => Self::PartlyWritten,
+            ProblemKind::Interrupted => Self::Interrupted,
+        }
+    }
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
 const KEYBOARD: &str = if cfg!(windows) { "CONIN$" } else { "/dev/tty" };
 
 /// Prints through `write`. A reader that has gone away, as `head` does, is no error.
-pub(super) fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
     let mut out = anstream::stdout().lock();
     match write(&mut out).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Problem::error(format!("cannot write to standard output: {error}")))
-        }
-        _ => Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other.context("cannot write to standard output"),
     }
 }
 
@@ -30,7 +77,7 @@ fn print_aside(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
     let _ = write(&mut anstream::stderr().lock());
 }
 
-pub(super) fn report(problem: &Problem) {
+pub fn report(problem: &Problem) {
     // The terminal's echo of Ctrl-C leaves the cursor in the middle of a line.
     if matches!(problem.kind, ProblemKind::Interrupted | ProblemKind::PartlyWritten) && io::stderr().is_terminal() {
         print_aside(|err| writeln!(err));
@@ -38,7 +85,7 @@ pub(super) fn report(problem: &Problem) {
     print_aside(|err| render::problem(err, problem));
 }
 
-pub(super) struct Terminal {
+pub struct Terminal {
     format: Format,
     stage: Stage,
     /// A document is printed once, so it is kept back while a conflict may still change it.
@@ -49,7 +96,7 @@ pub(super) struct Terminal {
     last_progress: Vec<Status>,
     pub has_read_stdin: bool,
     /// A failure to print waits for the end, so that it never cuts a run short between two writes.
-    printed: Result<()>,
+    unprinted: Option<anyhow::Error>,
 }
 
 impl Terminal {
@@ -68,7 +115,7 @@ impl Terminal {
             progress_aside: is_document,
             last_progress: Vec::new(),
             has_read_stdin: false,
-            printed: Ok(()),
+            unprinted: None,
         }
     }
 
@@ -80,7 +127,7 @@ impl Terminal {
     }
 
     /// Prints what is still due, and gives the exit code of a run that ended so.
-    pub fn conclude(mut self, ended: Result<Vec<Status>>, until: Until) -> Result<Exit> {
+    pub fn conclude(mut self, ended: Result<Vec<Status>>, until: Until) -> anyhow::Result<Exit> {
         self.settle_plans();
         let last = std::mem::take(&mut self.last_progress);
         let statuses = ended.as_ref().unwrap_or(&last);
@@ -92,7 +139,7 @@ impl Terminal {
             report(&Problem { hint, ..Problem::error(format!("{} is stuck: {why}", status.target)) });
         }
         let exit = Exit::of_rollouts(statuses, until == Until::Held);
-        self.printed?;
+        self.unprinted.map_or(Ok(()), Err)?;
         match ended {
             // A stuck target outranks the time that ran out on another.
             Err(problem) if exit == Exit::Stuck && Exit::from(&problem) == Exit::NotFinished => report(&problem),
@@ -103,14 +150,15 @@ impl Terminal {
 
     fn print_plans(&mut self, plans: &[Plan]) {
         let printed = print(|out| render::plans(out, plans, self.format, self.stage, Screen::of_stdout()));
-        self.printed = self.printed.clone().and(printed);
+        self.unprinted = self.unprinted.take().or(printed.err());
     }
 
     fn print_progress(&mut self, show: impl FnOnce(&mut Reporter, &mut dyn Write) -> io::Result<()>) {
         if self.progress_aside {
             print_aside(|err| show(&mut self.reporter, err));
         } else {
-            self.printed = self.printed.clone().and(print(|out| show(&mut self.reporter, out)));
+            let printed = print(|out| show(&mut self.reporter, out));
+            self.unprinted = self.unprinted.take().or(printed.err());
         }
     }
 }

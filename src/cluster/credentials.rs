@@ -5,18 +5,27 @@
 
 use std::io::{self, IsTerminal};
 use std::process::{Command, Output, Stdio};
+use std::time::Duration;
 use std::{fs, thread};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use http::{HeaderValue, Uri};
+use hyper_timeout::TimeoutConnector;
+use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
+use hyper_util::client::legacy::connect::{Connection, HttpConnector};
+use hyper_util::rt::TokioExecutor;
 use jiff::{SignedDuration, Timestamp};
+use kube::client::ConfigExt;
 use kube::config::{AuthInfo, ExecConfig, ExecInteractiveMode};
 use kube::{Client, Config};
+use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::{Mutex, oneshot};
+use tower::{BoxError, Service, ServiceBuilder};
+use tower_http::decompression::DecompressionLayer;
 
-use super::client;
-use super::failure::root_cause;
+use super::transport::root_cause;
 use crate::model::{Problem, Result, hint};
 
 /// The kubelet replaces a service account's token in its file.
@@ -93,7 +102,7 @@ async fn log_in(mut config: Config, may_prompt: bool) -> Result<Login> {
         user.client_key_data = issued.client_key_data.map(|text| BASE64_STANDARD.encode(text).into());
         expires = issued.expiration_timestamp.and_then(|time| time.parse().ok());
     }
-    let client = client::build(&config).map_err(|error| match error {
+    let client = build_client(&config).map_err(|error| match error {
         kube::Error::InferKubeconfig(cause) => unusable(cause.to_string()),
         other => unusable(format!("cannot use the certificates or credentials: {}", root_cause(&other))),
     })?;
@@ -128,11 +137,11 @@ async fn ask(plugin: &ExecConfig, may_prompt: bool) -> Result<Issued> {
 }
 
 fn command(program: &str, plugin: &ExecConfig, interactive: bool) -> Command {
-    let mut request = json!({"interactive": interactive});
+    let mut spec = json!({"interactive": interactive});
     if let Some(cluster) = &plugin.cluster {
-        request = json!({"interactive": interactive, "cluster": cluster});
+        spec["cluster"] = json!(cluster);
     }
-    let request = json!({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": request});
+    let request = json!({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec});
     let mut command = Command::new(program);
     command
         .args(plugin.args.iter().flatten())
@@ -153,4 +162,57 @@ async fn output_of(mut command: Command) -> io::Result<Output> {
 fn unusable(message: String) -> Problem {
     Problem::error(message)
         .with_hint(format!("check the user in the kubeconfig, as with: {}", hint::kubectl("auth whoami", "")))
+}
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The kube crate's own client leaves Nagle's algorithm on, which can hold each connection's first request for 40 ms.
+fn build_client(config: &Config) -> kube::Result<Client> {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    let Some(proxy) = &config.proxy_url else { return over(tcp, config) };
+    match proxy.scheme_str() {
+        Some("http") => over(tunnel(proxy, tcp), config),
+        // The proxy's certificate is not the cluster's, so the system's authorities judge it.
+        Some("https") => {
+            over(tunnel(proxy, Config::new(proxy.clone()).rustls_https_connector_with_connector(tcp)?), config)
+        }
+        _ => {
+            let socks = SocksV5::new(proxy.clone(), tcp);
+            let login = login_of(proxy).into_iter();
+            over(login.fold(socks, |socks, (user, password)| socks.with_auth(user, password)), config)
+        }
+    }
+}
+
+fn over<C>(connector: C, config: &Config) -> kube::Result<Client>
+where
+    C: Service<Uri, Future: Send, Error: Into<BoxError>> + Clone + Send + Sync + 'static,
+    C::Response: Connection + hyper::rt::Read + hyper::rt::Write + Send + Unpin,
+{
+    let mut connector = TimeoutConnector::new(config.rustls_https_connector_with_connector(connector)?);
+    connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
+    let service = ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .layer(DecompressionLayer::new().gzip(!config.disable_compression))
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .map_err(BoxError::from)
+        .service(hyper_util::client::legacy::Client::builder(TokioExecutor::new()).build(connector));
+    Ok(Client::new(service, &config.default_namespace))
+}
+
+fn tunnel<C>(proxy: &Uri, connector: C) -> Tunnel<C> {
+    let basic = |(user, password)| format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")));
+    let header = login_of(proxy).and_then(|login| HeaderValue::try_from(basic(login)).ok());
+    header.into_iter().fold(Tunnel::new(proxy.clone(), connector), Tunnel::with_auth)
+}
+
+/// The user and password in a proxy's URL.
+fn login_of(proxy: &Uri) -> Option<(String, String)> {
+    let (login, _) = proxy.authority()?.as_str().rsplit_once('@')?;
+    let (user, password) = login.split_once(':').unwrap_or((login, ""));
+    let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    Some((decoded(user), decoded(password)))
 }

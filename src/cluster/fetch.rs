@@ -1,14 +1,18 @@
-//! Does one read: a get or a paged list.
+//! Gets, paged lists, logs and discovery.
+
+use std::collections::HashMap;
 
 use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::task::JoinSet;
 
-use super::failure::Failure;
-use super::request::{Request, check_name};
-use super::retry::Retry;
-use super::{Cluster, Right, decode, locked};
-use crate::model::{Kind, Log, Object, POD, Read, Result, Select};
+use super::request::{Request, api_root, check_name};
+use super::transport::{Failure, Retry};
+use super::{Cluster, Permission, locked};
+use crate::model::value::{items, text};
+use crate::model::{CLAIM, CONTROLLER_REVISION, Kind, Log, Object, POD, Read, Result, Select};
 
 const PAGE_SIZE: &str = "500";
 const LOG_LINES: &str = "10";
@@ -62,7 +66,7 @@ impl Cluster {
             let is_served = known.is_some()
                 || match failure.code() {
                     Some(404) => false,
-                    // Rights are checked first, so a kind that is not installed is forbidden too.
+                    // Permissions are checked first, so a kind that is not installed is forbidden too.
                     Some(403) => self.serves(&read.kind, version).await.unwrap_or(true),
                     _ => true,
                 };
@@ -106,7 +110,7 @@ impl Cluster {
     /// Does a read by name.
     pub(super) async fn get(&self, read: &Read, version: &str) -> Result<Option<Object>, Failure> {
         match self.transport.call(&request_for(read, version)).await {
-            Ok(body) => Ok(Some(decode::reply(&body, &read.kind, version)?)),
+            Ok(body) => Ok(Some(decode_reply(&body, &read.kind, version)?)),
             Err(Failure::Status(status)) if status.code == 404 && !status.details.name.is_empty() => Ok(None),
             Err(failure) => Err(failure),
         }
@@ -133,24 +137,168 @@ impl Cluster {
                 next.spawn(async move { transport.call(&request).await });
             }
             for item in items.unwrap_or_default() {
-                objects.push(decode::object(item.get(), kind, version)?);
+                objects.push(decode(item.get(), kind, version)?);
             }
             let Some(page) = next.join_next().await else { return Ok((objects, metadata.resource_version)) };
             body = page.map_err(|error| Failure::Broken(error.to_string()))??;
         }
     }
+
+    /// Every version at which the server has this kind, whether or not we can read it. An ordinary read never asks.
+    pub async fn served_versions(&self, kind: &Kind) -> Result<Vec<String>> {
+        if kind.group.is_empty() {
+            return Ok(vec!["v1".to_owned()]);
+        }
+        let group: Value = self.document(format!("/apis/{}", kind.group)).await?.unwrap_or_default();
+        let mut served = Vec::new();
+        for version in items(&group["versions"]).iter().map(|entry| text(&entry["version"])) {
+            if self.serves(kind, version).await? {
+                served.push(version.to_owned());
+            }
+        }
+        Ok(served)
+    }
+
+    pub(super) async fn serves(&self, kind: &Kind, version: &str) -> Result<bool> {
+        let list: Value = self.document(format!("/{}", api_root(kind.group, version))).await?.unwrap_or_default();
+        Ok(items(&list["resources"]).iter().any(|resource| resource["name"] == kind.plural))
+    }
+
+    /// From the OpenAPI document, which every user may read, unlike the kind's definition.
+    pub(super) async fn schema(&self, kind: &Kind) -> Result<Option<Value>> {
+        for version in kind.versions {
+            let path = format!("/openapi/v3/{}", api_root(kind.group, version));
+            let Some(document) = self.document::<OpenApi>(path).await? else { continue };
+            let suffix = format!(".{version}.{}", kind.name);
+            let namesakes = document.components.schemas.iter().filter(|(name, _)| name.ends_with(&suffix));
+            let mut schemas = namesakes.filter_map(|(_, schema)| serde_json::from_str::<Value>(schema.get()).ok());
+            let found = schemas.find(|schema| schema["x-kubernetes-group-version-kind"][0]["group"] == kind.group);
+            if found.is_some() {
+                return Ok(found);
+            }
+        }
+        Ok(None)
+    }
+
+    async fn document<T: DeserializeOwned>(&self, path: String) -> Result<Option<T>> {
+        let request = Request::discovery(path);
+        match self.transport.call(&request).await.and_then(|body| Ok(serde_json::from_slice(&body)?)) {
+            Ok(document) => Ok(Some(document)),
+            Err(failure) if failure.code() == Some(404) => Ok(None),
+            Err(failure) => Err(self.transport.problem(failure, &request)),
+        }
+    }
 }
 
 fn request_for(read: &Read, version: &str) -> Request {
-    selecting(Right::to_read(read), read, version)
+    selecting(Permission::to_read(read), read, version)
 }
 
-/// The request that uses `right` on what `read` selects.
-pub fn selecting(right: Right, read: &Read, version: &str) -> Request {
-    let request = Request::new(right, version);
+/// The request that uses `permission` on what `read` selects.
+pub fn selecting(permission: Permission, read: &Read, version: &str) -> Request {
+    let request = Request::new(permission, version);
     match &read.select {
         Select::Labels(selector) => request.with("labelSelector", &selector.to_string()),
         Select::Field(field, value) => request.with("fieldSelector", &format!("{field}={value}")),
         Select::Name(_) | Select::Schema => request,
+    }
+}
+
+#[derive(Deserialize)]
+struct OpenApi {
+    components: Components,
+}
+
+#[derive(Deserialize)]
+struct Components {
+    /// Most are of other kinds, and stay text.
+    schemas: HashMap<String, Box<RawValue>>,
+}
+
+/// What decides how an object's text is cut.
+#[derive(Deserialize)]
+struct Outline<'a> {
+    kind: Option<IgnoredAny>,
+    #[serde(borrow)]
+    metadata: Metadata<'a>,
+    spec: Option<Spec>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Metadata<'a> {
+    #[serde(borrow)]
+    managed_fields: Option<&'a RawValue>,
+    owner_references: Option<Vec<Owner>>,
+}
+
+#[derive(Deserialize)]
+struct Owner {
+    controller: Option<bool>,
+}
+
+#[derive(Deserialize)]
+struct Spec {
+    replicas: Option<IgnoredAny>,
+}
+
+impl Outline<'_> {
+    /// Whether there can be thousands of these. Who wrote their fields is never asked.
+    fn is_bulk(&self, kind: &Kind) -> bool {
+        let is_controlled = self.metadata.owner_references.iter().flatten().any(|owner| owner.controller == Some(true));
+        let has_replicas = self.spec.as_ref().is_some_and(|spec| spec.replicas.is_some());
+        [POD, CLAIM, CONTROLLER_REVISION].contains(kind) || (is_controlled && !has_replicas)
+    }
+}
+
+/// Makes an object of the server's JSON by cutting text, without building a tree.
+pub fn decode(json: &str, kind: &Kind, version: &str) -> serde_json::Result<Object> {
+    let json = json.trim();
+    let outline: Outline = serde_json::from_str(json)?;
+    let unwanted = outline.metadata.managed_fields.filter(|_| outline.is_bulk(kind));
+    let (before, after) = unwanted.and_then(|fields| around_managed_fields(json, fields.get())).unwrap_or((json, ""));
+    if outline.kind.is_some() {
+        return Object::from_json([before, after].concat());
+    }
+    // The items of a built-in kind's list do not say what they are.
+    let start = format!(r#"{{"apiVersion":"{}","kind":"{}","#, kind.api_version(version), kind.name);
+    Object::from_json([&start, before.strip_prefix('{').unwrap_or(before), after].concat())
+}
+
+pub fn decode_reply(body: &[u8], kind: &Kind, version: &str) -> serde_json::Result<Object> {
+    decode(&String::from_utf8_lossy(body), kind, version)
+}
+
+/// The text on both sides of the entry whose value is `fields`, a slice of `json`.
+fn around_managed_fields<'a>(json: &'a str, fields: &str) -> Option<(&'a str, &'a str)> {
+    let start = fields.as_ptr().addr().checked_sub(json.as_ptr().addr())?;
+    let before = json.get(..start)?.strip_suffix(r#""managedFields":"#)?;
+    let after = json.get(start + fields.len()..)?;
+    before.strip_suffix(',').map(|before| (before, after)).or_else(|| Some((before, after.strip_prefix(',')?)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SET: Kind = Kind::new("example.test", "Set", "sets", &["v1"]);
+    const FIELDS: &str = r#""managedFields":[{"manager":"m"}]"#;
+
+    #[test]
+    fn a_listed_pod_gains_its_kind_and_loses_its_managed_fields() {
+        for metadata in [format!(r#""name":"a",{FIELDS}"#), format!(r#"{FIELDS},"name":"a""#)] {
+            let pod = decode(&format!(r#"{{"metadata":{{{metadata}}}}}"#), &POD, "v1").unwrap();
+            assert_eq!(pod.json(), r#"{"apiVersion":"v1","kind":"Pod","metadata":{"name":"a"}}"#);
+        }
+    }
+
+    #[test]
+    fn only_controlled_objects_without_replicas_are_bulk() {
+        for (controller, spec, kept) in [(true, "{}", false), (true, r#"{"replicas":0}"#, true), (false, "{}", true)] {
+            let metadata = format!(r#"{{{FIELDS},"ownerReferences":[{{"controller":{controller}}}]}}"#);
+            let json =
+                format!(r#"{{"apiVersion":"example.test/v1","kind":"Set","metadata":{metadata},"spec":{spec}}}"#);
+            assert_eq!(decode(&json, &SET, "v1").unwrap().json().contains(FIELDS), kept, "{json}");
+        }
     }
 }

@@ -1,38 +1,26 @@
 //! Kubeconfig, discovery, lists, watches and guarded writes.
 
-mod client;
+mod cache;
 mod credentials;
-mod decode;
-mod discovery;
-mod duration;
-mod failure;
 mod fetch;
 mod flags;
 mod kubeconfig;
-mod mirror;
-mod patch;
-mod proxy;
 mod request;
-mod retry;
-mod rights;
-mod settings;
 mod transport;
-mod watch;
 mod write;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub use duration::parse_duration;
-pub use flags::ConnectionFlags;
-pub use mirror::Mirror;
-pub use rights::Right;
-pub use write::{Guard, Written};
-
 use crate::model::{Kind, Result};
 use credentials::Credentials;
-use settings::Settings;
+use kubeconfig::Settings;
 use transport::Transport;
+
+pub use cache::Cache;
+pub use flags::{ConnectionFlags, parse_duration};
+pub use request::Permission;
+pub use write::{Guard, Written};
 
 /// An API server and who we are to it. Clones share their connections.
 #[derive(Clone)]

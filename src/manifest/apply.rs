@@ -1,10 +1,11 @@
 //! What a client-side `kubectl apply` stores.
 
-use serde_json::{Value, json};
+use std::collections::HashMap;
 
-use super::merge::Merge;
-use super::types::Place;
-use crate::model::value::{remove, set, set_default, text};
+use serde_json::{Map, Value, json};
+
+use super::types::{Cursor, Type, about};
+use crate::model::value::{items, remove, set, set_default, text};
 use crate::model::{FieldPath, Problem, Result, Shape};
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -45,9 +46,7 @@ pub fn apply(live: Option<&Value>, manifest: &Value, shape: &Shape) -> Result<Ap
     let manifest = without_server_set(manifest);
 
     let mut merge = Merge { strategic: shape.strategic_merge, kept: Vec::new() };
-    let desired = merge.value(&Place::root(shape), &last, &manifest, live);
-    let desired =
-        desired.map_err(|problem| Problem { message: format!("{}: {problem}", name(&manifest)), ..problem })?;
+    let desired = merge.value(&Cursor::root(shape), &last, &manifest, live).map_err(|it| about(&manifest, it))?;
     merge.kept.retain(|path| last.is_null() && path.is_within("spec"));
     Ok(Applied { desired, kept: merge.kept })
 }
@@ -60,7 +59,7 @@ pub fn last_applied(live: &Value) -> Result<Value> {
     match text(&live["metadata"]["annotations"][LAST_APPLIED]) {
         "" => Ok(Value::Null),
         recorded => serde_json::from_str(recorded).ok().filter(Value::is_object).ok_or_else(|| {
-            Problem::error(format!("{}: the annotation {LAST_APPLIED} is not a JSON object", name(live)))
+            about(live, Problem::error(format!("the annotation {LAST_APPLIED} is not a JSON object")))
                 .with_hint("remove the annotation, or replace it with kubectl apply set-last-applied")
         }),
     }
@@ -89,6 +88,101 @@ fn without_server_set(mut object: Value) -> Value {
     object
 }
 
-fn name(object: &Value) -> String {
-    format!("{}/{}", text(&object["kind"]).to_lowercase(), text(&object["metadata"]["name"]))
+/// The three-way merge of the last apply, a manifest and the live object.
+struct Merge {
+    /// Whether lists that have a merge key are merged item by item. Any other list is replaced.
+    pub strategic: bool,
+    /// The paths of the live fields that neither the manifest nor the last apply has.
+    pub kept: Vec<FieldPath>,
+}
+
+/// An item's merge key as JSON, and how many items before it have the same.
+type Identity = (String, usize);
+
+impl Merge {
+    pub fn value(&mut self, cursor: &Cursor, last: &Value, wanted: &Value, live: &Value) -> Result<Value> {
+        let merge_key = cursor.of.and_then(Type::merge_key).filter(|_| self.strategic && live.is_array());
+        match (wanted, merge_key) {
+            (Value::Object(wanted), _) => self.map(cursor, last, wanted, live),
+            (Value::Array(wanted), Some(key)) => self.list(cursor, key, items(last), wanted, items(live)),
+            _ => Ok(without_nulls(wanted)),
+        }
+    }
+
+    fn map(&mut self, cursor: &Cursor, last: &Value, wanted: &Map<String, Value>, live: &Value) -> Result<Value> {
+        let mut merged = Map::new();
+        for (key, value) in live.as_object().into_iter().flatten() {
+            if !wanted.contains_key(key) && last.get(key).is_none() {
+                self.kept.push(cursor.field(key).path);
+                merged.insert(key.clone(), value.clone());
+            }
+        }
+        for (key, value) in wanted {
+            if !value.is_null() {
+                merged.insert(key.clone(), self.value(&cursor.field(key), &last[key], value, &live[key])?);
+            } else if !self.strategic && last.get(key) == Some(value) {
+                // A JSON merge patch carries a null only the first time.
+                merged.extend(live.get(key).map(|kept| (key.clone(), kept.clone())));
+            }
+        }
+        Ok(Value::Object(merged))
+    }
+
+    fn list(&mut self, cursor: &Cursor, key: &str, last: &[Value], wanted: &[Value], live: &[Value]) -> Result<Value> {
+        if let Some(index) = wanted.iter().position(|item| !key.is_empty() && item[key].is_null()) {
+            return Err(Problem::error(format!("{}[{index}] has no {key}", cursor.path)).with_hint("add that field"));
+        }
+        let index_of = |list| identities(list, key).into_iter().zip(0..).collect::<HashMap<_, usize>>();
+        let (in_last, in_wanted, in_live) = (index_of(last), index_of(wanted), index_of(live));
+
+        let mut foreign = Vec::new();
+        for (index, (identity, item)) in identities(live, key).iter().zip(live).enumerate() {
+            if !in_wanted.contains_key(identity) && !in_last.contains_key(identity) {
+                self.kept.push(cursor.item(index, item).path);
+                foreign.push((index, item.clone()));
+            }
+        }
+        let mut foreign = foreign.into_iter().peekable();
+        let mut removed = in_live.keys().filter(|item| in_last.contains_key(item) && !in_wanted.contains_key(item));
+        let mut merged = Vec::new();
+        for (index, (identity, item)) in identities(wanted, key).iter().zip(wanted).enumerate() {
+            let position = in_live.get(identity).copied();
+            // What others added stays ahead of the manifest's items that it was ahead of. The server puts
+            // a new item first, except that for each removed item it counts one new item as last.
+            let rank = position.or_else(|| removed.next().map(|_| live.len()));
+            while let Some((_, ahead)) = foreign.next_if(|(at, _)| Some(*at) < rank) {
+                merged.push(ahead);
+            }
+            let last_item = in_last.get(identity).and_then(|at| last.get(*at)).unwrap_or(&Value::Null);
+            let mut live_item = position.and_then(|at| live.get(at)).cloned().unwrap_or_default();
+            if let Some(entries) = live_item.as_object_mut().filter(|_| cursor.of.is_some_and(Type::retains_keys)) {
+                entries.retain(|key, _| item.get(key).is_some());
+            }
+            merged.push(self.value(&cursor.item(index, item), last_item, item, &live_item)?);
+        }
+        merged.extend(foreign.map(|(_, item)| item));
+        Ok(Value::Array(merged))
+    }
+}
+
+fn identities(list: &[Value], key: &str) -> Vec<Identity> {
+    let mut seen = HashMap::new();
+    let identify = |item: &Value| {
+        let name = item.get(key).unwrap_or(item).to_string();
+        let count = *seen.entry(name.clone()).and_modify(|count| *count += 1).or_default();
+        (name, count)
+    };
+    list.iter().map(identify).collect()
+}
+
+/// The server stores no null field.
+fn without_nulls(value: &Value) -> Value {
+    match value {
+        Value::Array(list) => list.iter().map(without_nulls).collect(),
+        Value::Object(map) => {
+            let present = map.iter().filter(|(_, inner)| !inner.is_null());
+            present.map(|(key, inner)| (key.clone(), without_nulls(inner))).collect()
+        }
+        _ => value.clone(),
+    }
 }

@@ -4,8 +4,7 @@
 
 use std::io::BufRead;
 
-use super::limits;
-use super::piece::{Fault, Piece, Sink, into_text};
+use super::source::{Fault, MAX_DEPTH, MAX_OBJECT_BYTES, Piece, Sink, into_text, object_too_large, too_deep};
 
 /// The depth inside a document's `items`.
 const IN_ITEMS: usize = 2;
@@ -55,8 +54,8 @@ impl Splitter {
             }
         }
         self.text.extend_from_slice(bytes);
-        if self.text.len() - self.settled > limits::OBJECT_BYTES {
-            return Err(limits::object_too_large(self.item.map_or(self.document_line, |(_, line)| line)));
+        if self.text.len() - self.settled > MAX_OBJECT_BYTES {
+            return Err(object_too_large(self.item.map_or(self.document_line, |(_, line)| line)));
         }
         Ok(())
     }
@@ -104,7 +103,7 @@ impl Splitter {
             }
             1 => self.in_items = bracket == b'[' && ends_with_items_key(&self.text[..before]),
             IN_ITEMS if self.in_items => self.item = Some((before, self.line)),
-            limits::DEPTH => return Err(limits::too_deep(self.line)),
+            MAX_DEPTH => return Err(too_deep(self.line)),
             _ => {}
         }
         self.depth += 1;

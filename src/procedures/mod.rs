@@ -1,12 +1,61 @@
-//! Commands of several writes, each of which follows from the snapshot alone, so that a rerun resumes.
+//! The commands that write. Each next write follows from the snapshot alone, so that a rerun resumes.
 
-pub mod guard;
-pub mod restart;
-pub mod undo;
+pub mod adoption;
+mod budget;
+mod restart;
+mod undo;
 
-use crate::model::{Result, Status};
-use crate::plan::{self, Patience, Scope};
+use crate::model::{Intent, Next, Read, Result, Status, Write};
+use crate::plan::{self, Patience, Planned, Scope};
 use crate::sim::Context;
+
+pub use budget::restart_in_flight;
+pub use restart::Restart;
+pub use undo::Undo;
+
+/// A command that writes. The methods are asked in this order, and none has a client in reach.
+pub trait Procedure {
+    /// Asked again with each answer, until it names nothing new.
+    fn reads(&self, cx: Context) -> Vec<Read>;
+
+    /// Asked again after a conflict. `begun` then has the positions of the plans of which this run has made a write.
+    fn plan(&self, cx: Context, begun: &[usize]) -> Result<Vec<Planned>>;
+
+    /// The writes that the server checks before any is stored. If there are some, a server dry run sends no others.
+    fn trials(&self) -> &[Write] {
+        &[]
+    }
+
+    /// The sets whose progress it waits for between its stepwise writes.
+    fn scope(&self) -> Option<&Scope> {
+        None
+    }
+
+    /// The next of the plans' stepwise writes, asked until it is done. `has_written` is about this run alone.
+    fn next(&self, _: Context, _has_written: bool) -> Result<Next> {
+        Ok(Next::Done)
+    }
+
+    /// The writes that take the command off the record, once it has been followed as far as was asked.
+    fn close(&self, _: Context) -> Result<Vec<Write>> {
+        Ok(Vec::new())
+    }
+}
+
+/// A plain change, whose writes are all made at once.
+impl Procedure for Vec<Intent> {
+    fn reads(&self, cx: Context) -> Vec<Read> {
+        self.iter().flat_map(|intent| plan::reads_for(intent, cx)).collect()
+    }
+
+    fn plan(&self, cx: Context, begun: &[usize]) -> Result<Vec<Planned>> {
+        let left = |(position, intent): (usize, &Intent)| Intent {
+            current_replicas: intent.current_replicas.filter(|_| !begun.contains(&position)),
+            ..intent.clone()
+        };
+        plan::plan(&self.iter().enumerate().map(left).collect::<Vec<_>>(), cx)
+    }
+}
 
 /// The status of a scope with the procedures that are open in it, and how many waves are still to start.
 pub fn status(scope: &Scope, cx: Context, patience: &mut Patience) -> Result<(Status, usize)> {

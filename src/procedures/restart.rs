@@ -5,11 +5,12 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::guard::{self, Guard, within_budget};
+use super::Procedure;
+use super::budget::{self, Budget, within_budget};
 use crate::model::stored::Record;
 use crate::model::{
-    Action, Cause, Draft, InstanceView, Next, Notice, Object, POD, Pod, PodStep, Problem, Reason, Result, SetView,
-    Step, Volume, Write, hint, name_some,
+    Action, Cause, Draft, InstanceView, Next, Notice, Object, POD, Pod, PodStep, Problem, Read, Reason, Result,
+    SetView, Step, Volume, Write, hint, name_some,
 };
 use crate::plan::{Family, Planned, Scope, assemble, diagnosis, pending, volumes};
 use crate::sim::{Context, End, SetForecast};
@@ -105,7 +106,7 @@ pub fn open_restarts(views: &[SetView], cx: Context) -> Vec<Notice> {
 
 #[derive(Debug, Clone)]
 pub struct Restart {
-    pub scope: Scope,
+    scope: Scope,
     /// Empty for all.
     instances: Vec<String>,
     /// What the last plan showed. The steps go by this, whatever becomes of the record.
@@ -130,14 +131,16 @@ struct Position<'a> {
     cx: Context<'a>,
 }
 
-impl Restart {
-    pub fn new(scope: Scope, mut instances: Vec<String>) -> Self {
-        instances.sort();
-        instances.dedup();
-        Self { scope, instances, shown: RefCell::default() }
+impl Procedure for Restart {
+    fn reads(&self, cx: Context) -> Vec<Read> {
+        self.scope.reads(cx)
     }
 
-    pub fn plan(&self, cx: Context) -> Result<Planned> {
+    fn scope(&self) -> Option<&Scope> {
+        Some(&self.scope)
+    }
+
+    fn plan(&self, cx: Context, _: &[usize]) -> Result<Vec<Planned>> {
         let family = Family::find(&self.scope.target, cx)?;
         if let Some(object) = [&family.object, &family.head].into_iter().find(|object| object.is_terminating()) {
             return Err(Problem::refused(format!("{object} is being deleted, so its pods would not come back")));
@@ -149,9 +152,8 @@ impl Restart {
         let updates = warnings.iter().find(|warning| warning.code == Reason::RestartUpdates);
         if let Some((updates, hold)) = updates.zip(position.hold(&under_way)).filter(|_| self.instances.is_empty()) {
             let message = format!("a restart would get round a hold: {}; {}", hold.message, updates.message);
-            return Err(
-                Problem::refused(message).with_hint("resume, promote or undo first, or name each with --instance")
-            );
+            let hint = "resume, promote or undo first, or name each with --instance";
+            return Err(Problem::refused(message).with_hint(hint));
         }
         let is_concerned = |view: &&SetView| {
             self.instances.is_empty()
@@ -175,14 +177,13 @@ impl Restart {
         let losses = plan.volumes.iter().map(|volume| volume.name.clone()).collect();
         let scope = Scope { sets: Some(position.journal.sets.clone()), ..self.scope.clone() };
         self.shown.replace(Some(Shown { journal: position.journal, budgets, losses }));
-        Ok(Planned { stepwise: plan.writes.len(), plan, scope })
+        Ok(vec![Planned { stepwise: plan.writes.len(), plan, scope }])
     }
 
-    /// The next write after [`Restart::plan`]. `started` is false until this run has made one.
-    pub fn next(&self, cx: Context, started: bool) -> Result<Next> {
+    fn next(&self, cx: Context, has_written: bool) -> Result<Next> {
         let Some(Shown { journal, budgets, losses }) = self.shown.borrow().clone() else { return Ok(Next::Done) };
         let position = self.position(Some(journal), cx)?;
-        if let Some(write) = position.record()?.filter(|_| !started) {
+        if let Some(write) = position.record()?.filter(|_| !has_written) {
             return Ok(Next::Write(write));
         }
         let under_way = pending(&Family::find(&self.scope.target, cx)?.head, cx)?;
@@ -201,8 +202,8 @@ impl Restart {
                     format!("{} would now lose the volume {name}, which the plan did not show", instance.name);
                 return Err(Problem::refused(message));
             }
-            let guard = Guard { view, shown_budget, is_replaced: &is_replaced, cx };
-            match guard.take_down(instance, Write::delete(pod), &own_work)? {
+            let budget = Budget { view, shown_budget, is_replaced: &is_replaced, cx };
+            match budget.take_down(instance, Write::delete(pod), &own_work)? {
                 write @ Next::Write(_) => return Ok(write),
                 wait if matches!(next, Next::Done) => next = wait,
                 _ => {}
@@ -211,10 +212,17 @@ impl Restart {
         Ok(next)
     }
 
-    /// Takes this restart off the record, once it has been followed as far as was asked.
-    pub fn close(&self, cx: Context) -> Result<Vec<Write>> {
+    fn close(&self, cx: Context) -> Result<Vec<Write>> {
         let Some(Shown { journal, .. }) = self.shown.borrow().clone() else { return Ok(Vec::new()) };
         self.position(Some(journal), cx)?.erase()
+    }
+}
+
+impl Restart {
+    pub fn new(scope: Scope, mut instances: Vec<String>) -> Self {
+        instances.sort();
+        instances.dedup();
+        Self { scope, instances, shown: RefCell::default() }
     }
 
     fn position<'a>(&self, own: Option<Journal>, cx: Context<'a>) -> Result<Position<'a>> {
@@ -230,7 +238,7 @@ impl Restart {
         let fresh = self.new_journal(&views, cx);
         let instances = || views.iter().flat_map(|view| &view.instances);
         let is_open = |journal: &Journal| {
-            let is_recent = journal.began.is_some_and(|began| guard::seconds(cx) - began < REMEMBERED);
+            let is_recent = journal.began.is_some_and(|began| budget::seconds(cx) - began < REMEMBERED);
             // Whoever restarts a broken pod again has most likely mended something that it reads.
             let is_settling = is_recent && !instances().any(|it| journal.covers(it) && it.health.is_broken());
             journal.asks_the_same(&fresh)
@@ -261,7 +269,7 @@ impl Restart {
             created_before,
             also,
             generations: views.iter().map(|view| view.set.generation.unwrap_or_default()).collect(),
-            began: Some(guard::seconds(cx)),
+            began: Some(budget::seconds(cx)),
         }
     }
 }
@@ -272,7 +280,7 @@ impl<'a> Position<'a> {
         let is_live = |other: &Journal| {
             other.sets != self.journal.sets
                 || other.left(&self.views, self.cx) > 0
-                || other.began.is_some_and(|began| guard::seconds(self.cx) - began < REMEMBERED)
+                || other.began.is_some_and(|began| budget::seconds(self.cx) - began < REMEMBERED)
         };
         let mut others = Journal::all_of(self.holder)?;
         others.retain(|other| !other.asks_the_same(&self.journal) && is_live(other));
@@ -302,7 +310,7 @@ impl<'a> Position<'a> {
         // The journal goes last, so that a rerun still finds it.
         for view in self.views.iter().rev().filter(|_| others.is_empty()) {
             if let Some(set) = self.cx.snapshot.find(&view.set) {
-                guard::tidy(view, set, &mut draft, self.cx)?;
+                budget::tidy(view, set, &mut draft, self.cx)?;
             }
         }
         if Journal::all_of(self.holder)?.contains(&self.journal) {
@@ -323,7 +331,7 @@ impl<'a> Position<'a> {
 
     fn forecast(&self, view: &SetView, under_way: &[SetForecast]) -> Result<SetForecast> {
         let standing = under_way.iter().find(|set| set.name == view.set.name).cloned().unwrap_or_default();
-        if guard::is_rolling(&standing) && !self.is_resumed && Journal::all_of(self.holder)?.is_empty() {
+        if budget::is_rolling(&standing) && !self.is_resumed && Journal::all_of(self.holder)?.is_empty() {
             let message =
                 format!("{} is in the middle of a rollout, which a restart would take past its budget", view.set);
             return Err(Problem::refused(message).with_hint(hint::plugin("rollout status", &view.set)));

@@ -7,14 +7,15 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::guard::{Guard, within_budget};
+use super::Procedure;
+use super::budget::{Budget, within_budget};
 use crate::model::stored::Record;
 use crate::model::{
-    Draft, Edit, Fate, History, InstanceView, Intent, Next, Notice, Object, Reason, Request, Result, SetView, State,
-    Write, hint,
+    Draft, Edit, Fate, History, InstanceView, Intent, Next, Notice, Object, POD, Read, Reason, Request, Result,
+    SetView, Snapshot, State, Step, Write, hint, name_some,
 };
 use crate::plan::route::{Routed, route};
-use crate::plan::{Family, Patience, Planned, Scope, conclude, diagnosis, pending, status};
+use crate::plan::{self, Family, Patience, Planned, Scope, conclude, diagnosis, pending, status};
 use crate::sim::hold::Holding;
 use crate::sim::{self, Change, Context, End, Rescue, SetForecast};
 
@@ -43,7 +44,8 @@ impl Record for Receipt {
 
 pub struct Undo {
     /// It names the target, and has no requests.
-    pub intent: Intent,
+    intent: Intent,
+    scope: Scope,
     to_revision: Option<i64>,
     waits: bool,
     /// The last plan's budgets by set, and the instances that it frees. Nothing else is taken down.
@@ -59,26 +61,23 @@ struct Position<'a> {
     cx: Context<'a>,
 }
 
-impl Undo {
-    pub fn new(intent: Intent, to_revision: Option<i64>, waits: bool) -> Self {
-        Self { intent, to_revision, waits, shown: RefCell::default() }
+impl Procedure for Undo {
+    fn reads(&self, cx: Context) -> Vec<Read> {
+        plan::reads_for(&self.intent, cx)
     }
 
-    pub fn scope(&self) -> Scope {
-        Scope::new(self.intent.target.clone(), self.intent.part.clone())
+    fn scope(&self) -> Option<&Scope> {
+        Some(&self.scope)
     }
 
     /// The plan's writes include the rescues, last.
-    pub fn plan(&self, cx: Context) -> Result<Planned> {
+    fn plan(&self, cx: Context, _: &[usize]) -> Result<Vec<Planned>> {
         let position = self.position(cx)?;
         let retry = self.retry(&position)?;
         let is_retry = retry.is_some();
         let mut routed = retry.map_or_else(|| self.route(self.to_revision, cx), Ok)?;
-        let (forecasts, rescues) = forecast_with_rescues(
-            routed.change(&cx.registry.after(cx.snapshot, &routed.writes)?, cx),
-            &position.views,
-            cx,
-        )?;
+        let after = cx.registry.after(cx.snapshot, &routed.writes)?;
+        let (forecasts, rescues) = forecast_with_rescues(routed.change(&after, cx), &position.views, cx)?;
         let revision = self.to_revision.or_else(|| position.agreed_previous());
         let restores = !is_retry && !routed.writes.is_empty();
         if restores {
@@ -108,12 +107,12 @@ impl Undo {
         self.shown.replace((budgets, rescues.iter().filter_map(|rescue| rescue.step.instance.clone()).collect()));
         planned.stepwise = rescues.len() + usize::from(last.is_some());
         planned.plan.writes.extend(rescues.into_iter().map(|rescue| rescue.write).chain(last));
-        Ok(planned)
+        Ok(vec![planned])
     }
 
     /// The next rescue, once the restored template has reached the sets.
-    pub fn next(&self, cx: Context) -> Result<Next> {
-        let (scope, (budgets, freed)) = (self.scope(), self.shown.borrow().clone());
+    fn next(&self, cx: Context, _: bool) -> Result<Next> {
+        let (scope, (budgets, freed)) = (&self.scope, self.shown.borrow().clone());
         let views = scope.views(cx)?;
         if let Some(lag) = views.iter().find_map(|view| view.lag.clone()) {
             return Ok(Next::Wait(lag));
@@ -128,8 +127,8 @@ impl Undo {
                 continue;
             }
             let shown_budget = budgets.get(&view.set.name).copied().unwrap_or(1);
-            let guard = Guard { view, shown_budget, is_replaced: &|other: &InstanceView| other.updated, cx };
-            match instance.map(|instance| guard.objection(instance)).transpose()?.flatten() {
+            let budget = Budget { view, shown_budget, is_replaced: &|other: &InstanceView| other.updated, cx };
+            match instance.map(|instance| budget.reason_to_wait(instance)).transpose()?.flatten() {
                 Some(why) => waiting = waiting.or(Some(why)),
                 None => return Ok(Next::Write(rescue.write)),
             }
@@ -139,7 +138,7 @@ impl Undo {
     }
 
     /// Notes that the end of the undo has been seen, so that the next plain undo is a new one.
-    pub fn close(&self, cx: Context) -> Result<Vec<Write>> {
+    fn close(&self, cx: Context) -> Result<Vec<Write>> {
         let position = self.position(cx)?;
         let Some((holder, receipt)) = position.receipt()?.filter(|(_, receipt)| receipt.awaited) else {
             return Ok(Vec::new());
@@ -150,9 +149,16 @@ impl Undo {
         }
         draft.writes()
     }
+}
+
+impl Undo {
+    pub fn new(intent: Intent, to_revision: Option<i64>, waits: bool) -> Self {
+        let scope = Scope::new(intent.target.clone(), intent.part.clone());
+        Self { intent, scope, to_revision, waits, shown: RefCell::default() }
+    }
 
     fn position<'a>(&self, cx: Context<'a>) -> Result<Position<'a>> {
-        let (scope, family) = (self.scope(), Family::find(&self.intent.target, cx)?);
+        let (scope, family) = (&self.scope, Family::find(&self.intent.target, cx)?);
         let part = scope.part_in_head(&family, cx)?;
         // What has no history is refused by the undo itself, in its own words.
         let histories =
@@ -161,15 +167,12 @@ impl Undo {
     }
 
     fn route(&self, revision: Option<i64>, cx: Context) -> Result<Routed> {
-        route(
-            &Intent { requests: vec![Request::Edit(Edit::Undo(revision))], ..self.intent.clone() },
-            &Rc::default(),
-            cx,
-        )
+        let intent = Intent { requests: vec![Request::Edit(Edit::Undo(revision))], ..self.intent.clone() };
+        route(&intent, &Rc::default(), cx)
     }
 
     fn has_ended(&self, cx: Context) -> Result<bool> {
-        let (status, _) = status(&self.scope(), cx, &mut Patience::one_look(Duration::MAX))?;
+        let (status, _) = status(&self.scope, cx, &mut Patience::one_look(Duration::MAX))?;
         Ok(matches!(status.state, State::Done | State::Held))
     }
 
@@ -265,10 +268,8 @@ fn forecast_with_rescues(change: Change, views: &[SetView], cx: Context) -> Resu
         return Ok((forecasts, rescues));
     }
     let freed = without_rescued(cx, views, &rescues);
-    let afterwards = sim::forecast(
-        Change { after: &without_rescued(Context { snapshot: change.after, ..cx }, views, &rescues), ..change },
-        Context { snapshot: &freed, ..cx },
-    )?;
+    let after = without_rescued(Context { snapshot: change.after, ..cx }, views, &rescues);
+    let afterwards = sim::forecast(Change { after: &after, ..change }, Context { snapshot: &freed, ..cx })?;
     for (forecast, afterwards) in forecasts.iter_mut().zip(afterwards) {
         let own = rescues.iter().filter(|rescue| rescue.step.set == forecast.name);
         let steps: Vec<_> = own.map(|rescue| rescue.step.clone()).collect();
@@ -282,13 +283,13 @@ fn forecast_with_rescues(change: Change, views: &[SetView], cx: Context) -> Resu
 }
 
 /// The snapshot as if the rescued instances had yet to be made, which gives them the desired spec too.
-fn without_rescued(cx: Context, views: &[SetView], rescues: &[Rescue]) -> crate::model::Snapshot {
+fn without_rescued(cx: Context, views: &[SetView], rescues: &[Rescue]) -> Snapshot {
     let mut snapshot = cx.snapshot.clone();
     let names: BTreeSet<_> = rescues.iter().filter_map(|rescue| rescue.step.instance.as_ref()).collect();
     for view in views {
         let pods =
             view.instances.iter().filter(|instance| names.contains(&instance.name)).flat_map(|instance| &instance.pods);
-        for pod in pods.filter_map(|pod| cx.snapshot.get(&crate::model::POD, &view.set.namespace, &pod.name)) {
+        for pod in pods.filter_map(|pod| cx.snapshot.get(&POD, &view.set.namespace, &pod.name)) {
             snapshot.remove(&pod.reference());
         }
     }
@@ -299,7 +300,7 @@ fn without_rescued(cx: Context, views: &[SetView], rescues: &[Rescue]) -> crate:
 }
 
 /// Puts the rescues first, and then what the controller does once they are out of its way.
-fn add_rescues(forecast: &mut SetForecast, view: &SetView, steps: Vec<crate::model::Step>, afterwards: SetForecast) {
+fn add_rescues(forecast: &mut SetForecast, view: &SetView, steps: Vec<Step>, afterwards: SetForecast) {
     let rescued: BTreeSet<_> = steps.iter().filter_map(|step| step.instance.clone()).collect();
     let (waves, left) = within_budget(view, steps);
     let others = afterwards.waves.into_iter().map(|mut wave| {
@@ -310,8 +311,7 @@ fn add_rescues(forecast: &mut SetForecast, view: &SetView, steps: Vec<crate::mod
     forecast.remaining =
         afterwards.remaining.into_iter().chain(left.iter().filter_map(|step| step.instance.clone())).collect();
     forecast.end = if left.is_empty() { afterwards.end } else { End::Blocked(diagnosis::budget_used(view)) };
-    let message =
-        format!("this command frees {}, which the controller would leave stranded", crate::model::name_some(&rescued));
+    let message = format!("this command frees {}, which the controller would leave stranded", name_some(&rescued));
     // The freed pods count as missing there, and their claims perhaps as new.
     forecast.volumes.retain(|volume| !volume.deferred && afterwards.volumes.iter().all(|it| it.name != volume.name));
     forecast.volumes.extend(afterwards.volumes.into_iter().filter(|volume| volume.fate != Fate::Created));

@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use comfy_table::{CellAlignment, Table, presets};
 use unicode_width::UnicodeWidthStr;
 
-use super::names::{self, Order};
-use super::text::{Tone, cut, harmless, wrap};
+use super::text::{Order, Tone, cut, fold_names, harmless, wrap};
 
 const GAP: u16 = 2;
 const LONGEST_CELL: usize = 400;
@@ -226,7 +225,7 @@ pub fn merge_alike(rows: &[Vec<Cell>]) -> Vec<Vec<Cell>> {
         });
         groups[position].0.push(name.text());
     }
-    let row = |(names, rest): (Vec<&str>, &[Cell])| [&[names::fold(names, Order::Rising).into()], rest].concat();
+    let row = |(names, rest): (Vec<&str>, &[Cell])| [&[fold_names(names, Order::Rising).into()], rest].concat();
     groups.into_iter().map(row).collect()
 }
 

@@ -1,134 +1,44 @@
-//! Adoption and release as proposals. Each is settled once, so that its members stay pinned to their UIDs.
+//! Finds an adopter, and reads what an adoption or a release is settled on.
 
-use std::cell::Cell;
-
+use super::Session;
 use super::target::Target;
-use super::{Procedure, Proposal, Session};
-use crate::manifest;
-use crate::model::{Kind, Next, Object, ObjectRef, Plan, Problem, Read, Result, Snapshot, Write, name_some};
-use crate::plan::{self, Planned, Scope};
+use crate::model::{Kind, ObjectRef, Problem, Result, name_some};
+use crate::plan;
+use crate::procedures::adoption::{AdoptRequest, Adoption, Journal, Release};
 use crate::sim::Context;
-use crate::systems::REGISTRY;
-use crate::systems::adoption::{self, Adoption, Release, Request};
+use crate::systems::{ADOPTERS, REGISTRY};
 
-/// How often a patch may leave its object as it was. Conflicts give up sooner.
-const MOST_REPEATS: usize = 16;
-
-/// A settled adoption or release, with its plan.
-pub struct Handover {
-    reads: Vec<Read>,
-    planned: Planned,
-    trials: Vec<Write>,
-    steps: Steps,
-    last_patched: Cell<Option<(Object, usize)>>,
+pub async fn settle_adoption(session: &mut Session, request: &AdoptRequest) -> Result<Adoption> {
+    // The reads fail only for the adopter's kind, so they do so now or never.
+    request.reads(session.cx())?;
+    let reads = |cx: Context| request.reads(cx).unwrap_or_default();
+    session.load(reads).await?;
+    // What the planner reads follows from the spec, which may have to be derived first.
+    let desired = request.settle(session.cx())?.desired().clone();
+    let workload = REGISTRY.require(&desired)?;
+    session.load(|cx| [reads(cx), workload.reads(&desired, cx)].concat()).await?;
+    request.settle(session.cx())?.rehearse(request, session.cx())
 }
 
-enum Steps {
-    Adopt(Box<Adoption>),
-    Release(Box<Release>),
-}
-
-impl Handover {
-    /// `manifest` is the user's file, as it was read.
-    pub async fn adopt(session: &mut Session, mut request: Request, manifest: Option<&Object>) -> Result<Self> {
-        let reads = request.reads()?;
-        session.load(|cx| with_family(&reads, &request.adopter, cx)).await?;
-        request.given = manifest.map(|manifest| applied(manifest, session.cx().snapshot)).transpose()?;
-        // What the planner reads follows from the spec, which may have to be derived first.
-        let desired = request.settle(session.cx())?.desired().clone();
-        let controller = REGISTRY.require(&desired)?;
-        session.load(|cx| [with_family(&reads, &request.adopter, cx), controller.reads(&desired, cx)].concat()).await?;
-        let cx = session.cx();
-        let adoption = request.settle(cx)?;
-        let outlook = adoption.outlook(cx)?;
-        let target = adoption.desired().reference();
-        let mut plan = plan::assemble(target.clone(), outlook.forecasts, outlook.writes, cx);
-        adoption.complete(&mut plan, cx)?;
-        Ok(Self::new(with_family(&reads, &target, cx), plan, target, Steps::Adopt(Box::new(adoption)), cx))
+pub async fn settle_release(session: &mut Session, target: &ObjectRef, successor: Option<&str>) -> Result<Release> {
+    let reads = Release::reads(&ADOPTERS, target, successor.is_some())?;
+    let family = |cx: Context| cx.snapshot.find(target).map(|live| plan::reads(live, cx)).unwrap_or_default();
+    session.load(|cx| [reads.clone(), family(cx)].concat()).await?;
+    let mut release = Release::settle(&ADOPTERS, target, successor, session.cx())?;
+    // A release that is resumed has its successor from the journal.
+    if successor.is_none() && release.has_successor() {
+        let reads = Release::reads(&ADOPTERS, target, true)?;
+        session.load(|_| reads.clone()).await?;
+        release = Release::settle(&ADOPTERS, target, successor, session.cx())?;
     }
-
-    /// `heir` names the StatefulSet that gets the members back, and is then what `--wait` follows.
-    pub async fn release(session: &mut Session, target: ObjectRef, heir: Option<&str>) -> Result<Self> {
-        let reads = Release::reads(&target, heir.is_some())?;
-        session.load(|cx| with_family(&reads, &target, cx)).await?;
-        let mut release = Release::settle(&target, heir, session.cx())?;
-        let reads = Release::reads(&target, release.heir_manifest().is_some())?;
-        if heir.is_none() && release.heir_manifest().is_some() {
-            session.load(|_| reads.clone()).await?;
-            release = Release::settle(&target, heir, session.cx())?;
-        }
-        let cx = session.cx();
-        let mut plan = plan::assemble(target.clone(), Vec::new(), release.rehearse(cx.snapshot)?, cx);
-        release.complete(&mut plan);
-        let followed =
-            release.heir_manifest().map(Object::from_value).transpose()?.map_or(target, |heir| heir.reference());
-        Ok(Self::new(reads, plan, followed, Steps::Release(Box::new(release)), cx))
-    }
-
-    fn new(reads: Vec<Read>, plan: Plan, followed: ObjectRef, steps: Steps, cx: Context) -> Self {
-        // A write to an object that has changed by then presumes steps that a dry run does not make.
-        let is_as_read = |write: &&Write| match cx.snapshot.find(&write.target()) {
-            Some(read) => read.json() == write.object().json(),
-            None => matches!(write, Write::Create(_)),
-        };
-        let trials = plan.writes.iter().filter(is_as_read).cloned().collect();
-        let planned = Planned { stepwise: plan.writes.len(), plan, scope: Scope::new(followed, None) };
-        Self { reads, planned, trials, steps, last_patched: Cell::default() }
-    }
-}
-
-impl Procedure for Handover {
-    fn reads(&self, _: Context) -> Vec<Read> {
-        self.reads.clone()
-    }
-
-    fn next(&self, cx: Context, has_written: bool) -> Result<Next> {
-        let next = match &self.steps {
-            Steps::Adopt(adoption) => adoption.next(cx, has_written)?,
-            Steps::Release(release) => release.next(cx.snapshot)?,
-        };
-        let Next::Write(Write::Patch { live, .. }) = &next else { return Ok(next) };
-        let repeats = self
-            .last_patched
-            .take()
-            .filter(|(last, _)| last.json() == live.json())
-            .map_or(0, |(_, repeats)| repeats + 1);
-        self.last_patched.set(Some((live.clone(), repeats)));
-        if repeats > MOST_REPEATS {
-            return Err(Problem::error(format!("the server accepts the change to {live}, but does not store it"))
-                .with_hint("see whether an admission webhook sets it back"));
-        }
-        Ok(next)
-    }
-}
-
-impl Proposal for Handover {
-    fn plan(&self, _: Context, _: &[usize]) -> Result<Vec<Planned>> {
-        Ok(vec![self.planned.clone()])
-    }
-
-    fn trials(&self) -> &[Write] {
-        &self.trials
-    }
-}
-
-fn with_family(reads: &[Read], adopter: &ObjectRef, cx: Context) -> Vec<Read> {
-    let family = cx.snapshot.find(adopter).map(|live| plan::reads(live, cx)).unwrap_or_default();
-    reads.iter().cloned().chain(family).collect()
-}
-
-/// The adopter as `kubectl apply` would leave it.
-fn applied(manifest: &Object, snapshot: &Snapshot) -> Result<Object> {
-    let live = snapshot.find(&manifest.reference()).map(adoption::lifted).transpose()?;
-    let shape = (REGISTRY.require(manifest)?.layout().shape)(manifest);
-    Object::from_value(&manifest::apply(live.as_ref().map(Object::value), manifest.value(), &shape)?.desired)
+    release.rehearse(session.cx())
 }
 
 /// The adopter that a target means. It may not exist yet, or no longer.
 pub async fn find_adopter(session: &mut Session, target: &Target) -> Result<ObjectRef> {
     let mut target = target.clone();
-    let named: Vec<_> = std::mem::take(&mut target.kinds);
-    target.kinds = adoption::adopter_kinds().filter(|kind| named.contains(kind)).collect();
+    let adopter_kinds = || REGISTRY.layouts().filter(|layout| layout.adopts).map(|layout| layout.kind);
+    target.kinds.retain(|kind| adopter_kinds().any(|adopter| adopter == *kind));
     let namespace = session.namespace().to_owned();
     let reference = |kind: &Kind| ObjectRef {
         api_version: kind.api_version(kind.versions.first().copied().unwrap_or_default()),
@@ -141,11 +51,12 @@ pub async fn find_adopter(session: &mut Session, target: &Target) -> Result<Obje
     if let [only] = &choices[..] {
         return Ok(only.clone());
     }
-    let journals: Vec<_> = choices.iter().map(adoption::journal_read).collect::<Result<_>>()?;
+    let journals: Vec<_> = choices.iter().map(Journal::to_read).collect();
     session.load(|_| [target.reads(&namespace), journals.clone()].concat()).await?;
     let snapshot = session.cx().snapshot;
     let is_absent = |choice: &&ObjectRef| snapshot.find(choice).is_none();
-    let journalled = choices.iter().filter(is_absent).filter(|choice| adoption::is_journalled(choice, snapshot));
+    let journalled =
+        choices.iter().filter(is_absent).filter(|choice| snapshot.selected(&Journal::to_read(choice)).next().is_some());
     if let Some(live) = target.resolve(snapshot, Some(&namespace))? {
         return Ok(ObjectRef { uid: None, generation: None, ..live.reference() });
     }
@@ -158,13 +69,10 @@ pub async fn find_adopter(session: &mut Session, target: &Target) -> Result<Obje
     match &possible[..] {
         [only] => Ok(only.clone()),
         _ => {
-            let kinds =
-                if target.kinds.is_empty() { adoption::adopter_kinds().collect() } else { target.kinds.clone() };
+            let kinds = if target.kinds.is_empty() { adopter_kinds().collect() } else { target.kinds.clone() };
             let types = kinds.iter().filter_map(|kind| Some(format!("{}/{}", kind.short_names.first()?, target.name)));
-            Err(Problem::error(format!(
-                "{target} names no set or Instance of KubeBlocks or RBG in namespace {namespace}"
-            ))
-            .with_hint(format!("to make one, say which kind: {}", name_some(types))))
+            let message = format!("{target} names no set or Instance of KubeBlocks or RBG in namespace {namespace}");
+            Err(Problem::error(message).with_hint(format!("to make one, say which kind: {}", name_some(types))))
         }
     }
 }

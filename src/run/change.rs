@@ -1,38 +1,73 @@
-//! The one path of every writing command: plan, gates, question, guarded writes, follow.
+//! The one path of every writing command: plan, gates, question, guarded writes, steps, follow.
 
-use super::ending::describe;
-use super::procedure::{LOOK_AGAIN, keeps_changing};
-use super::{Console, DryRun, Followed, Proposal, Session, WriteOptions, check_rights, follow, step_through};
-use crate::cluster::{Guard, Written};
+use std::time::Duration;
+
+use tokio::time::{Instant, timeout_at};
+
+use super::follow::{explaining_reads, follow};
+use super::session::{LOOK_AGAIN, describe, kind_of_write};
+use super::{Console, Followed, Session};
+use crate::cluster::{Guard, Permission, Written};
 use crate::model::{
-    ChangeSet, Notice, Object, Plan, Problem, Read, Reason, Result, Status, Write, diff, hint, name_some,
+    CONFIG_MAP, ChangeSet, Next, Notice, Object, POD, Plan, Problem, ProblemKind, Read, Reason, Result, Status, Write,
+    diff, hint, name_some,
 };
-use crate::plan::{Landed, Planned, Tracker, gates};
-use crate::procedures::guard;
+use crate::plan::gates::{self, Risk, Tripwire};
+use crate::plan::{self, Landed, Patience, Planned};
+use crate::procedures::{Procedure, restart_in_flight};
 
 const MOST_ATTEMPTS: usize = 8;
 /// After this many conflicts a write is guarded by the spec alone: during a rollout, status never rests.
-pub(super) const STRICT_ATTEMPTS: usize = 3;
+const STRICT_ATTEMPTS: usize = 3;
+const MOST_CONFLICTS: usize = 12;
+/// How often a patch may leave its object as it was. Conflicts give up sooner.
+const MOST_REPEATS: usize = 16;
+/// How long a watch gets to show our own write before everything is read again.
+const ECHO: Duration = Duration::from_secs(2);
+const SHORTEST_WAIT: Duration = Duration::from_secs(15);
+/// Beyond this many writes, a permission is asked for the whole kind and not for each name.
+const NAMES_CHECKED: usize = 8;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum DryRun {
+    #[default]
+    None,
+    /// Send no write
+    Client,
+    /// Let the API server check each write without storing it
+    Server,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct WriteOptions {
+    pub dry_run: DryRun,
+    pub fail_on: Vec<Tripwire>,
+    pub allow: Vec<Risk>,
+    /// Skips the question, and allows nothing else.
+    pub yes: bool,
+    pub wait: bool,
+    pub progress_deadline: Duration,
+}
 
 /// Returns how the rollouts ended, or nothing if they were not followed.
 pub async fn change(
     session: &mut Session,
-    proposal: &dyn Proposal,
+    procedure: &dyn Procedure,
     options: &WriteOptions,
     console: &mut dyn Console,
 ) -> Result<Vec<Status>> {
     let mut approved: Vec<Planned> = Vec::new();
     let (mut progress, mut conflicts) = (Progress::default(), 0);
     loop {
-        session.load(|cx| proposal.reads(cx)).await?;
-        let planned = proposal.plan(session.cx(), &progress.begun)?;
+        session.load(|cx| procedure.reads(cx)).await?;
+        let planned = procedure.plan(session.cx(), &progress.begun)?;
         let mut has_waited = false;
         if approved.is_empty() || !same_effect(&planned, &approved) {
             if !approved.is_empty() {
                 console.note("the cluster changed meanwhile; this is the new plan");
             }
             console.show_plans(&planned.iter().map(|each| each.plan.clone()).collect::<Vec<_>>());
-            has_waited = approve(session, &planned, &proposal.reads(session.cx()), options, console).await?;
+            has_waited = approve(session, &planned, &procedure.reads(session.cx()), options, console).await?;
         }
         approved = planned;
         if options.dry_run == DryRun::Client {
@@ -45,7 +80,7 @@ pub async fn change(
             session.reload().await?;
             continue;
         }
-        if try_out(session, proposal.trials(), options.dry_run, console).await? {
+        if try_out(session, procedure.trials(), options.dry_run, console).await? {
             break;
         }
         let guard = if conflicts >= STRICT_ATTEMPTS { Guard::Generation } else { Guard::Version };
@@ -60,7 +95,8 @@ pub async fn change(
     if options.dry_run == DryRun::Server {
         return Ok(Vec::new());
     }
-    let rollouts = approved.iter().map(|planned| to_follow(session, planned, &progress.landed)).collect();
+    let to_follow = |planned| Followed::of_plan(planned, &progress.landed, options.progress_deadline, session.cx());
+    let rollouts = approved.iter().map(to_follow).collect();
     session.ledger.rollouts = approved.iter().map(|planned| planned.scope.target.clone()).collect();
     let is_stepwise = approved.iter().any(|planned| planned.stepwise > 0);
     session.ledger.is_complete = !is_stepwise;
@@ -68,11 +104,10 @@ pub async fn change(
         session.reload().await?;
     }
     if is_stepwise {
-        step_through(session, proposal, options.progress_deadline, console).await?;
+        step_through(session, procedure, options.progress_deadline, console).await?;
     }
-    let ended =
-        if options.wait { follow(session, rollouts, options.progress_deadline, console).await? } else { Vec::new() };
-    close(session, proposal, console).await?;
+    let ended = if options.wait { follow(session, rollouts, console).await? } else { Vec::new() };
+    close(session, procedure, console).await?;
     Ok(ended)
 }
 
@@ -96,12 +131,12 @@ async fn give_way(
     for each in planned.iter().filter(|each| each.plan.writes.len() > each.stepwise && gates::disrupts(&each.plan)) {
         loop {
             let views = each.scope.views(session.cx()).unwrap_or_default();
-            let reasons = views.iter().map(|view| guard::restart_in_flight(view, patience, session.cx()));
+            let reasons = views.iter().map(|view| restart_in_flight(view, patience, session.cx()));
             let Some(why) = reasons.collect::<Result<Vec<_>>>()?.into_iter().flatten().next() else { break };
             if !std::mem::replace(&mut has_waited, true) {
                 console.note(&why.message);
             }
-            // A Role for writing alone has no right to watch.
+            // A Role for writing alone has no permission to watch.
             tokio::time::sleep(LOOK_AGAIN).await;
             session.reload().await?;
         }
@@ -110,9 +145,9 @@ async fn give_way(
 }
 
 /// Nothing is sent after the last of these writes, so a command that is cut short earlier is still on the record.
-async fn close(session: &mut Session, proposal: &dyn Proposal, console: &mut dyn Console) -> Result<()> {
+async fn close(session: &mut Session, procedure: &dyn Procedure, console: &mut dyn Console) -> Result<()> {
     'attempts: for _ in 0..MOST_ATTEMPTS {
-        for write in proposal.close(session.cx())? {
+        for write in procedure.close(session.cx())? {
             let written = session.write(&write, Guard::Generation, false, console).await?;
             if matches!(written, Written::Conflict) {
                 session.reload().await?;
@@ -124,7 +159,7 @@ async fn close(session: &mut Session, proposal: &dyn Proposal, console: &mut dyn
     Ok(())
 }
 
-/// Passes the gates, checks the rights for the writes and for watching `reads`, and asks. Returns whether it asked.
+/// Passes the gates, checks the permissions for the writes and for watching `reads`, and asks. Returns whether it asked.
 async fn approve(
     session: &Session,
     planned: &[Planned],
@@ -141,7 +176,7 @@ async fn approve(
         return Ok(false);
     }
     let watches = options.wait || planned.iter().any(|each| each.stepwise > 0);
-    check_rights(session, &writes, if watches { reads } else { &[] }).await?;
+    check_permissions(session, &writes, if watches { reads } else { &[] }).await?;
     let context = session.cluster()?.context();
     let disrupts = planned.iter().any(|each| !each.plan.writes.is_empty() && gates::disrupts(&each.plan));
     let question = format!("This disrupts running instances in context {context}. Go on?");
@@ -221,14 +256,132 @@ fn dropped_fields(live: &Object, desired: &Object, stored: &Object) -> Option<No
     })
 }
 
-/// Call this while the session still shows the cluster that was planned on.
-fn to_follow(session: &Session, planned: &Planned, landed: &[Landed]) -> Followed {
-    let before = planned.scope.views(session.cx()).unwrap_or_default();
-    let is_ours = |landed: &&Landed| planned.plan.writes.iter().any(|write| landed.is_of(write));
-    Followed {
-        scope: planned.scope.clone(),
-        // Members that change hands are in no view beforehand, and would pass for new.
-        tracker: planned.plan.members.is_empty().then(|| Tracker::new(&planned.plan, before)),
-        landed: landed.iter().filter(is_ours).cloned().collect(),
+/// Writes and waits until the procedure is done.
+async fn step_through(
+    session: &mut Session,
+    procedure: &dyn Procedure,
+    progress_deadline: Duration,
+    console: &mut dyn Console,
+) -> Result<()> {
+    let (mut conflicts, mut patched) = (0, None);
+    let mut waiting: Option<(Notice, Instant)> = None;
+    session.ledger.is_complete = false;
+    let (scope, mut patience) = (procedure.scope(), Patience::watching(progress_deadline));
+    loop {
+        let events: Vec<_> = scope.iter().flat_map(|scope| explaining_reads(scope, &patience)).collect();
+        session.load(|cx| [procedure.reads(cx), events.clone()].concat()).await?;
+        let next = procedure.next(session.cx(), session.ledger.has_written());
+        if session.is_stale() {
+            // Watches that keep breaking may never all be whole at once, so a step is confirmed by reading.
+            if matches!(next, Ok(Next::Wait(_))) {
+                session.pause().await?
+            } else {
+                session.reload().await?
+            }
+            continue;
+        }
+        match next? {
+            Next::Done => break,
+            // Watches of different kinds run apart, so the first write after a wait rests on a fresh read.
+            Next::Write(_) if scope.is_some() && waiting.take().is_some() => session.reload().await?,
+            Next::Write(write) => {
+                if scope.is_none() {
+                    count_repeat(&write, &mut patched)?;
+                }
+                waiting = None;
+                conflicts = if write_and_see(session, &write, conflicts, console).await? { 0 } else { conflicts + 1 };
+            }
+            Next::Wait(why) => {
+                let since = match waiting.take() {
+                    Some((earlier, since)) if earlier == why => since,
+                    _ => {
+                        console.note(&why.message);
+                        Instant::now()
+                    }
+                };
+                if let Some(scope) = scope {
+                    if let Some(Notice { message, hint, .. }) = plan::overdue(scope, &why, session.cx(), &mut patience)?
+                    {
+                        return Err(Problem { kind: ProblemKind::Stuck, message, hint });
+                    }
+                } else if since.elapsed() >= progress_deadline.max(SHORTEST_WAIT) {
+                    return Err(Problem::new(ProblemKind::TimedOut, format!("gave up {}", why.message))
+                        .with_hint("check that the controller is running"));
+                }
+                waiting = Some((why, since));
+                session.pause().await?;
+            }
+        }
     }
+    session.ledger.is_complete = true;
+    Ok(())
+}
+
+/// `last` is the object that was last patched, and how often before it was patched in just that state.
+fn count_repeat(write: &Write, last: &mut Option<(Object, usize)>) -> Result<()> {
+    let Write::Patch { live, .. } = write else { return Ok(()) };
+    let repeats = last.take().filter(|(last, _)| last.json() == live.json()).map_or(0, |(_, repeats)| repeats + 1);
+    *last = Some((live.clone(), repeats));
+    if repeats > MOST_REPEATS {
+        return Err(Problem::error(format!("the server accepts the change to {live}, but does not store it"))
+            .with_hint("see whether an admission webhook sets it back"));
+    }
+    Ok(())
+}
+
+/// Makes a write, and returns whether it landed once the snapshot shows the result.
+async fn write_and_see(
+    session: &mut Session,
+    write: &Write,
+    conflicts: usize,
+    console: &mut dyn Console,
+) -> Result<bool> {
+    // A status that never rests must not keep a record from being written, or a pod from being deleted.
+    let is_lenient =
+        write.is_bookkeeping() || (conflicts >= STRICT_ATTEMPTS && write.object().is(&POD) && write.verb() == "delete");
+    let guard = if is_lenient { Guard::Generation } else { Guard::Version };
+    let stored = match session.write(write, guard, false, console).await? {
+        Written::Conflict if conflicts >= MOST_CONFLICTS => return Err(keeps_changing(write)),
+        Written::Conflict => return session.reload().await.map(|()| false),
+        Written::Stored(stored) => Some(stored),
+        Written::Deleted => None,
+    };
+    if !write.is_bookkeeping() || write.object().is(&CONFIG_MAP) {
+        console.note(&describe(write));
+    }
+    let version = |object: &Object| object.meta().resource_version.clone();
+    let before = session.cx().snapshot.find(&write.target()).map(version);
+    let deadline = Instant::now() + ECHO;
+    while stored.as_ref().map(version) != before && session.cx().snapshot.find(&write.target()).map(version) == before {
+        match timeout_at(deadline, session.changed()).await {
+            Ok(changed) => changed?,
+            Err(_) => return session.reload().await.map(|()| true),
+        }
+    }
+    Ok(true)
+}
+
+fn keeps_changing(write: &Write) -> Problem {
+    Problem::error(format!("{} changed again each time that it was about to be written", write.object()))
+        .with_hint("try again when it is quieter")
+}
+
+/// The reads have been done, which proves them; `watched` are those that the command will also watch.
+async fn check_permissions(session: &Session, writes: &[Write], watched: &[Read]) -> Result<()> {
+    let mut permissions: Vec<_> = watched.iter().filter(|read| !read.optional).map(Permission::to_watch).collect();
+    for write in writes {
+        let permission = Permission::to_write(kind_of_write(write)?, write);
+        permissions.push(if writes.len() > NAMES_CHECKED {
+            Permission { name: None, ..permission }
+        } else {
+            permission
+        });
+    }
+    let missing = session.cluster()?.missing_permissions(&permissions).await?;
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let names: Vec<_> = missing.iter().map(ToString::to_string).collect();
+    Err(Problem::error(format!("nothing was written, because you may not {}", names.join(", or ")))
+        .with_hint("ask for these rights; the manual's RBAC page has the smallest Role for each command"))
 }

@@ -2,40 +2,87 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use super::{Console, Session};
 use crate::model::{Event, Health, Notice, Object, POD, Read, Reason, Result, State, Status, redact};
-use crate::plan::{Landed, Patience, Scope, Tracker};
+use crate::plan::{Landed, Patience, Planned, Scope, Tracker};
 use crate::procedures;
 use crate::sim::Context;
 
-/// Deadlines and timers end without an event. Looking again sends no request.
-const LOOK_AGAIN: Duration = Duration::from_secs(1);
 /// Controllers act in turn, so a rollout that seems stuck for less than this may be between two of them.
 const STUCK_FOR: Duration = Duration::from_millis(1500);
 /// Events are read once a rollout has stood still for this many seconds, so a smooth one never needs them.
 const EXPLAIN_AFTER: i64 = 3;
 
 pub struct Followed {
-    pub scope: Scope,
+    scope: Scope,
     /// Compares the rollout with its plan.
-    pub tracker: Option<Tracker>,
+    tracker: Option<Tracker>,
     /// The writes that must stay as they are.
-    pub landed: Vec<Landed>,
+    landed: Vec<Landed>,
+    patience: Patience,
+    /// Whether the last look found a broken instance or a reason to be stuck.
+    is_ailing: bool,
+    stuck_since: Option<Instant>,
+    end: Option<Status>,
 }
 
 impl Followed {
-    pub fn new(scope: Scope) -> Self {
-        Self { scope, tracker: None, landed: Vec::new() }
+    pub fn new(scope: Scope, progress_deadline: Duration) -> Self {
+        let patience = Patience::watching(progress_deadline);
+        Self { scope, tracker: None, landed: Vec::new(), patience, is_ailing: false, stuck_since: None, end: None }
     }
 
-    fn status(&mut self, cx: Context, patience: &mut Patience) -> Result<Status> {
+    /// `cx` still shows the cluster that was planned on.
+    pub(super) fn of_plan(planned: &Planned, landed: &[Landed], progress_deadline: Duration, cx: Context) -> Self {
+        let before = planned.scope.views(cx).unwrap_or_default();
+        let is_ours = |landed: &&Landed| planned.plan.writes.iter().any(|write| landed.is_of(write));
+        Self {
+            // Members that change hands are in no view beforehand, and would pass for new.
+            tracker: planned.plan.members.is_empty().then(|| Tracker::new(&planned.plan, before)),
+            landed: landed.iter().filter(is_ours).cloned().collect(),
+            ..Self::new(planned.scope.clone(), progress_deadline)
+        }
+    }
+
+    fn reads(&self, cx: Context) -> Vec<Read> {
+        let scope = &self.scope;
+        let events = match self.is_ailing {
+            true => Event::reads(&scope.target.namespace).into(),
+            false => explaining_reads(scope, &self.patience),
+        };
+        [scope.reads(cx), events].concat()
+    }
+
+    /// The status, which says `progressing` until an end is proven, and whether one seems to have come unproven.
+    fn look(&mut self, cx: Context, just_read: bool) -> Result<(Status, bool)> {
+        if let Some(end) = &self.end {
+            return Ok((end.clone(), false));
+        }
+        let mut status = self.status(cx)?;
+        let mut instances = status.sets.iter().flat_map(|set| &set.instances);
+        self.is_ailing = status.state == State::Stuck || instances.any(|instance| instance.health == Health::Failing);
+        self.stuck_since = (status.state == State::Stuck).then(|| self.stuck_since.unwrap_or_else(Instant::now));
+        let seems_ended =
+            status.state != State::Progressing && self.stuck_since.is_none_or(|since| since.elapsed() >= STUCK_FOR);
+        if seems_ended && just_read {
+            self.end = Some(status.clone());
+        } else {
+            (status.state, status.log) = (State::Progressing, None);
+            status
+                .reason
+                .get_or_insert_with(|| Notice::new(Reason::Confirming, "confirming that the rollout has ended"));
+        }
+        Ok((status, seems_ended && !just_read))
+    }
+
+    fn status(&mut self, cx: Context) -> Result<Status> {
         let reverted = self.landed.iter().find_map(|landed| landed.reverted(cx));
         // The role that was followed may be what they removed.
         let whole = Scope { part: None, ..self.scope.clone() };
         let (mut status, waves_left) =
-            procedures::status(if reverted.is_some() { &whole } else { &self.scope }, cx, patience)?;
+            procedures::status(if reverted.is_some() { &whole } else { &self.scope }, cx, &mut self.patience)?;
         if reverted.is_some() {
             (status.state, status.reason, status.log) = (State::Stuck, reverted, None);
         }
@@ -46,10 +93,8 @@ impl Followed {
 
 pub async fn look_once(session: &mut Session, scopes: &[Scope], progress_deadline: Duration) -> Result<Vec<Status>> {
     let look = |cx: Context| -> Result<Vec<_>> {
-        scopes
-            .iter()
-            .map(|scope| Ok(procedures::status(scope, cx, &mut Patience::one_look(progress_deadline))?.0))
-            .collect()
+        let status = |scope| Ok(procedures::status(scope, cx, &mut Patience::one_look(progress_deadline))?.0);
+        scopes.iter().map(status).collect()
     };
     let statuses = look(session.cx())?;
     if !session.is_live() || statuses.iter().all(|status| status.state < State::Progressing) {
@@ -74,9 +119,8 @@ async fn with_logs(session: &Session, mut statuses: Vec<Status>) -> Vec<Status> 
         match cluster.log_tail(&status.target.namespace, log).await {
             Ok(lines) => log.lines = said(&lines.join("\n")).lines().map(str::to_owned).collect(),
             Err(problem) => {
-                status
-                    .warnings
-                    .push(Notice::new(Reason::NotRead, format!("the log of {} could not be read: {problem}", log.pod)));
+                let message = format!("the log of {} could not be read: {problem}", log.pod);
+                status.warnings.push(Notice::new(Reason::NotRead, message));
             }
         }
     }
@@ -86,30 +130,20 @@ async fn with_logs(session: &Session, mut statuses: Vec<Status>) -> Vec<Status> 
 /// Returns once every rollout has ended. Call it inside [`super::within_limits`].
 pub async fn follow(
     session: &mut Session,
-    rollouts: Vec<Followed>,
-    progress_deadline: Duration,
+    mut rollouts: Vec<Followed>,
     console: &mut dyn Console,
 ) -> Result<Vec<Status>> {
-    let watch = |rollout| Watched {
-        rollout,
-        patience: Patience::watching(progress_deadline),
-        is_ailing: false,
-        stuck_since: None,
-        end: None,
-    };
-    let mut watched: Vec<_> = rollouts.into_iter().map(watch).collect();
     // Watches of different kinds run apart, so an end counts only on objects that were just read.
     let mut just_read = !session.ledger.has_written();
     loop {
-        session.load(|cx| watched.iter().flat_map(|each| each.reads(cx)).collect()).await?;
+        session.load(|cx| rollouts.iter().flat_map(|each| each.reads(cx)).collect()).await?;
         let began = Instant::now();
-        let looks: Vec<_> = watched.iter_mut().map(|each| each.look(session.cx(), just_read)).collect::<Result<_>>()?;
-        let needs_proof = looks.iter().any(|look| look.needs_proof);
-        let statuses: Vec<_> = looks.into_iter().map(|look| look.status).collect();
-        if watched.iter().all(|each| each.end.is_some()) {
+        let looks = rollouts.iter_mut().map(|each| each.look(session.cx(), just_read));
+        let (statuses, unproven): (Vec<_>, Vec<_>) = looks.collect::<Result<_>>()?;
+        if rollouts.iter().all(|each| each.end.is_some()) {
             return Ok(with_logs(session, statuses).await);
         }
-        just_read = needs_proof;
+        just_read = unproven.contains(&true);
         if just_read {
             session.reload().await?;
             continue;
@@ -117,55 +151,6 @@ pub async fn follow(
         console.show_progress(&statuses);
         // Resting as long as the look took lets events gather, so a large rollout is judged in batches.
         sleep(began.elapsed()).await;
-        if let Ok(changed) = timeout(LOOK_AGAIN, session.changed()).await {
-            changed?;
-        }
-    }
-}
-
-struct Watched {
-    rollout: Followed,
-    patience: Patience,
-    /// Whether the last look found a broken instance or a reason to be stuck.
-    is_ailing: bool,
-    stuck_since: Option<Instant>,
-    end: Option<Status>,
-}
-
-struct Look {
-    /// It says `progressing` until an end is proven.
-    status: Status,
-    needs_proof: bool,
-}
-
-impl Watched {
-    fn reads(&self, cx: Context) -> Vec<Read> {
-        let scope = &self.rollout.scope;
-        let events = match self.is_ailing {
-            true => Event::reads(&scope.target.namespace).into(),
-            false => explaining_reads(scope, &self.patience),
-        };
-        [scope.reads(cx), events].concat()
-    }
-
-    fn look(&mut self, cx: Context, just_read: bool) -> Result<Look> {
-        if let Some(end) = &self.end {
-            return Ok(Look { status: end.clone(), needs_proof: false });
-        }
-        let mut status = self.rollout.status(cx, &mut self.patience)?;
-        let mut instances = status.sets.iter().flat_map(|set| &set.instances);
-        self.is_ailing = status.state == State::Stuck || instances.any(|instance| instance.health == Health::Failing);
-        self.stuck_since = (status.state == State::Stuck).then(|| self.stuck_since.unwrap_or_else(Instant::now));
-        let seems_ended =
-            status.state != State::Progressing && self.stuck_since.is_none_or(|since| since.elapsed() >= STUCK_FOR);
-        if seems_ended && just_read {
-            self.end = Some(status.clone());
-        } else {
-            (status.state, status.log) = (State::Progressing, None);
-            status
-                .reason
-                .get_or_insert_with(|| Notice::new(Reason::Confirming, "confirming that the rollout has ended"));
-        }
-        Ok(Look { status, needs_proof: seems_ended && !just_read })
+        session.pause().await?;
     }
 }

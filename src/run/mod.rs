@@ -2,23 +2,32 @@
 
 mod adopt;
 mod change;
-mod console;
-mod ending;
 mod follow;
-mod options;
-mod procedure;
-mod proposal;
-mod rights;
 mod session;
 pub mod target;
 
-pub use adopt::{Handover, find_adopter};
-pub use change::change;
-pub use console::Console;
-pub use ending::within_limits;
+use futures::future::LocalBoxFuture;
+
+use crate::model::{Notice, Plan, Status};
+
+pub use adopt::{find_adopter, settle_adoption, settle_release};
+pub use change::{DryRun, WriteOptions, change};
 pub use follow::{Followed, follow, look_once};
-pub use options::{DryRun, WriteOptions};
-pub use procedure::{Procedure, step_through};
-pub use proposal::Proposal;
-pub use rights::check_rights;
-pub use session::Session;
+pub use session::{Session, not_writable, within_limits};
+
+pub trait Console {
+    /// Shows plans that may yet be made again after a conflict.
+    fn show_plans(&mut self, plans: &[Plan]);
+
+    /// The plans last shown are the final ones.
+    fn settle_plans(&mut self);
+
+    /// Asks a person. Nothing with nobody to ask.
+    fn confirm(&mut self, question: &str) -> LocalBoxFuture<'static, Option<bool>>;
+
+    fn note(&mut self, text: &str);
+
+    fn warn(&mut self, warning: &Notice);
+
+    fn show_progress(&mut self, statuses: &[Status]);
+}

@@ -1,17 +1,20 @@
-//! Where a command's objects come from: a snapshot file or a cluster.
+//! Where a command's objects come from, what it has written, and how it ends early.
+
+use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::Console;
-use super::ending::Ledger;
-use super::target::Target;
-use crate::cluster::{Cluster, Guard, Mirror, Written};
+use crate::cluster::{Cache, Cluster, Guard, Written};
 use crate::model::{
-    Kind, Notice, Object, Overrides, Problem, Read, Reason, Result, Snapshot, Write, hint, name_some, sealed,
+    Kind, Notice, ObjectRef, Overrides, Problem, ProblemKind, Read, Reason, Result, Snapshot, Write, hint, name_some,
+    sealed,
 };
-use crate::plan;
 use crate::sim::Context;
 use crate::systems::REGISTRY;
+
+/// Deadlines and timers such as minReadySeconds end without an event.
+pub(super) const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
 pub struct Session {
     source: Source,
@@ -23,7 +26,7 @@ pub struct Session {
 
 enum Source {
     File(Snapshot),
-    Live { cluster: Cluster, mirror: Box<Mirror> },
+    Live { cluster: Cluster, cache: Box<Cache> },
 }
 
 impl Session {
@@ -33,7 +36,7 @@ impl Session {
 
     pub fn live(cluster: Cluster, overrides: Overrides) -> Self {
         let namespace = Some(cluster.namespace().to_owned());
-        let source = Source::Live { mirror: Box::new(Mirror::new(&cluster)), cluster };
+        let source = Source::Live { cache: Box::new(Cache::new(&cluster)), cluster };
         Self { source, namespace, overrides, ledger: Ledger::default() }
     }
 
@@ -53,7 +56,7 @@ impl Session {
     pub fn cx(&self) -> Context<'_> {
         let (snapshot, now) = match &self.source {
             Source::File(snapshot) => (snapshot, None),
-            Source::Live { mirror, .. } => (mirror.snapshot(), Some(Timestamp::now())),
+            Source::Live { cache, .. } => (cache.snapshot(), Some(Timestamp::now())),
         };
         Context { snapshot, overrides: &self.overrides, registry: &REGISTRY, now }
     }
@@ -61,8 +64,7 @@ impl Session {
     pub fn cluster(&self) -> Result<&Cluster> {
         match &self.source {
             Source::Live { cluster, .. } => Ok(cluster),
-            Source::File(_) => Err(Problem::usage("a snapshot cannot be written to")
-                .with_hint("add --dry-run=client, or leave out --snapshot")),
+            Source::File(_) => Err(not_writable()),
         }
     }
 
@@ -70,8 +72,8 @@ impl Session {
     pub async fn load(&mut self, reads: impl Fn(Context) -> Vec<Read>) -> Result<()> {
         loop {
             let wanted = if self.is_live() { reads(self.cx()) } else { Vec::new() };
-            let Source::Live { mirror, .. } = &mut self.source else { return Ok(()) };
-            if !mirror.load(&wanted).await? {
+            let Source::Live { cache, .. } = &mut self.source else { return Ok(()) };
+            if !cache.load(&wanted).await? {
                 return Ok(());
             }
         }
@@ -80,7 +82,7 @@ impl Session {
     /// Reads everything again, past any watch that may be behind.
     pub async fn reload(&mut self) -> Result<()> {
         match &mut self.source {
-            Source::Live { mirror, .. } => mirror.reload().await,
+            Source::Live { cache, .. } => cache.reload().await,
             Source::File(_) => Ok(()),
         }
     }
@@ -88,77 +90,23 @@ impl Session {
     /// Waits until something that was read has changed. A snapshot file never does.
     pub async fn changed(&mut self) -> Result<()> {
         match &mut self.source {
-            Source::Live { mirror, .. } => mirror.changed().await,
+            Source::Live { cache, .. } => cache.changed().await,
             Source::File(_) => std::future::pending().await,
         }
     }
 
+    /// The same, but no longer than a timer may go unnoticed. Looking again sends no request.
+    pub(super) async fn pause(&mut self) -> Result<()> {
+        tokio::time::timeout(LOOK_AGAIN, self.changed()).await.unwrap_or(Ok(()))
+    }
+
     /// Whether a watch is broken, so that the snapshot may be behind.
     pub fn is_stale(&self) -> bool {
-        matches!(&self.source, Source::Live { mirror, .. } if mirror.is_stale())
+        matches!(&self.source, Source::Live { cache, .. } if cache.is_stale())
     }
 
     pub fn server_warned(&self) -> bool {
         self.ledger.server_warned
-    }
-
-    /// Finds each target and reads all that belongs to it, along with `also`.
-    pub async fn find(&mut self, targets: &[Target], also: &[Read]) -> Result<Vec<Object>> {
-        let namespace = self.namespace().to_owned();
-        // A mirror of its own keeps the kinds that were only tried from being watched.
-        let mut tried = self.cluster().ok().map(Mirror::new);
-        if let Some(tried) = &mut tried {
-            tried.load(&targets.iter().flat_map(|target| target.reads(&namespace)).collect::<Vec<_>>()).await?;
-        }
-        let mut found = Vec::new();
-        for target in targets {
-            let snapshot = tried.as_ref().map_or(self.cx().snapshot, Mirror::snapshot);
-            match target.resolve(snapshot, self.namespace.as_deref())? {
-                Some(object) => found.push(object.clone()),
-                None => return Err(self.not_found(target, snapshot).await),
-            }
-        }
-        self.load(|cx| found.iter().flat_map(|object| plan::reads(object, cx)).chain(also.iter().cloned()).collect())
-            .await?;
-        Ok(found)
-    }
-
-    pub async fn find_one(&mut self, target: &Target) -> Result<Object> {
-        let found = self.find(std::slice::from_ref(target), &[]).await?.pop();
-        found.ok_or_else(|| Problem::error(format!("{target} was not found")))
-    }
-
-    async fn not_found(&self, target: &Target, tried: &Snapshot) -> Problem {
-        let Ok(cluster) = self.cluster() else {
-            let elsewhere = target.candidates(tried, None).into_iter().map(Object::namespace).collect::<Vec<_>>();
-            return match (&self.namespace, &elsewhere[..]) {
-                (Some(namespace), [_, ..]) => {
-                    Problem::error(format!("{target} is not in namespace {namespace} of the snapshot"))
-                        .with_hint(format!("it is in {}; choose with -n", name_some(elsewhere)))
-                }
-                _ => Problem::error(format!("{target} is not in the snapshot"))
-                    .with_hint("the command get, with the same --snapshot, lists what is there"),
-            };
-        };
-        let missing =
-            format!("{target} was not found in namespace {} of context {}", self.namespace(), cluster.context());
-        if let Some((_, why)) = tried.unreadable().first() {
-            return Problem::error(format!("{missing}, but not every kind could be read: {why}"))
-                .with_hint("name its type, as in TYPE/NAME");
-        }
-        for kind in &target.kinds {
-            let served = cluster.served_versions(kind).await.unwrap_or_default();
-            if !served.is_empty() && !served.iter().any(|version| kind.versions.contains(&version.as_str())) {
-                let message = format!(
-                    "{} is served as {}, and that release of its controller is not supported",
-                    kind.resource(),
-                    served.join(", ")
-                );
-                return Problem::error(message)
-                    .with_hint(format!("upgrade to a release that serves {}", kind.versions.join(" or ")));
-            }
-        }
-        Problem::error(missing).with_hint(format!("list what is there with: {}", hint::kubectl("instance get -A", "")))
     }
 
     /// Sends one write, and keeps account of it for the message that an interruption prints.
@@ -194,4 +142,110 @@ pub(super) fn kind_of_write(write: &Write) -> Result<&'static Kind> {
     REGISTRY
         .kind(object.api_version(), object.kind())
         .ok_or_else(|| Problem::error(format!("{object} is not of a kind that this tool writes")))
+}
+
+pub fn not_writable() -> Problem {
+    Problem::usage("a snapshot cannot be written to").with_hint("add --dry-run=client, or leave out --snapshot")
+}
+
+/// What a command has written so far.
+#[derive(Debug, Default)]
+pub(super) struct Ledger {
+    landed: Vec<String>,
+    /// Sent, with no answer yet.
+    in_flight: Option<String>,
+    /// Whether every write of the command has landed.
+    pub is_complete: bool,
+    pub server_warned: bool,
+    /// The targets whose rollouts the writes start.
+    pub rollouts: Vec<ObjectRef>,
+}
+
+impl Ledger {
+    pub fn begin(&mut self, write: &Write) {
+        self.in_flight = Some(describe(write));
+        self.is_complete = false;
+    }
+
+    pub fn end(&mut self, landed: bool) {
+        self.landed.extend(self.in_flight.take().filter(|_| landed));
+    }
+
+    pub fn has_written(&self) -> bool {
+        !self.landed.is_empty()
+    }
+
+    /// Adds the account of the writes to a problem that ended the command.
+    fn account(&self, mut problem: Problem) -> Problem {
+        let cut_short = matches!(problem.kind, ProblemKind::TimedOut | ProblemKind::Interrupted);
+        if self.has_written() {
+            problem.message += &format!("; already written: {}", name_some(&self.landed));
+        }
+        match &self.in_flight {
+            Some(write) => problem.message += &format!("; sent without an answer: {write}"),
+            None if cut_short && !self.has_written() => problem.message += "; nothing was written",
+            None => {}
+        }
+        let may_have_written = self.has_written() || self.in_flight.is_some();
+        if may_have_written && !self.is_complete && problem.kind != ProblemKind::Stuck {
+            problem.kind = ProblemKind::PartlyWritten;
+            let first = problem.hint.map(|hint| hint + "; then ").unwrap_or_default();
+            problem.hint = Some(first + "run the same command again to resume");
+        } else if may_have_written && cut_short {
+            let first = self.rollouts.first().map(|first| hint::plugin("rollout status", first));
+            let others = self.rollouts.iter().skip(1).filter(|other| other.namespace == self.rollouts[0].namespace);
+            let command = first.map(|first| others.fold(first, hint::Command::arg));
+            problem.hint = command.map(|command| format!("the rollout goes on; follow it with: {command}"));
+        }
+        problem
+    }
+}
+
+/// Such as `patched statefulset/db`.
+pub(super) fn describe(write: &Write) -> String {
+    let verb = match write {
+        Write::Create(_) => "created",
+        Write::Patch { .. } => "patched",
+        Write::Delete { .. } => "deleted",
+    };
+    format!("{verb} {}", write.object())
+}
+
+/// Runs the part of a command that talks to a cluster.
+pub async fn within_limits<T>(
+    session: &mut Session,
+    timeout: Option<Duration>,
+    work: impl AsyncFnOnce(&mut Session) -> Result<T>,
+) -> Result<T> {
+    if !session.is_live() {
+        return work(session).await;
+    }
+    let limit = timeout.filter(|limit| !limit.is_zero());
+    let result = tokio::select! {
+        biased;
+        () = interruption() => Err(Problem::new(ProblemKind::Interrupted, "interrupted")),
+        result = work(session) => result,
+        () = tokio::time::sleep(limit.unwrap_or_default()), if limit.is_some() => {
+            let message = format!("not finished after {:?}", limit.unwrap_or_default());
+            Err(Problem::new(ProblemKind::TimedOut, message).with_hint("raise --timeout"))
+        }
+    };
+    result.map_err(|problem| session.ledger.account(problem))
+}
+
+#[cfg(unix)]
+async fn interruption() {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (Ok(mut interrupt), Ok(mut terminate)) = (signal(SignalKind::interrupt()), signal(SignalKind::terminate()))
+    else {
+        return std::future::pending().await;
+    };
+    tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+}
+
+#[cfg(not(unix))]
+async fn interruption() {
+    if tokio::signal::ctrl_c().await.is_err() {
+        std::future::pending().await
+    }
 }

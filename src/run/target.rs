@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use crate::model::{Kind, Object, Problem, Read, Result, Snapshot, name_some};
+use super::Session;
+use crate::cluster::Cache;
+use crate::model::{Kind, Object, Problem, Read, Result, Snapshot, hint, name_some};
+use crate::plan;
 use crate::systems::REGISTRY;
 
 /// `TYPE/NAME`, `TYPE NAME` or a bare `NAME`.
@@ -10,7 +13,7 @@ use crate::systems::REGISTRY;
 pub struct Target {
     /// As typed.
     kind: Option<String>,
-    /// Every kind that this may mean.
+    /// Every kind that this may mean, but for those of [`Target::fallback`].
     pub kinds: Vec<&'static Kind>,
     pub name: String,
 }
@@ -40,7 +43,11 @@ pub fn kinds_named(word: &str) -> Result<Vec<&'static Kind>> {
 }
 
 fn supported_kinds() -> impl Iterator<Item = &'static Kind> {
-    REGISTRY.workloads().map(|controller| controller.layout().kind)
+    REGISTRY.layouts().map(|layout| layout.kind)
+}
+
+fn bare_kinds(is_commonplace: bool) -> Vec<&'static Kind> {
+    REGISTRY.layouts().filter(|layout| layout.is_commonplace == is_commonplace).map(|layout| layout.kind).collect()
 }
 
 impl Target {
@@ -75,14 +82,19 @@ impl Target {
                 "a target is TYPE/NAME, TYPE NAME or NAME, and a name has lower-case letters, digits, '-' and '.'";
             return Err(Problem::usage(format!("{name:?} is not a valid name")).with_hint(hint));
         }
-        let kinds = kind.map_or_else(|| Ok(supported_kinds().collect()), kinds_named)?;
+        let kinds = kind.map_or_else(|| Ok(bare_kinds(false)), kinds_named)?;
         Ok(Self { kind: kind.map(str::to_owned), kinds, name: name.to_owned() })
     }
 
-    /// Where several kinds are possible, one that the user may not read is passed over.
+    /// What a bare name means where no other kind has it: an object of a commonplace kind.
+    pub fn fallback(&self) -> Option<Self> {
+        self.kind.is_none().then(|| Self { kinds: bare_kinds(true), ..self.clone() })
+    }
+
+    /// Unless the user has named the one kind, a kind that may not be read is passed over.
     pub fn reads(&self, namespace: &str) -> Vec<Read> {
-        let read = |kind: &&Kind| Read { optional: self.kinds.len() > 1, ..Read::named(**kind, namespace, &self.name) };
-        self.kinds.iter().map(read).collect()
+        let optional = self.kind.is_none() || self.kinds.len() > 1;
+        self.kinds.iter().map(|kind| Read { optional, ..Read::named(**kind, namespace, &self.name) }).collect()
     }
 
     pub fn matches(&self, object: &Object) -> bool {
@@ -90,7 +102,7 @@ impl Target {
     }
 
     /// The objects that this may mean. Without a namespace, all are searched.
-    pub fn candidates<'a>(&self, snapshot: &'a Snapshot, namespace: Option<&str>) -> Vec<&'a Object> {
+    fn candidates<'a>(&self, snapshot: &'a Snapshot, namespace: Option<&str>) -> Vec<&'a Object> {
         let named = |kind: &&Kind| match namespace {
             Some(namespace) => Vec::from_iter(snapshot.get(kind, namespace, &self.name)),
             None => snapshot.list_all(kind).filter(|object| object.name() == self.name).collect(),
@@ -108,14 +120,8 @@ impl Target {
             [] => Ok(found.first().copied()),
             [only] => Ok(Some(only)),
             _ => {
-                let choice = |object: &&Object| {
-                    format!(
-                        "{}.{}/{} -n {}",
-                        object.kind().to_lowercase(),
-                        object.group(),
-                        object.name(),
-                        object.namespace()
-                    )
+                let choice = |it: &&Object| {
+                    format!("{}.{}/{} -n {}", it.kind().to_lowercase(), it.group(), it.name(), it.namespace())
                 };
                 Err(Problem::error(format!("{self} is ambiguous"))
                     .with_hint(format!("name one of: {}", name_some(tops.iter().map(choice)))))
@@ -138,5 +144,82 @@ impl fmt::Display for Target {
             Some(kind) => write!(out, "{kind}/{}", self.name),
             None => write!(out, "{:?}", self.name),
         }
+    }
+}
+
+impl Session {
+    /// Finds each target and reads all that belongs to it, along with `also`.
+    pub async fn find(&mut self, targets: &[Target], also: &[Read]) -> Result<Vec<Object>> {
+        let tried = self.try_names(targets).await?;
+        let mut found = Vec::new();
+        for target in targets {
+            let snapshot = tried.as_ref().map_or(self.cx().snapshot, Cache::snapshot);
+            let object = match target.resolve(snapshot, self.only_namespace())? {
+                Some(object) => Some(object.clone()),
+                None => self.find_fallback(target).await?,
+            };
+            let Some(object) = object else { return Err(self.not_found(target, snapshot).await) };
+            found.push(object);
+        }
+        self.load(|cx| found.iter().flat_map(|object| plan::reads(object, cx)).chain(also.iter().cloned()).collect())
+            .await?;
+        Ok(found)
+    }
+
+    pub async fn find_one(&mut self, target: &Target) -> Result<Object> {
+        let found = self.find(std::slice::from_ref(target), &[]).await?.pop();
+        found.ok_or_else(|| Problem::error(format!("{target} was not found")))
+    }
+
+    /// A cache of its own keeps the kinds that were only tried from being watched. Nothing for a snapshot file.
+    async fn try_names(&self, targets: &[Target]) -> Result<Option<Cache>> {
+        let Ok(mut tried) = self.cluster().map(Cache::new) else { return Ok(None) };
+        tried.load(&targets.iter().flat_map(|target| target.reads(self.namespace())).collect::<Vec<_>>()).await?;
+        Ok(Some(tried))
+    }
+
+    /// A Role need not allow these kinds, so a failure to read them is left out of any message.
+    async fn find_fallback(&self, target: &Target) -> Result<Option<Object>> {
+        let Some(fallback) = target.fallback() else { return Ok(None) };
+        let tried = self.try_names(std::slice::from_ref(&fallback)).await?;
+        let snapshot = tried.as_ref().map_or(self.cx().snapshot, Cache::snapshot);
+        Ok(fallback.resolve(snapshot, self.only_namespace())?.cloned())
+    }
+
+    async fn not_found(&self, target: &Target, tried: &Snapshot) -> Problem {
+        let Ok(cluster) = self.cluster() else {
+            let mut namesakes = target.candidates(tried, None);
+            if namesakes.is_empty()
+                && let Some(fallback) = target.fallback()
+            {
+                namesakes = fallback.candidates(tried, None);
+            }
+            let elsewhere: Vec<_> = namesakes.into_iter().map(Object::namespace).collect();
+            return match (self.only_namespace(), &elsewhere[..]) {
+                (Some(namespace), [_, ..]) => {
+                    Problem::error(format!("{target} is not in namespace {namespace} of the snapshot"))
+                        .with_hint(format!("it is in {}; choose with -n", name_some(elsewhere)))
+                }
+                _ => Problem::error(format!("{target} is not in the snapshot"))
+                    .with_hint("the command get, with the same --snapshot, lists what is there"),
+            };
+        };
+        let missing =
+            format!("{target} was not found in namespace {} of context {}", self.namespace(), cluster.context());
+        if let Some((_, why)) = tried.unreadable().first() {
+            return Problem::error(format!("{missing}, but not every kind could be read: {why}"))
+                .with_hint("name its type, as in TYPE/NAME");
+        }
+        for kind in &target.kinds {
+            let served = cluster.served_versions(kind).await.unwrap_or_default();
+            if !served.is_empty() && !served.iter().any(|version| kind.versions.contains(&version.as_str())) {
+                let (resource, served) = (kind.resource(), served.join(", "));
+                let message =
+                    format!("{resource} is served as {served}, and that release of its controller is not supported");
+                return Problem::error(message)
+                    .with_hint(format!("upgrade to a release that serves {}", kind.versions.join(" or ")));
+            }
+        }
+        Problem::error(missing).with_hint(format!("list what is there with: {}", hint::kubectl("instance get -A", "")))
     }
 }

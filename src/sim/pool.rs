@@ -57,7 +57,7 @@ impl<M: Pooled> Pool<M> {
     /// Calls `land` on the members that this wave started, and says whether there were any.
     pub fn finish_wave(&mut self, land: impl Fn(&mut M)) -> bool {
         let started = std::mem::take(&mut self.started);
-        started.iter().for_each(|&id| drop(self.change(id, &land)));
+        started.iter().for_each(|&id| _ = self.change(id, &land));
         !started.is_empty()
     }
 

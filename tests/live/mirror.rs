@@ -1,6 +1,6 @@
 //! Reads and watches, against the real API server.
 
-use kubectl_instance::cluster::{Cluster, ConnectionFlags, Mirror};
+use kubectl_instance::cluster::{Cache, Cluster, ConnectionFlags};
 use kubectl_instance::model::{CONFIG_MAP, Kind, Read, Selector};
 use serde_json::{Value, json};
 
@@ -15,8 +15,8 @@ fn config_map(name: &str, labels: &Value) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "labels": labels}})
 }
 
-fn mirror_of(user: &User, reads: &[Read]) -> Mirror {
-    let mut mirror = Mirror::new(&connect(user));
+fn mirror_of(user: &User, reads: &[Read]) -> Cache {
+    let mut mirror = Cache::new(&connect(user));
     assert!(block_on(mirror.load(reads)).unwrap());
     mirror
 }
@@ -25,11 +25,11 @@ fn labelled(lab: &Lab, key: &str) -> Read {
     Read::labelled(CONFIG_MAP, &lab.namespace, Selector::default().and_exists(key))
 }
 
-fn names(mirror: &Mirror) -> Vec<&str> {
+fn names(mirror: &Cache) -> Vec<&str> {
     mirror.snapshot().objects().map(|object| object.name()).collect()
 }
 
-fn follow_until(mirror: &mut Mirror, holds: impl Fn(&Mirror) -> bool) {
+fn follow_until(mirror: &mut Cache, holds: impl Fn(&Cache) -> bool) {
     block_on(async {
         while !holds(mirror) {
             mirror.changed().await.unwrap();
@@ -92,7 +92,7 @@ fn what_happens_while_watches_are_down_is_not_missed() {
 
         proxy.inject(move |request| request.is_watch().then_some(fault));
         proxy.cut_watches();
-        follow_until(&mut mirror, Mirror::is_stale);
+        follow_until(&mut mirror, Cache::is_stale);
         ["listed", "named"].into_iter().for_each(|name| lab.delete("ConfigMap", name));
         lab.create(&config_map("second", &json!({"a": ""})));
         proxy.inject(|_| None);

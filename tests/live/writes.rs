@@ -1,6 +1,6 @@
 //! Guarded writes, against the real API server.
 
-use kubectl_instance::cluster::{Guard, Right, Written};
+use kubectl_instance::cluster::{Guard, Permission, Written};
 use kubectl_instance::model::{CONFIG_MAP, Kind, Object, Result, Write};
 use serde_json::{Value, json};
 
@@ -148,8 +148,8 @@ fn missing_rights_are_those_that_the_role_lacks() {
     let rule = json!({"apiGroups": [""], "resources": ["configmaps"], "resourceNames": ["one"], "verbs": ["patch"]});
     let namespace = Some(lab.namespace.clone());
     let right =
-        |verb, name: &str| Right { verb, kind: CONFIG_MAP, namespace: namespace.clone(), name: Some(name.into()) };
+        |verb, name: &str| Permission { verb, kind: CONFIG_MAP, namespace: namespace.clone(), name: Some(name.into()) };
     let rights = [right("patch", "two"), right("patch", "one"), right("get", "one"), right("get", "one")];
-    let missing = block_on(connect(&lab.user(&json!([rule]))).missing_rights(&rights)).unwrap();
+    let missing = block_on(connect(&lab.user(&json!([rule]))).missing_permissions(&rights)).unwrap();
     assert_eq!(missing, [right("get", "one"), right("patch", "two")]);
 }

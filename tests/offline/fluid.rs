@@ -164,7 +164,7 @@ fn a_set_spec_that_the_controller_cannot_run_is_named() {
     let claims = json!({"volumeClaimTemplates": [{"metadata": {"name": "data"}}]});
     assert_eq!(patched(&dump, "cache", &claims)["outcome"], "unknown");
     let stalled = recorded("set-in-place-only-env", "after.yaml").run(&["plan", "cache"]).plan();
-    assert_eq!(stalled["reason"]["code"], "in-place-only");
+    assert_eq!(stalled["reason"]["code"], "strict-in-place");
 }
 
 #[test]

@@ -109,7 +109,7 @@ fn the_gates_decide_what_new_resources_do() {
     let more = json!({"spec": with_container(&json!({"resources": {"limits": {"cpu": "2"}}}))}).to_string();
     let (unseen, running) = (manifest(&json!({"replicas": 1})), recorded("pod-resize-gate", "before.yaml"));
     let assumed = plan(&unseen, &["--patch", &more]);
-    assert_eq!((waves(&assumed).as_str(), codes(&assumed["assumptions"])[1]), ("recreate db-0", "gate-assumed"));
+    assert_eq!((waves(&assumed).as_str(), codes(&assumed["assumptions"])[1]), ("recreate db-0", "feature-gate"));
     assert_eq!(waves(&plan(&running, &["--patch", &more])), "resize db-2, resize db-1, resize db-0");
     let ignored = plan(&running, &["--patch", &more, "--assume", "IGNORE_POD_VERTICAL_SCALING=true"]);
     assert_eq!((&ignored["outcome"], ignored["ignored"].as_array().unwrap().len()), (&json!("ignored"), 1));
@@ -284,7 +284,7 @@ fn a_canary_is_a_window_and_is_refused_on_1_0_2() {
 #[test]
 fn a_pause_says_what_it_stops_and_forbids_a_restart() {
     let pause = dry(&recorded("pod-image", "before.yaml"), "pause", &[]).plan();
-    assert_eq!(codes(&pause["warnings"]), ["pause-scope"]);
+    assert_eq!(codes(&pause["warnings"]), ["pause-limits"]);
     let paused = recorded("pod-paused-change", "after.yaml");
     assert!(dry(&paused, "rollout restart", &[]).expect_code(3).stderr.contains("would not come back"));
     assert!(waves(&dry(&paused, "resume", &[]).plan()).starts_with("create db-3 | restart db-2"));

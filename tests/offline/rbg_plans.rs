@@ -216,7 +216,7 @@ fn without_revisions_the_instances_specs_stand_in() {
     dump.items.retain(|item| item["kind"] != "ControllerRevision");
     let plan = plan(&dump, &["web", "--patch", r#"{"spec":{"updateStrategy":{"partition":2}}}"#]);
     assert_eq!(waves(&plan), "restart web-2");
-    assert!(codes(&plan["assumptions"]).contains(&"no-revisions"));
+    assert!(codes(&plan["assumptions"]).contains(&"revision-guessed"));
 }
 
 #[test]

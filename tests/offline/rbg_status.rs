@@ -107,7 +107,7 @@ fn each_known_deadlock_names_its_instance_and_the_way_out() {
         ("0.8/stateful-scale-in-ordered-unready-victims", "ordered-unready", "web-3", "kubectl delete"),
         ("0.8/stateless-hook-pre-delete", "lifecycle-hook", "preDelete", "hold"),
         ("0.8/stateless-hook-unset-label", "lifecycle-hook", "web-2cl6h", "hold"),
-        ("0.8/stateless-scale-out-unready", "scale-limit", "web-", "rollout restart"),
+        ("0.8/stateless-scale-out-unready", "concurrency-used", "web-", "rollout restart"),
         ("0.8/stateless-unavailable-zero", "no-budget", "web", "maxUnavailable"),
     ];
     for (name, code, culprit, way_out) in cases {

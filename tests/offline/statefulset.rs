@@ -176,7 +176,7 @@ fn a_dump_without_revisions_is_planned_from_the_status() {
     dump.items.retain(|item| item["kind"] != "ControllerRevision");
     let plan = patched(&dump, &json!({"updateStrategy": {"rollingUpdate": {"partition": 3}}}));
     assert_eq!(waves(&plan), "recreate web-3");
-    assert_eq!(codes(&plan["assumptions"]), ["revisions-unread"]);
+    assert_eq!(codes(&plan["assumptions"]), ["revision-guessed"]);
 }
 
 #[test]

@@ -1,24 +1,25 @@
 //! KubeBlocks: InstanceSet and Instance, and the Clusters and Components that own them.
 
-pub(in crate::systems) mod api;
-pub(in crate::systems) mod derive;
-pub(in crate::systems) mod edit;
-pub(in crate::systems) mod ending;
-pub(in crate::systems) mod history;
-pub(in crate::systems) mod instance;
-pub(in crate::systems) mod judge;
-pub(in crate::systems) mod members;
-pub(in crate::systems) mod names;
-pub(in crate::systems) mod owner;
-pub(in crate::systems) mod parts;
-pub(in crate::systems) mod release;
-pub(in crate::systems) mod replica;
-pub(in crate::systems) mod rollout;
-pub(in crate::systems) mod rules;
-pub(in crate::systems) mod set;
-pub(in crate::systems) mod shape;
-pub(in crate::systems) mod spec;
-pub(in crate::systems) mod surface;
+pub(super) mod adoption;
+mod api;
+mod derive;
+mod edit;
+mod ending;
+mod history;
+mod instance;
+mod judge;
+mod members;
+mod names;
+mod owner;
+mod parts;
+mod release;
+mod replica;
+mod rollout;
+mod rules;
+mod set;
+mod shape;
+mod spec;
+mod surface;
 
 use crate::sim::System;
 

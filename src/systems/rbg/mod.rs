@@ -3,27 +3,28 @@
 //! A [`set`] is read into members, which a [`simulation`] moves wave by wave. A [`group`] derives a
 //! set for each role and steers those simulations as its controller steers the sets.
 
+pub(super) mod adoption;
 pub mod api;
-pub(in crate::systems) mod coordination;
-pub(in crate::systems) mod derive;
-pub(in crate::systems) mod edit;
-pub(in crate::systems) mod endings;
-pub(in crate::systems) mod group;
-pub(in crate::systems) mod group_set;
-pub(in crate::systems) mod history;
-pub(in crate::systems) mod instance;
-pub(in crate::systems) mod parts;
-pub(in crate::systems) mod replica;
-pub(in crate::systems) mod role;
-pub(in crate::systems) mod rollout;
-pub(in crate::systems) mod set;
-pub(in crate::systems) mod set_spec;
-pub(in crate::systems) mod shape;
-pub(in crate::systems) mod simulation;
-pub(in crate::systems) mod stateful;
-pub(in crate::systems) mod stateless;
-pub(in crate::systems) mod template;
-pub(in crate::systems) mod workloads;
+mod coordination;
+mod derive;
+mod edit;
+mod endings;
+mod group;
+mod group_set;
+mod history;
+mod instance;
+mod parts;
+mod replica;
+mod role;
+mod rollout;
+mod set;
+mod set_spec;
+mod shape;
+mod simulation;
+mod stateful;
+mod stateless;
+mod template;
+mod workloads;
 
 use crate::sim::System;
 use api::{ADAPTER, POLICY, PROFILE, V1ALPHA1, V1ALPHA2, WEBHOOK, WEBHOOK_GATE};

@@ -1,5 +1,6 @@
 //! The native StatefulSet, and what its forks share with it.
 
+pub(super) mod adoption;
 mod edit;
 mod native;
 mod outcome;

@@ -154,7 +154,7 @@ fn kubeblocks_roles() {
     try_target_and_copy(&mut roles, "InstanceSet.workloads.kubeblocks.io", "db");
     roles.replay("kubeblocks-v1.2/lone-image", "before.yaml");
     try_target_and_copy(&mut roles, "Instance.workloads.kubeblocks.io", "db-0");
-    for recording in ["kubeblocks-v1.2/inst-pending-revert", "kubeblocks-v1.2/pod-ordered-unready-recreate"] {
+    for recording in ["kubeblocks-v1.2/inst-pending-revert", "kubeblocks-v1.2/pod-unready-predecessor-recreate"] {
         roles.replay(recording, "after.yaml");
         // Undo needs the record that an apply leaves.
         roles.run("write", &format!("apply its/db --image=db=db:9 {ANY_RISK}"));

@@ -1,0 +1,308 @@
+//! `plan`, `apply` and `scale`, and the flags with which they describe a change.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::bail;
+use serde_json::json;
+
+use super::flags::{GlobalFlags, PartFlags, TargetArgs, WriteFlags, main_workloads, parse_count};
+use super::terminal::{Exit, Terminal, print};
+use crate::cluster::parse_duration;
+use crate::manifest::{self, Document};
+use crate::model::{Edit, Intent, Notice, Object, Problem, Reason, Request, Result, name_some, value};
+use crate::plan::gates::{self, Tripwire};
+use crate::plan::other_writers;
+use crate::procedures::Procedure;
+use crate::render::{self, Format, Screen, Stage};
+use crate::run::target::{Target, is_valid_name};
+use crate::run::{self, Console, Session};
+use crate::systems::REGISTRY;
+
+/// Show what a change would do to instances, without writing anything
+///
+/// With no change, it shows what the controller still has to do. It needs read verbs only.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  kubectl instance plan -f pd.yaml
+  kubectl instance plan pd --role decode --image sglang=sglang:v2
+  kubectl instance plan its/db --replicas 1 --fail-on volume-deletion
+  kubectl instance plan --snapshot old.yaml -f new.yaml -o markdown")]
+pub struct PlanArgs {
+    #[command(flatten)]
+    request: RequestFlags,
+    /// Exit with code 3 if the plan has any of these (comma-separated)
+    #[arg(long, value_enum, value_name = "WHAT", value_delimiter = ',')]
+    fail_on: Vec<Tripwire>,
+    /// How to print the plan
+    #[arg(short, long, value_enum, value_name = "FORMAT", default_value = "table")]
+    output: Format,
+    /// Give up after this long, such as 30s [default: no limit]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+}
+
+impl PlanArgs {
+    pub async fn run(self, global: &GlobalFlags) -> anyhow::Result<Exit> {
+        let requested = self.request.read(global, &mut Terminal::for_plans(self.output, Stage::Preview))?;
+        let mut session = global.open(&self.request.files).await?;
+        let work = async |session: &mut Session| {
+            let intents = requested.intents(session).await?;
+            session.load(|cx| intents.reads(cx)).await?;
+            intents.plan(session.cx(), &[])
+        };
+        let plans: Vec<_> =
+            run::within_limits(&mut session, self.timeout, work).await?.into_iter().map(|each| each.plan).collect();
+        print(|out| render::plans(out, &plans, self.output, Stage::Preview, Screen::of_stdout()))?;
+        plans.iter().try_for_each(|plan| gates::check_tripwires(plan, &self.fail_on))?;
+        Ok(Exit::Done)
+    }
+}
+
+/// Show what a change does, and write it where it lasts
+///
+/// It takes what plan takes. With -f it keeps the last-applied annotation, so it mixes with kubectl apply.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  kubectl instance apply -f pd.yaml --wait
+  kubectl instance apply pd --role decode --image sglang=sglang:v2 --canary 1
+  kubectl instance apply -f db.yaml --fail-on recreate,outage --dry-run=server")]
+pub struct ApplyArgs {
+    #[command(flatten)]
+    request: RequestFlags,
+    #[command(flatten)]
+    write: WriteFlags,
+}
+
+impl ApplyArgs {
+    pub async fn run(mut self, global: &GlobalFlags) -> anyhow::Result<Exit> {
+        if !self.request.asks_for_change() {
+            bail!(Problem::usage("there is nothing to apply").with_hint("give -f, --image, --replicas or --patch"));
+        }
+        if self.request.canary.is_some() {
+            self.write.aim_at_hold();
+        }
+        let mut terminal = self.write.terminal();
+        terminal.has_read_stdin = self.request.files.iter().any(|file| file.as_os_str() == "-");
+        let requested = self.request.read(global, &mut terminal)?;
+        let session = self.write.open(global, &self.request.files).await?;
+        let propose = async |session: &mut Session| requested.intents(session).await;
+        self.write.run_in(global, session, terminal, propose).await
+    }
+}
+
+/// Change the number of instances, or remove named ones
+///
+/// For an owned set the write goes to the scaling adapter or owner that would otherwise revert it.
+#[derive(Debug, clap::Args)]
+#[command(group = clap::ArgGroup::new("how").required(true).multiple(true))]
+#[command(after_help = "\
+Examples:
+  kubectl instance scale pd --role decode --replicas 6 --wait --timeout 10m
+  kubectl instance scale its/db --remove db-1 --allow volume-deletion
+  kubectl instance scale sts/web --current-replicas 3 --replicas 2 --dry-run")]
+pub struct ScaleArgs {
+    #[command(flatten)]
+    targets: TargetArgs,
+    /// The new number of instances
+    #[arg(long, group = "how", value_name = "N", value_parser = parse_count, allow_negative_numbers = true)]
+    replicas: Option<usize>,
+    /// Remove this instance, and lower the count by one unless --replicas is given (repeatable)
+    #[arg(long, group = "how", value_name = "INSTANCE", value_delimiter = ',')]
+    remove: Vec<String>,
+    /// Stop with exit code 3 unless this is the number now
+    #[arg(long, value_name = "N", value_parser = parse_count, allow_negative_numbers = true)]
+    current_replicas: Option<usize>,
+    /// Write to the named object even if its owner would undo that
+    #[arg(long)]
+    direct: bool,
+    #[command(flatten)]
+    write: WriteFlags,
+}
+
+impl ScaleArgs {
+    pub async fn run(mut self, global: &GlobalFlags) -> anyhow::Result<Exit> {
+        self.remove.sort();
+        self.remove.dedup();
+        let edit = match self.replicas {
+            Some(replicas) if self.remove.is_empty() => Edit::Replicas(replicas),
+            replicas => Edit::Remove { instances: self.remove, replicas },
+        };
+        let base = Intent { direct: self.direct, current_replicas: self.current_replicas, ..Intent::default() };
+        self.write.edit(global, &self.targets, edit, base).await
+    }
+}
+
+#[derive(Debug, clap::Args)]
+struct RequestFlags {
+    /// TYPE/NAME, TYPE NAME or NAME; with -f, it picks among the file's documents
+    #[arg(value_name = "TARGET")]
+    words: Vec<String>,
+    /// Manifests, as kubectl apply takes them: a file, a folder or - (repeatable)
+    #[arg(short = 'f', long = "filename", value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// Read the folders of -f recursively
+    #[arg(short = 'R', long)]
+    recursive: bool,
+    /// A new number of instances
+    #[arg(long, value_name = "N", value_parser = parse_count, allow_negative_numbers = true)]
+    replicas: Option<usize>,
+    /// A new image for a container, or for all with * (repeatable)
+    #[arg(long, value_name = "CONTAINER=IMAGE", value_parser = parse_image)]
+    image: Vec<(String, String)>,
+    /// A JSON merge patch on the target, in JSON or YAML
+    #[arg(short, long, value_name = "MERGE_PATCH")]
+    patch: Option<String>,
+    /// Let only N instances update, until rollout promote
+    #[arg(long, value_name = "N", value_parser = parse_count, allow_negative_numbers = true)]
+    pub canary: Option<usize>,
+    #[command(flatten)]
+    part: PartFlags,
+    /// Write to the named object even if its owner would undo that
+    #[arg(long)]
+    direct: bool,
+}
+
+/// The flags, checked, with their files read.
+pub struct Requested<'a> {
+    flags: &'a RequestFlags,
+    /// The value of `-n`.
+    chosen_namespace: Option<&'a str>,
+    targets: Vec<Target>,
+    documents: Vec<Document>,
+    requests: Vec<Request>,
+}
+
+impl RequestFlags {
+    pub fn asks_for_change(&self) -> bool {
+        !self.files.is_empty() || self.replicas.is_some() || !self.image.is_empty() || self.patch.is_some()
+    }
+
+    pub fn read<'a>(&'a self, global: &'a GlobalFlags, console: &mut dyn Console) -> Result<Requested<'a>> {
+        let targets = Target::parse_all(&self.words)?;
+        if targets.is_empty() && self.files.is_empty() && !global.is_offline() {
+            return Err(no_target());
+        }
+        let patch = self.patch.as_deref().map(|text| manifest::parse_value(text, "--patch")).transpose()?;
+        if patch.as_ref().is_some_and(|patch| !patch.is_object()) {
+            return Err(Problem::error("--patch is not a map")
+                .with_hint(r#"give a merge patch, such as '{"spec":{"replicas":3}}'"#));
+        }
+        let images = self.image.iter().cloned().map(|(container, image)| Edit::Image { container, image });
+        let edits = self.replicas.map(Edit::Replicas).into_iter().chain(images).chain(self.canary.map(Edit::Canary));
+        let remembered =
+            (!self.files.is_empty() || !self.image.is_empty() || patch.is_some()).then_some(Edit::KeepForUndo);
+        let requests =
+            patch.map(Request::Patch).into_iter().chain(edits.chain(remembered).map(Request::Edit)).collect();
+        let documents = documents(&self.files, self.recursive, &targets, console)?;
+        let chosen_namespace = global.connection.namespace.as_deref();
+        Ok(Requested { flags: self, chosen_namespace, targets, documents, requests })
+    }
+}
+
+/// The documents of supported kinds; with targets, only theirs.
+pub fn documents(
+    files: &[PathBuf],
+    recursive: bool,
+    targets: &[Target],
+    console: &mut dyn Console,
+) -> Result<Vec<Document>> {
+    if files.is_empty() {
+        return Ok(Vec::new());
+    }
+    let all = manifest::read(files, recursive)?;
+    let (mut documents, others): (Vec<_>, Vec<_>) =
+        all.into_iter().partition(|document| REGISTRY.of(&document.object).is_some());
+    let skipped = name_some(others.iter().map(|document| document.object.to_string()));
+    let files = name_some(files.iter().map(|file| file.display().to_string()));
+    if documents.is_empty() {
+        let found = if others.is_empty() { String::new() } else { format!(", only {skipped}") };
+        let hint = "check its apiVersion and kind; kubectl instance explain lists the supported kinds";
+        return Err(Problem::error(format!("{files} holds no object of a supported kind{found}")).with_hint(hint));
+    }
+    if !others.is_empty() {
+        let message = format!("skipped, as not of a supported kind: {skipped}");
+        console.warn(&Notice::new(Reason::Skipped, message).with_hint("use kubectl apply for those"));
+    }
+    let is_there = |target: &Target| documents.iter().any(|document| target.matches(&document.object));
+    let meant = |target: &Target| target.fallback().filter(|_| !is_there(target)).unwrap_or_else(|| target.clone());
+    let targets: Vec<_> = targets.iter().map(meant).collect();
+    if let Some(absent) = targets.iter().find(|target| !is_there(target)) {
+        return Err(Problem::error(format!("{absent} is not in {files}"))
+            .with_hint("leave out the target to take every document"));
+    }
+    documents.retain(|document| targets.is_empty() || targets.iter().any(|target| target.matches(&document.object)));
+    Ok(documents)
+}
+
+impl Requested<'_> {
+    /// One intent for each document or target.
+    pub async fn intents(&self, session: &mut Session) -> Result<Vec<Intent>> {
+        let intent = |object: &Object, first: Option<Request>| Intent {
+            target: object.reference(),
+            part: self.flags.part.name(),
+            requests: first.into_iter().chain(self.requests.iter().cloned()).collect(),
+            direct: self.flags.direct,
+            current_replicas: None,
+        };
+        if self.documents.is_empty() {
+            return Ok(self.named(session).await?.iter().map(|object| intent(object, None)).collect());
+        }
+        let mut intents: Vec<Intent> = Vec::new();
+        for document in &self.documents {
+            let object = placed(document, session.namespace(), self.chosen_namespace)?;
+            if intents.iter().any(|earlier| earlier.target.same_name(&object.reference())) {
+                return Err(Problem::error(format!("{}: {object} appears a second time", document.origin))
+                    .with_hint("keep one of the two"));
+            }
+            intents.push(intent(&object, Some(Request::Apply(object.to_value()))));
+        }
+        Ok(intents)
+    }
+
+    async fn named(&self, session: &mut Session) -> Result<Vec<Object>> {
+        if !self.targets.is_empty() {
+            let mut also = other_writers::autoscaler_reads(session.namespace()).to_vec();
+            also.retain(|_| !self.requests.is_empty());
+            return session.find(&self.targets, &also).await;
+        }
+        // A snapshot that holds a single workload needs no target.
+        let snapshot = session.cx().snapshot;
+        let tops: Vec<_> =
+            main_workloads(snapshot).filter(|object| snapshot.owner(object).is_none()).take(2).cloned().collect();
+        if tops.len() == 1 { Ok(tops) } else { Err(no_target()) }
+    }
+}
+
+fn no_target() -> Problem {
+    Problem::usage("no target is named").with_hint("give TYPE/NAME, or manifests with -f")
+}
+
+/// The document in its namespace, without the identity that a saved copy carries.
+pub fn placed(document: &Document, default: &str, chosen: Option<&str>) -> Result<Object> {
+    let Document { object, origin } = document;
+    let namespace = if object.namespace().is_empty() { default } else { object.namespace() };
+    if let Some(invalid) = [object.name(), namespace].into_iter().find(|name| !is_valid_name(name)) {
+        let message = format!("{origin}: {invalid:?} is not a valid name or namespace for a {}", object.kind());
+        return Err(Problem::error(message).with_hint("give metadata.name lower-case letters, digits, '-' and '.'"));
+    }
+    if let Some(chosen) = chosen.filter(|chosen| *chosen != namespace) {
+        return Err(Problem::error(format!("{origin}: {object} is in namespace {namespace}, but -n says {chosen}"))
+            .with_hint("leave out -n"));
+    }
+    let mut manifest = object.to_value();
+    value::set(&mut manifest, &["metadata", "namespace"], json!(namespace));
+    value::remove(&mut manifest, &["metadata", "uid"]);
+    Object::from_value(&manifest)
+}
+
+fn parse_image(text: &str) -> Result<(String, String), String> {
+    let parts = text
+        .split_once('=')
+        .filter(|(container, image)| !container.is_empty() && !image.is_empty() && !text.contains(char::is_whitespace));
+    parts
+        .map(|(container, image)| (container.to_owned(), image.to_owned()))
+        .ok_or_else(|| "write CONTAINER=IMAGE, or *=IMAGE".to_owned())
+}

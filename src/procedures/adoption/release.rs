@@ -1,0 +1,277 @@
+//! Lets an adopter's members go on running without it.
+
+use serde_json::Value;
+
+use super::checks::{self, Selectors};
+use super::journal::Entry;
+use super::steps::{self, Flow, Labels, disown, ensure, lifted};
+use super::{Adopter, Adopters, Journal, Phase, REVISION_LABEL, Rehearsed, manifest_of, show_manifest};
+use crate::model::value::{items, remove, text};
+use crate::model::{
+    CLAIM, EVENT, MemberFate, MemberPlan, Next, Notice, Object, ObjectRef, Outcome, POD, Plan, Problem, Read, Reason,
+    Result, Snapshot, Write, hint,
+};
+use crate::plan::{self, Planned, other_writers};
+use crate::procedures::Procedure;
+use crate::sim::Context;
+
+/// A release that has passed every check.
+pub struct Release {
+    adopters: &'static Adopters,
+    pub adopter: &'static dyn Adopter,
+    pub target: ObjectRef,
+    journal: Journal,
+    /// What goes on running, as it was planned on.
+    members: Vec<Object>,
+    warnings: Vec<Notice>,
+    rehearsed: Rehearsed,
+}
+
+impl Release {
+    pub fn reads(adopters: &Adopters, target: &ObjectRef, has_successor: bool) -> Result<Vec<Read>> {
+        let mut reads = adopters.reads(target)?;
+        if has_successor || adopters.of(target)?.instance_kind().is_none() {
+            reads.push(Read::all(EVENT, &target.namespace));
+        }
+        reads.extend(has_successor.then(|| Read::all(*adopters.source.kind(), &target.namespace)));
+        Ok(reads)
+    }
+
+    /// `successor` names the source that gets the members back.
+    pub fn settle(
+        adopters: &'static Adopters,
+        target: &ObjectRef,
+        successor: Option<&str>,
+        cx: Context,
+    ) -> Result<Self> {
+        let (adopter, live) = (adopters.of(target)?, cx.snapshot.find(target));
+        let earlier = Journal::load(target, cx.snapshot)?;
+        let earlier = earlier.filter(|journal| journal.is_about(live));
+        let mut release = Self {
+            adopters,
+            adopter,
+            target: target.clone(),
+            journal: Journal { phase: Phase::Releasing, ..Journal::default() },
+            members: Vec::new(),
+            warnings: Vec::new(),
+            rehearsed: Rehearsed::default(),
+        };
+        let is_begun = |it: &Journal| it.phase == Phase::Releasing || (it.phase == Phase::Released && live.is_none());
+        match (earlier, live) {
+            (Some(journal), _) if is_begun(&journal) => release.resume(journal, successor, cx.snapshot)?,
+            (None, None) => {
+                return Err(Problem::error(format!("{target} was not found in namespace {}", target.namespace)));
+            }
+            (earlier, live) => {
+                let earlier = earlier.unwrap_or(Journal { phase: Phase::Adopted, ..Journal::default() });
+                release.begin(earlier, live, successor, cx)?
+            }
+        }
+        Ok(release)
+    }
+
+    fn resume(&mut self, journal: Journal, successor: Option<&str>, snapshot: &Snapshot) -> Result<()> {
+        let recorded = journal.successor.as_ref().map(|successor| text(&successor["metadata"]["name"]));
+        if successor.is_some() && successor != recorded {
+            let message = format!("the release of {} was begun without this --to", self.target);
+            let command = hint::plugin("release", &self.target);
+            let hint = format!("finish it, adopt the members again, and release them with --to; first: {command}");
+            return Err(Problem::refused(message).with_hint(hint));
+        }
+        self.journal = journal;
+        self.members = self.present(snapshot).cloned().collect();
+        Ok(())
+    }
+
+    fn begin(&mut self, earlier: Journal, live: Option<&Object>, successor: Option<&str>, cx: Context) -> Result<()> {
+        let (source, namespace) = (self.adopters.source, &self.target.namespace);
+        if let Some(live) = live {
+            checks::not_terminating(live)?;
+            checks::not_remade(live)?;
+            self.warnings.extend(other_writers::delivery_warning(live));
+            self.members = self.adopter.held_by(live, cx.snapshot);
+            self.journal.adopter_uid = live.uid().to_owned();
+            self.journal.dissolved = Some(manifest_of(&lifted(live)?));
+        }
+        let dissolved: Vec<_> =
+            self.members.iter().filter(|member| successor.is_some() && self.is_instance(member)).cloned().collect();
+        for instance in &dissolved {
+            self.members.extend(self.adopters.of(&instance.reference())?.held_by(instance, cx.snapshot));
+        }
+        if earlier.phase == Phase::Adopting {
+            for object in earlier.in_progress().filter_map(|entry| entry.namesake(namespace, cx.snapshot)) {
+                if self.members.iter().all(|member| member.uid() != object.uid()) {
+                    self.members.push(object.clone());
+                }
+            }
+        }
+        let entry = |member: &Object| Entry::of(member, earlier.old_labels(member));
+        self.journal.members = self.members.iter().map(entry).collect();
+        let clashes = cx.snapshot.list(&EVENT, namespace).filter(|event| is_name_clash(event));
+        self.journal.old_events = clashes.map(|event| event.meta().resource_version.clone()).collect();
+        self.journal.source = earlier.source.clone();
+        self.journal.successor = successor.map(|name| source.successor(name, self, &earlier, cx)).transpose()?;
+        if let Some(successor) = &self.journal.successor {
+            // A successor that runs already takes each pod as it comes free, and replaces one of another revision.
+            let running = cx.snapshot.get(source.kind(), namespace, text(&successor["metadata"]["name"]));
+            if let Some(revision) = running.and_then(|set| set.value()["status"]["updateRevision"].as_str()) {
+                for entry in self.journal.members.iter_mut().filter(|entry| entry.kind == POD.name) {
+                    entry.labels.insert(REVISION_LABEL.to_owned(), revision.to_owned());
+                }
+            }
+        }
+        self.check_pods(cx.snapshot)
+    }
+
+    fn is_instance(&self, object: &Object) -> bool {
+        self.adopter.instance_kind().is_some_and(|kind| object.is(kind))
+    }
+
+    pub fn pods(&self) -> impl Iterator<Item = &Object> {
+        self.members.iter().filter(|member| member.is(&POD))
+    }
+
+    fn check_pods(&self, snapshot: &Snapshot) -> Result<()> {
+        let selectors = Selectors::read(&self.target.namespace, snapshot);
+        for pod in self.pods() {
+            selectors.keep(pod, &labels_after(pod, self.adopter, &self.journal), "")?;
+            let conditions = items(&pod.value()["status"]["conditions"]);
+            let is_open = |gate: &Value| conditions.iter().any(|it| it["type"] == *gate && it["status"] == "True");
+            let mut gates = items(&pod.value()["spec"]["readinessGates"]).iter().map(|gate| &gate["conditionType"]);
+            if let Some(gate) = gates.find(|gate| !is_open(gate)).map(text) {
+                let message =
+                    format!("{pod} waits at the readiness gate {gate}, which nothing may open after a release");
+                return Err(Problem::refused(message).with_hint(hint::plugin("rollout status", &self.target)));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn has_successor(&self) -> bool {
+        self.journal.successor.is_some()
+    }
+
+    /// Runs every step on a copy of the cluster, and keeps the plan. A successor is what `--wait` follows.
+    pub fn rehearse(mut self, cx: Context) -> Result<Self> {
+        let (writes, _) = steps::rehearse(cx.snapshot, |snapshot| self.steps(snapshot))?;
+        let mut plan = plan::assemble(self.target.clone(), Vec::new(), writes, cx);
+        if !plan.writes.is_empty() {
+            self.complete(&mut plan);
+        }
+        let successor = self.journal.successor.as_ref().map(Object::from_value).transpose()?;
+        let followed = successor.map_or_else(|| self.target.clone(), |successor| successor.reference());
+        let reads = Self::reads(self.adopters, &self.target, self.has_successor())?;
+        self.rehearsed = Rehearsed::new(reads, plan, followed, cx.snapshot);
+        Ok(self)
+    }
+
+    /// Adds the members and their successor to a plan without sets.
+    fn complete(&self, plan: &mut Plan) {
+        plan.outcome = Outcome::Complete;
+        for member in &self.members {
+            let fate = if self.dissolves(member) { MemberFate::Dissolved } else { MemberFate::Stays };
+            plan.members.push(MemberPlan { object: member.reference(), fate, differences: Vec::new() });
+        }
+        plan.warnings.extend(self.warnings.clone());
+        if let Some(successor) = &self.journal.successor {
+            return show_manifest(successor.clone(), plan);
+        }
+        let message = format!("{} is deleted, and nothing replaces a member that is lost afterwards", self.target);
+        let hint = format!("to take them back: {}", hint::plugin("adopt", &self.target));
+        plan.warnings.push(Notice::new(Reason::Unmanaged, message).with_hint(hint));
+    }
+
+    /// Whether a member is an Instance that is deleted, so that the successor can have its pod.
+    fn dissolves(&self, member: &Object) -> bool {
+        self.journal.successor.is_some() && self.is_instance(member)
+    }
+
+    fn present<'a>(&'a self, snapshot: &'a Snapshot) -> impl Iterator<Item = &'a Object> {
+        let same =
+            |entry: &'a Entry| entry.namesake(&self.target.namespace, snapshot).filter(|now| now.uid() == entry.uid);
+        self.journal.members.iter().filter_map(same)
+    }
+
+    fn steps(&self, snapshot: &Snapshot) -> Flow {
+        let target = &self.target;
+        let released = self.journal.finished(Phase::Released);
+        let stored = Journal::load(target, snapshot)?;
+        if stored.is_some_and(|stored| stored.finished(stored.phase) == released) {
+            return released.save(target, snapshot);
+        }
+        self.journal.save(target, snapshot)?;
+        if let Some(live) = snapshot.find(target).filter(|live| live.uid() == self.journal.adopter_uid) {
+            self.adopter.let_go(live, &self.journal, snapshot)?;
+        }
+        self.sweep(snapshot)?;
+        for instance in self.present(snapshot).filter(|member| self.dissolves(member)) {
+            self.adopters.of(&instance.reference())?.let_go(instance, &self.journal, snapshot)?;
+        }
+        if let Some(successor) = &self.journal.successor {
+            let pods: Vec<_> =
+                self.present(snapshot).filter(|member| member.is(&POD) && !member.is_terminating()).collect();
+            self.adopters.source.restore(&Object::from_value(successor)?, &pods, snapshot)?;
+        }
+        released.save(target, snapshot)
+    }
+
+    /// Reads back what the collector and the deleted owners have left on each member.
+    fn sweep(&self, snapshot: &Snapshot) -> Flow {
+        let is_ours = |uid: &String| {
+            *uid == self.journal.adopter_uid || self.journal.members.iter().any(|entry| entry.uid == *uid)
+        };
+        for member in self.present(snapshot).filter(|member| snapshot.owner(member).is_none()) {
+            let dead = member.controller().map(|owner| &owner.uid).filter(|uid| is_ours(uid));
+            if dead.is_some() || (member.controller().is_none() && (member.is(&POD) || member.is(&CLAIM))) {
+                strip(member, dead.map_or("", String::as_str), self.adopter, &self.journal)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Procedure for Release {
+    fn reads(&self, _: Context) -> Vec<Read> {
+        self.rehearsed.reads.clone()
+    }
+
+    fn plan(&self, _: Context, _: &[usize]) -> Result<Vec<Planned>> {
+        Ok(self.rehearsed.planned.clone())
+    }
+
+    fn trials(&self) -> &[Write] {
+        &self.rehearsed.trials
+    }
+
+    fn next(&self, cx: Context, _: bool) -> Result<Next> {
+        steps::next(self.steps(cx.snapshot))
+    }
+}
+
+/// Whether a controller reports that it could not create an object, because another has the name.
+pub fn is_name_clash(event: &Object) -> bool {
+    text(&event.value()["message"]).ends_with("already exists")
+}
+
+fn labels_after(member: &Object, adopter: &dyn Adopter, journal: &Journal) -> Labels {
+    let (mut labels, keys) = (member.meta().labels.clone(), adopter.membership_labels(member));
+    labels.retain(|key, _| !keys.contains(&key.as_str()));
+    labels.extend(journal.old_labels(member));
+    if let Some(successor) = journal.successor.as_ref().filter(|_| member.is(&POD)) {
+        labels.extend(steps::labels_in(&successor["spec"]["template"]["metadata"]["labels"]));
+    }
+    labels
+}
+
+/// One patch takes away the reference and the labels, since either alone would leave it a member.
+pub fn strip(member: &Object, owner_uid: &str, adopter: &dyn Adopter, journal: &Journal) -> Flow {
+    let labels = labels_after(member, adopter, journal);
+    if labels == member.meta().labels && member.meta().owner_references.iter().all(|owner| owner.uid != owner_uid) {
+        return Ok(());
+    }
+    ensure(member, |member| {
+        disown(member, owner_uid);
+        remove(member, &["metadata", "labels"]);
+        steps::set_labels(member, &labels);
+    })
+}
