@@ -10,7 +10,7 @@ use super::flags::{GlobalFlags, PartFlags, TargetArgs, WriteFlags, main_workload
 use super::terminal::{Exit, Terminal, print};
 use crate::cluster::parse_duration;
 use crate::manifest::{self, Document};
-use crate::model::{Edit, Intent, Notice, Object, Problem, Reason, Request, Result, name_some, value};
+use crate::model::{Edit, Intent, Notice, Object, Problem, Read, Reason, Request, Result, name_some, value};
 use crate::plan::gates::{self, Tripwire};
 use crate::plan::other_writers;
 use crate::procedures::Procedure;
@@ -259,6 +259,9 @@ impl Requested<'_> {
             }
             intents.push(intent(&object, Some(Request::Apply(object.to_value()))));
         }
+        if self.targets.is_empty() {
+            skip_unreadable(&mut intents, session).await?;
+        }
         Ok(intents)
     }
 
@@ -274,6 +277,27 @@ impl Requested<'_> {
             main_workloads(snapshot).filter(|object| snapshot.owner(object).is_none()).take(2).cloned().collect();
         if tops.len() == 1 { Ok(tops) } else { Err(no_target()) }
     }
+}
+
+/// A user with the rights for some workloads of a release need not have them for the commonplace ones beside those.
+async fn skip_unreadable(intents: &mut Vec<Intent>, session: &mut Session) -> Result<()> {
+    let read = |Intent { target, .. }: &Intent| {
+        let layout = REGISTRY.of_kind(&target.api_version, &target.kind)?.layout();
+        layout.is_commonplace.then(|| Read::named(*layout.kind, &target.namespace, &target.name).optional())
+    };
+    if intents.iter().all(|intent| read(intent).is_some()) {
+        return Ok(());
+    }
+    session.load(|_| intents.iter().filter_map(read).collect()).await?;
+    let is_unreadable = |intent: &mut Intent| {
+        session.cx().snapshot.unreadable().iter().any(|(it, _)| Some(it) == read(intent).as_ref())
+    };
+    let skipped = name_some(intents.extract_if(.., is_unreadable).map(|intent| intent.target));
+    if !skipped.is_empty() {
+        let warning = Notice::new(Reason::Skipped, format!("skipped, as this user may not read them: {skipped}"));
+        Terminal::for_status(Format::Table, false).warn(&warning.with_hint("ask for that right"));
+    }
+    Ok(())
 }
 
 fn no_target() -> Problem {

@@ -15,6 +15,9 @@ pub struct SetView {
     pub role: Option<String>,
     /// The owners above the set, the nearest first.
     pub owners: Vec<ObjectRef>,
+    /// The UIDs of the objects between the set and its pods, whose events may explain a wait.
+    #[serde(skip)]
+    pub intermediates: Vec<String>,
     /// Such as `rbg@0.8`.
     pub controller: String,
     /// The number of instances that the spec asks for, at the top of the chain.

@@ -24,8 +24,13 @@ impl<'a> Warnings<'a> {
         if events.is_empty() {
             return Self(Vec::new());
         }
-        let above: HashSet<_> =
-            view.owners.iter().chain([&view.set]).filter_map(|object| object.uid.as_deref()).collect();
+        let above: HashSet<_> = view
+            .owners
+            .iter()
+            .chain([&view.set])
+            .filter_map(|object| object.uid.as_ref())
+            .chain(&view.intermediates)
+            .collect();
         let waiting = || view.instances.iter().filter(|each| each.health != Health::Ready || each.pending.is_some());
         let pods = || waiting().flat_map(|instance| &instance.pods).filter(|pod| !is_well(pod));
         let instances = waiting().filter(|instance| instance.pods.iter().all(|pod| pod.uid != instance.uid));
@@ -36,7 +41,7 @@ impl<'a> Warnings<'a> {
         let moved = view.instances.iter().flat_map(|instance| &instance.pods).map(|pod| pod.moved).max().flatten();
         let concerns = |event: &&Event| {
             below.contains(&event.uid)
-                || ((above.contains(event.uid.as_str()) || claims.contains(&event.object)) && event.last >= moved)
+                || ((above.contains(&event.uid) || claims.contains(&event.object)) && event.last >= moved)
         };
         // Any start fails its readiness probe for a while, which explains only a pod that has nothing else wrong.
         let has_other_fault =

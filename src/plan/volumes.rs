@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::model::value::{items, text};
 use crate::model::{
-    Action, CLAIM, Fate, Health, Notice, Object, POD, Quantity, Reason, SetView, Snapshot, Volume, name_some,
+    Action, CLAIM, Fate, Health, Notice, Object, POD, Quantity, Reason, SetView, Snapshot, Step, Volume, name_some,
 };
 use crate::pod::AsPod;
 use crate::pod::template::is_mounted;
@@ -65,7 +65,10 @@ pub fn judge_templates(live: &Object, desired: &Object, forecasts: &mut [SetFore
     }
     let first = forecasts.iter().position(|forecast| concerns(forecast, "volume")).unwrap_or_default();
     if let Some(forecast) = forecasts.get_mut(first).filter(|forecast| forecast.instances > 0) {
-        let deferred = forecast.waves.iter().flatten().all(|step| step.action != Action::Recreate);
+        let replaces = |step: &Step| {
+            step.action == Action::Recreate || (step.action == Action::Delete && forecast.end == End::Finished)
+        };
+        let deferred = !forecast.waves.iter().flatten().any(replaces);
         forecast.volumes.extend(dropped.into_iter().map(|name| Volume { name, fate: Fate::Detached, deferred }));
     }
 }

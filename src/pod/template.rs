@@ -6,6 +6,9 @@ use super::AsPod;
 use crate::model::value::{entry, items, items_mut, set, text};
 use crate::model::{Draft, MAX_REPLICAS, Object, Problem, Result, Selector, diff};
 
+/// The annotation by which `kubectl rollout restart` makes a new template.
+pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
+
 /// Sets the image of the containers and init containers called `container`, or of all for `*`.
 ///
 /// Returns how many there were, and adds the name of every container to `seen`.

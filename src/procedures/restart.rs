@@ -1,19 +1,22 @@
-//! Restarts instances by deleting their pods, within the budget. Instance objects and volumes stay.
+//! Restarts instances by deleting their pods within the budget, or by a stamp on their template. Instance objects and volumes stay.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Procedure;
 use super::budget::{self, Budget, within_budget};
 use crate::model::stored::Record;
+use crate::model::value::{self, text};
 use crate::model::{
     Action, Cause, Draft, InstanceView, Next, Notice, Object, POD, Pod, PodStep, Problem, Read, Reason, Result,
     SetView, Step, Volume, Write, hint, name_some,
 };
 use crate::plan::{Family, Planned, Scope, assemble, diagnosis, pending, volumes};
-use crate::sim::{Context, End, SetForecast};
+use crate::pod::template::RESTARTED_AT;
+use crate::sim::{self, Change, Context, End, SetForecast};
 
 /// A restart that began this many seconds ago, and has no pod left to replace, is over.
 const REMEMBERED: i64 = 3600;
@@ -111,6 +114,8 @@ pub struct Restart {
     instances: Vec<String>,
     /// What the last plan showed. The steps go by this, whatever becomes of the record.
     shown: RefCell<Option<Shown>>,
+    /// When it was first planned, so that a second plan writes the same.
+    stamp: OnceCell<Timestamp>,
 }
 
 #[derive(Debug, Clone)]
@@ -147,8 +152,15 @@ impl Procedure for Restart {
         }
         let part = self.scope.part_in_head(&family, cx)?;
         let warnings = cx.registry.require(&family.head)?.check_restart(&family.head, part.as_deref(), cx)?;
-        let position = self.position(None, cx)?;
         let under_way = pending(&family.head, cx)?;
+        let (stamped, others): (Vec<_>, Vec<_>) =
+            self.scope.views(cx)?.into_iter().partition(|view| is_stamped(view, cx));
+        if others.is_empty() && !stamped.is_empty() {
+            let (writes, forecasts) = self.stamp(&stamped, false, &under_way, cx)?;
+            let plan = assemble(family.object.reference(), forecasts, writes, cx);
+            return Ok(vec![Planned { plan, scope: self.scope.clone(), stepwise: 0 }]);
+        }
+        let position = self.position(None, cx)?;
         let updates = warnings.iter().find(|warning| warning.code == Reason::RestartUpdates);
         if let Some((updates, hold)) = updates.zip(position.hold(&under_way)).filter(|_| self.instances.is_empty()) {
             let message = format!("a restart would get round a hold: {}; {}", hold.message, updates.message);
@@ -161,13 +173,19 @@ impl Procedure for Restart {
                 || view.instances.iter().any(|instance| position.journal.covers(instance))
         };
         let views = || position.views.iter().filter(is_concerned);
-        let forecasts = views().map(|view| position.forecast(view, &under_way)).collect::<Result<_>>()?;
+        let stamped = if self.instances.is_empty() { &stamped[..] } else { &[] };
+        let (mut stamps, mut forecasts) = self.stamp(stamped, position.is_resumed, &under_way, cx)?;
+        for view in views() {
+            forecasts.push(position.forecast(view, &under_way)?);
+        }
         let deletions = views().flat_map(|view| position.queue(view)).flat_map(|(_, pods)| pods).map(Write::delete);
         let mut writes: Vec<_> = position.record()?.into_iter().chain(deletions).collect();
         if writes.is_empty() {
             writes.extend(position.erase()?);
         }
-        let mut plan = assemble(family.object.reference(), forecasts, writes, cx);
+        let stepwise = writes.len();
+        stamps.append(&mut writes);
+        let mut plan = assemble(family.object.reference(), forecasts, stamps, cx);
         plan.warnings.extend(warnings);
         if position.is_resumed {
             plan.assumptions
@@ -175,9 +193,10 @@ impl Procedure for Restart {
         }
         let budgets = position.views.iter().map(|view| (view.set.name.clone(), view.budget)).collect();
         let losses = plan.volumes.iter().map(|volume| volume.name.clone()).collect();
-        let scope = Scope { sets: Some(position.journal.sets.clone()), ..self.scope.clone() };
+        let sets = position.journal.sets.iter().chain(stamped.iter().map(|view| &view.set.name)).cloned().collect();
+        let scope = Scope { sets: Some(sets), ..self.scope.clone() };
         self.shown.replace(Some(Shown { journal: position.journal, budgets, losses }));
-        Ok(vec![Planned { stepwise: plan.writes.len(), plan, scope }])
+        Ok(vec![Planned { stepwise, plan, scope }])
     }
 
     fn next(&self, cx: Context, has_written: bool) -> Result<Next> {
@@ -222,12 +241,61 @@ impl Restart {
     pub fn new(scope: Scope, mut instances: Vec<String>) -> Self {
         instances.sort();
         instances.dedup();
-        Self { scope, instances, shown: RefCell::default() }
+        Self { scope, instances, shown: RefCell::default(), stamp: OnceCell::new() }
+    }
+
+    /// Has these sets restart themselves, but for those that are doing so already.
+    fn stamp(
+        &self,
+        views: &[SetView],
+        is_resumed: bool,
+        under_way: &[SetForecast],
+        cx: Context,
+    ) -> Result<(Vec<Write>, Vec<SetForecast>)> {
+        let stamp = *self.stamp.get_or_init(|| cx.now.unwrap_or_default());
+        let (mut draft, mut forecasts) = (Draft::default(), Vec::new());
+        for (view, set) in views.iter().filter_map(|view| Some((view, cx.snapshot.find(&view.set)?))) {
+            if let Some(pod) = self.instances.first() {
+                return Err(Problem::refused(format!(
+                    "the pods of {set} have no identity, so it restarts all or none"
+                ))
+                .with_hint(format!(
+                    "to have one replaced: {}",
+                    hint::kubectl("delete pod", set.namespace()).arg(pod)
+                )));
+            }
+            let own_work =
+                under_way.iter().filter(|it| it.name == view.set.name).flat_map(|it| it.waves.iter().flatten());
+            let is_its_cause =
+                own_work.flat_map(|step| step.causes.iter()).any(|cause| cause.path.last() == RESTARTED_AT);
+            let last =
+                text(&set.value()["spec"]["template"]["metadata"]["annotations"][RESTARTED_AT]).parse::<Timestamp>();
+            let is_settling = last.is_ok_and(|last| stamp.as_second() - last.as_second() < REMEMBERED)
+                && (view.lag.is_some() || view.instances.iter().any(|it| it.health.is_in_flight()));
+            let is_open =
+                is_resumed || is_settling || (is_its_cause && view.instances.iter().all(|it| !it.health.is_broken()));
+            if !is_open {
+                value::set(
+                    draft.edit(set),
+                    &["spec", "template", "metadata", "annotations", RESTARTED_AT],
+                    format!("{stamp:.0}").into(),
+                );
+            }
+            let change = Change { desired: &Object::from_value(draft.current(set))?, ..Change::none(set, cx) };
+            for mut forecast in sim::forecast(change, cx)? {
+                forecast
+                    .assumptions
+                    .extend(is_open.then(|| Notice::new(Reason::Resumed, format!("{set} is restarting already"))));
+                forecasts.push(SetForecast { role: view.role.clone(), ..forecast });
+            }
+        }
+        Ok((draft.writes()?, forecasts))
     }
 
     fn position<'a>(&self, own: Option<Journal>, cx: Context<'a>) -> Result<Position<'a>> {
         let target = &self.scope.target;
-        let views = self.scope.views(cx)?;
+        let mut views = self.scope.views(cx)?;
+        views.retain(|view| !is_stamped(view, cx));
         let holder = views.iter().find_map(|view| cx.snapshot.find(&view.set));
         let holder = holder.ok_or_else(|| {
             Problem::error(format!("{target} has no set to restart")).with_hint(hint::plugin("get", target))
@@ -352,6 +420,10 @@ impl<'a> Position<'a> {
         volumes::add_partings(&mut forecast, &view.set.namespace, false, self.cx.snapshot);
         Ok(forecast)
     }
+}
+
+fn is_stamped(view: &SetView, cx: Context) -> bool {
+    cx.registry.of_kind(&view.set.api_version, &view.set.kind).is_some_and(|it| it.layout().restarts_by_template)
 }
 
 fn step(view: &SetView, instance: &InstanceView, old: &[&Object]) -> Step {

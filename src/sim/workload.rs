@@ -60,6 +60,9 @@ pub struct Layout {
     /// A kind that most namespaces are full of. `get` lists it only by its type, and a bare name means it only
     /// where no other kind has that name.
     pub is_commonplace: bool,
+    /// Whether a restart is a rollout of its own controller, begun by an annotation in `spec.template`. Otherwise the
+    /// command deletes the pods.
+    pub restarts_by_template: bool,
 }
 
 impl Layout {
@@ -69,7 +72,7 @@ impl Layout {
         shape: fn(&Object) -> Shape,
         fill_defaults: fn(&mut Value),
     ) -> Self {
-        Self { kind, tier, shape, fill_defaults, adopts: false, is_commonplace: false }
+        Self { kind, tier, shape, fill_defaults, adopts: false, is_commonplace: false, restarts_by_template: false }
     }
 }
 

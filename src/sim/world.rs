@@ -101,6 +101,8 @@ struct Node<'a> {
     track: Track,
     doubts: Vec<fn(Action) -> bool>,
     passes: usize,
+    /// The most members that it has had or been asked for, apart from steering, which may itself run away.
+    size: usize,
 }
 
 pub struct World<'a> {
@@ -191,6 +193,7 @@ impl<'a> World<'a> {
         self.current = Some(id);
         self.nodes[id.0].reconciler = Some(load(self)?);
         self.current = owner;
+        self.measure(id);
         Ok(id)
     }
 
@@ -231,7 +234,9 @@ impl<'a> World<'a> {
 
     pub fn write(&mut self, child: Id, desired: &Object) -> Result<()> {
         self.nodes[child.0].is_deferred = false;
-        self.ask(child, |set, world| set.update(desired, world)).unwrap_or(Ok(()))
+        self.ask(child, |set, world| set.update(desired, world)).unwrap_or(Ok(()))?;
+        self.measure(child);
+        Ok(())
     }
 
     pub fn steer(&mut self, child: Id, steering: Steering) -> Result<bool> {
@@ -306,13 +311,16 @@ impl<'a> World<'a> {
         node.deletion.is_none() && node.refusal.is_none() && (node.exists || !node.is_deferred)
     }
 
+    fn measure(&mut self, id: Id) {
+        let node = &mut self.nodes[id.0];
+        let counts = node.reconciler.as_ref().map(|set| set.counts()).unwrap_or_default();
+        node.size = node.size.max(counts.desired + counts.existing);
+    }
+
     fn count_pass(&mut self, id: Id) {
-        let desired = self.counts(id).map_or(0, |counts| counts.desired.max(counts.existing));
         let node = &mut self.nodes[id.0];
         node.passes += 1;
-        if let Some(set) =
-            node.forecast.as_ref().filter(|set| node.passes > PASSES_PER_MEMBER * (set.instances + desired + 10))
-        {
+        if let Some(set) = node.forecast.as_ref().filter(|_| node.passes > PASSES_PER_MEMBER * (node.size + 10)) {
             let message =
                 format!("by its controller's rules, {} never comes to rest", set.role.as_ref().unwrap_or(&set.name));
             (node.refusal, node.track) = (Some(End::Unknown(Notice::new(Reason::NoRest, message))), Track::default());

@@ -62,7 +62,7 @@ pub struct Rollout<'r> {
     pub cursor: usize,
     /// The members before the cursor that use up an action in every pass.
     idlers: usize,
-    unavailable: usize,
+    pub unavailable: usize,
     /// How many of the doomed are terminating in this wave.
     leaving: usize,
     busy: Vec<usize>,
@@ -78,7 +78,7 @@ pub struct Rollout<'r> {
     pending: BTreeSet<usize>,
     /// The first position that holds its tier open.
     open: usize,
-    outdated_in_tier: Vec<usize>,
+    pub outdated_in_tier: Vec<usize>,
     pub scaling_causes: Causes,
 }
 

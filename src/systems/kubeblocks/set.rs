@@ -25,8 +25,8 @@ use crate::model::{
 use crate::pod::AsPod;
 use crate::sim::hold::Holding;
 use crate::sim::{
-    self, Change, Context, End, Id, Layout, Loaded, Member, Reconciler, Rescue, SetForecast, Tier, Voters, Workload,
-    World, unobserved, view_of,
+    self, Change, Context, Counts, End, Id, Layout, Loaded, Member, Reconciler, Rescue, SetForecast, Tier, Voters,
+    Workload, World, unobserved, view_of,
 };
 
 pub struct InstanceSet;
@@ -182,6 +182,22 @@ impl Reconciler for Rollout<'_> {
 
     fn finish_wave(&mut self, _: &World) -> bool {
         self.land()
+    }
+
+    fn counts(&self) -> Counts {
+        let (desired, existing) =
+            (self.roster.seats.len(), self.roster.seats.len() - self.missing.len() + self.doomed.len() - self.gone);
+        let (ready, updated) =
+            (existing.saturating_sub(self.unavailable), existing.saturating_sub(self.outdated_in_tier.iter().sum()));
+        Counts {
+            desired,
+            existing,
+            reported: existing,
+            pods: existing,
+            ready,
+            updated,
+            has_two_revisions: updated < existing,
+        }
     }
 
     fn delete(&mut self, causes: &Causes, world: &mut World) {

@@ -9,6 +9,7 @@ use super::role::{Form, Role, RunsAs, shortened};
 use super::template::Naming;
 use crate::model::value::{count, entry, items, items_mut, named, named_mut, set, set_default, text};
 use crate::model::{Kind, Notice, Object, Snapshot};
+use crate::pod::template::RESTARTED_AT;
 
 /// All that a role's set depends on.
 pub struct Derivation<'a> {
@@ -146,7 +147,9 @@ fn counterpart<'a>(components: &'a Value, name: &str) -> &'a Value {
 
 const CONFIG_VOLUME: &str = "rbg-cluster-config";
 const SIDECAR_LISTS: [&str; 3] = ["initContainers", "containers", "volumes"];
-const GANG_MARKS: [&str; 2] = ["pod-group.scheduling.sigs.k8s.io/name", "scheduling.k8s.io/group-name"];
+/// What others write into a set's template, and the group leaves there.
+const FOREIGN_MARKS: [&str; 3] =
+    [RESTARTED_AT, "pod-group.scheduling.sigs.k8s.io/name", "scheduling.k8s.io/group-name"];
 
 #[rustfmt::skip]
 const ENV_1: [&str; 9] = [
@@ -253,7 +256,7 @@ impl Injection<'_> {
         for map in ["labels", "annotations"] {
             for (key, value) in self.existing["metadata"][map].as_object().into_iter().flatten() {
                 let was_own = !self.earlier["metadata"][map][key].is_null();
-                if (key.contains(DOMAIN) || GANG_MARKS.contains(&key.as_str())) && !was_own {
+                if (key.contains(DOMAIN) || FOREIGN_MARKS.contains(&key.as_str())) && !was_own {
                     set_default(pod, &["metadata", map, key], value.clone());
                 }
             }
