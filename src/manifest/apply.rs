@@ -111,7 +111,9 @@ impl Merge {
 
     fn map(&mut self, cursor: &Cursor, last: &Value, wanted: &Map<String, Value>, live: &Value) -> Result<Value> {
         let mut merged = Map::new();
-        for (key, value) in live.as_object().into_iter().flatten() {
+        // A strategy keeps only the keys that the manifest gives it, so that its type can change.
+        let is_union = self.strategic && cursor.path == FieldPath::from("spec.strategy") && !wanted.is_empty();
+        for (key, value) in live.as_object().into_iter().flatten().filter(|_| !is_union) {
             if !wanted.contains_key(key) && last.get(key).is_none() {
                 self.kept.push(cursor.field(key).path);
                 merged.insert(key.clone(), value.clone());

@@ -79,6 +79,11 @@ impl Overrides {
         Some((numbers.next()??, numbers.next()??, numbers.next().flatten()))
     }
 
+    /// Such as `kubernetes@1.34`, or the name alone where the version is not known.
+    pub fn controller(&self, system: &str) -> String {
+        self.version(system).map_or(system.to_owned(), |(major, minor, _)| format!("{system}@{major}.{minor}"))
+    }
+
     pub fn gate(&self, name: &str) -> Option<bool> {
         self.gates.get(name).copied()
     }

@@ -72,6 +72,13 @@ pub fn of_specs_beside(field: &str, old: &Object, new: &Object) -> Vec<FieldChan
 /// There an empty block is not an absent one, and `1Gi` is not `1073741824`.
 pub fn encoded_changes(prefix: impl Into<FieldPath>, old: &Value, new: &Value) -> Vec<FieldChange> {
     let mut found = Vec::new();
+    compare(&prefix.into(), Place { is_encoded: true, is_spelt: true, ..Place::default() }, old, new, &mut found);
+    found
+}
+
+/// The differences that `Semantic.DeepEqual` finds: as [`encoded_changes`], but a quantity counts by its value.
+pub fn semantic_changes(prefix: impl Into<FieldPath>, old: &Value, new: &Value) -> Vec<FieldChange> {
+    let mut found = Vec::new();
     compare(&prefix.into(), Place { is_encoded: true, ..Place::default() }, old, new, &mut found);
     found
 }
@@ -82,6 +89,8 @@ struct Place<'a> {
     key: &'a str,
     parent: &'a str,
     is_encoded: bool,
+    /// Whether the notation of a quantity counts.
+    is_spelt: bool,
 }
 
 impl<'a> Place<'a> {
@@ -93,7 +102,7 @@ impl<'a> Place<'a> {
         // A divisor is no pointer, so an absent one is written as 0.
         let zero = Value::from(0);
         let [old, new] = [old, new].map(|side| if side.is_null() && self.key == "divisor" { &zero } else { side });
-        match self.is_encoded {
+        match self.is_spelt {
             _ if !self.holds_quantity() => false,
             true => Quantity::spelling(old).is_some_and(|old| Some(old) == Quantity::spelling(new)),
             false => Quantity::from_value(old).is_some_and(|old| Some(old) == Quantity::from_value(new)),
@@ -120,7 +129,7 @@ impl<'a> Place<'a> {
             Value::String(text) => text.is_empty() && !self.is_text_pointer(),
             // Go writes these two even when they are empty, as `[]` or as `null`.
             Value::Array(list) => {
-                list.is_empty() && !(self.is_encoded && matches!(self.key, "monitors" | "nodeSelectorTerms"))
+                list.is_empty() && !(self.is_spelt && matches!(self.key, "monitors" | "nodeSelectorTerms"))
             }
             Value::Object(_) if self.is_encoded && !self.is_plain_block() => false,
             Value::Object(map) => map.iter().all(|(key, inner)| self.child(key).omits(inner)),

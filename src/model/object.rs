@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::{Pod, Problem, Result};
+use super::{Pod, Problem, Result, Selector};
 
 /// A kind, identified by group and name. Versions never take part in a comparison.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -285,6 +285,11 @@ impl Object {
     /// The reference with `controller: true`.
     pub fn controller(&self) -> Option<&OwnerRef> {
         self.meta().owner_references.iter().find(|owner| owner.controller && owner.group().is_some())
+    }
+
+    /// Its `spec.selector`, if that is well-formed and does not select everything.
+    pub fn selector(&self) -> Option<Selector> {
+        Selector::from_value(&self.value()["spec"]["selector"]).filter(|selector| !selector.is_empty())
     }
 
     pub fn is_controlled_by(&self, owner: &Object) -> bool {

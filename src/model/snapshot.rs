@@ -52,6 +52,10 @@ impl Read {
         Self::within(kind, namespace, Select::Labels(selector))
     }
 
+    pub fn selected_by(kind: Kind, workload: &Object) -> Option<Self> {
+        Some(Self::labelled(kind, workload.namespace(), workload.selector()?))
+    }
+
     pub fn all(kind: Kind, namespace: &str) -> Self {
         Self::labelled(kind, namespace, Selector::default())
     }
@@ -92,6 +96,8 @@ struct Table {
     objects: BTreeMap<String, BTreeMap<String, Object>>,
     /// Names, by the UID of each owner.
     dependents: HashMap<String, BTreeSet<String>>,
+    /// The names of the objects without a controller, by namespace.
+    orphans: HashMap<String, BTreeSet<String>>,
 }
 
 /// The controllers above an object.
@@ -110,6 +116,7 @@ impl Table {
 
     fn remove(&mut self, namespace: &str, name: &str) -> Option<Object> {
         let old = self.objects.get_mut(namespace)?.remove(name)?;
+        self.orphans.get_mut(namespace).map(|names| names.remove(name));
         for owner in &old.meta().owner_references {
             if self.dependents.get_mut(&owner.uid).is_some_and(|names| names.remove(name) && names.is_empty()) {
                 self.dependents.remove(&owner.uid);
@@ -144,6 +151,9 @@ impl Snapshot {
         table.remove(object.namespace(), object.name());
         for owner in &object.meta().owner_references {
             table.dependents.entry(owner.uid.clone()).or_default().insert(object.name().to_owned());
+        }
+        if object.controller().is_none() {
+            table.orphans.entry(object.namespace().to_owned()).or_default().insert(object.name().to_owned());
         }
         table.objects.entry(object.namespace().to_owned()).or_default().insert(object.name().to_owned(), object);
     }
@@ -197,6 +207,15 @@ impl Snapshot {
         names
             .filter_map(move |name| table?.get(owner.namespace(), name))
             .filter(move |child| child.is_controlled_by(owner))
+    }
+
+    /// The same, with the orphans that the owner's selector will adopt.
+    pub fn claimed<'a>(&'a self, owner: &'a Object, kind: &Kind) -> impl Iterator<Item = &'a Object> + use<'a> {
+        let (selector, table) = (owner.selector(), self.table(kind.group, kind.name));
+        let names = table.and_then(|table| table.orphans.get(owner.namespace())).into_iter().flatten();
+        let orphans = names.filter_map(move |name| table?.get(owner.namespace(), name));
+        let orphans = orphans.filter(move |it| selector.as_ref().is_some_and(|own| own.matches(&it.meta().labels)));
+        self.children(owner, kind).chain(orphans)
     }
 
     /// The object's controller, if that was read and still has the UID in the reference.

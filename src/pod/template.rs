@@ -90,3 +90,7 @@ pub fn replica_count(value: &Value, holder: impl std::fmt::Display, path: &str) 
             .with_hint(format!("give a whole number from 0 to {MAX_REPLICAS}"))),
     }
 }
+
+pub fn min_ready_seconds(set: &Object) -> u32 {
+    set.value()["spec"]["minReadySeconds"].as_u64().and_then(|it| it.try_into().ok()).unwrap_or(0)
+}

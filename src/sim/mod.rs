@@ -6,10 +6,11 @@ pub mod history;
 pub mod hold;
 pub mod ordinal;
 pub mod pool;
+pub mod replicas;
 mod workload;
 mod world;
 
 pub use events::{EventId, Member};
 pub use forecast::{End, SetForecast, Voters, refusal, unobserved, view_of};
-pub use workload::{Change, Context, Layout, Registry, Rescue, System, Tier, Workload};
+pub use workload::{Change, Context, KUBERNETES, Layout, Registry, Rescue, System, Tier, Workload};
 pub use world::{Counts, Id, Loaded, OneStep, Reconciler, Steering, World, forecast, forecast_all, rehearse, rescues};

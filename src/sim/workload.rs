@@ -142,6 +142,9 @@ pub struct Rescue {
     pub write: Write,
 }
 
+/// The name of the system that the built-in kinds belong to.
+pub const KUBERNETES: &str = "kubernetes";
+
 /// A project whose controllers are modelled.
 pub struct System {
     /// What `--controller` calls it.

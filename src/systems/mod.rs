@@ -6,9 +6,17 @@ pub mod rbg;
 pub mod statefulset;
 
 use crate::procedures::adoption::Adopters;
-use crate::sim::Registry;
+use crate::sim::{KUBERNETES, Registry, System};
 
-pub static REGISTRY: Registry = Registry(&[&kubeblocks::SYSTEM, &rbg::SYSTEM, &fluid::SYSTEM, &statefulset::SYSTEM]);
+pub static REGISTRY: Registry = Registry(&[&kubeblocks::SYSTEM, &rbg::SYSTEM, &fluid::SYSTEM, &BUILT_IN]);
+
+static BUILT_IN: System = System {
+    name: KUBERNETES,
+    versions: &[],
+    gates: &[statefulset::MAX_UNAVAILABLE_GATE],
+    workloads: &[&statefulset::STATEFUL_SETS],
+    other_kinds: &[],
+};
 
 pub static ADOPTERS: Adopters = Adopters {
     by_system: &[&kubeblocks::adoption::ADOPTERS, &rbg::adoption::ADOPTERS],

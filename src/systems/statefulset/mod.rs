@@ -14,20 +14,14 @@ use crate::model::{
 use crate::pod::in_place;
 use crate::sim::hold::Holding;
 use crate::sim::ordinal::{Marks, Rules};
-use crate::sim::{Change, Context, End, Layout, Loaded, System, Workload, World};
+use crate::sim::{Change, Context, End, Layout, Loaded, Workload, World};
 use set::Set;
 
 pub use edit::removal;
-pub use native::STATEFUL_SET;
+pub use native::{MAX_UNAVAILABLE_GATE, STATEFUL_SET};
 pub use spec::{Spec, TEMPLATE, earlier_template};
 
-pub static SYSTEM: System = System {
-    name: "kubernetes",
-    versions: &[],
-    gates: &[native::MAX_UNAVAILABLE_GATE],
-    workloads: &[&OrdinalSet(&native::Native)],
-    other_kinds: &[],
-};
+pub const STATEFUL_SETS: OrdinalSet = OrdinalSet(&native::Native);
 
 /// The controller of a set whose instances are pods named by ordinal.
 #[derive(Clone, Copy)]

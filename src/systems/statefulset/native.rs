@@ -4,16 +4,16 @@ use serde_json::{Value, json};
 
 use super::spec::{Strategy, is_retention};
 use super::{Dialect, Spec, TEMPLATE};
-use crate::model::value::{count, entry, text, visit_mut};
+use crate::model::value::{entry, text, visit_mut};
 use crate::model::{Amount, Explanation, FieldRule, Kind, Notice, Object, Overrides, Reason, Result, Shape};
 use crate::pod::defaults;
+use crate::pod::template::min_ready_seconds;
 use crate::sim::ordinal::{Ordinals, Rules, Walk};
-use crate::sim::{self, Context, End, Layout, Tier};
+use crate::sim::{self, Context, End, KUBERNETES, Layout, Tier};
 
 pub const STATEFUL_SET: Kind = Kind::new("apps", "StatefulSet", "statefulsets", &["v1"]).short(&["sts"]);
 pub const MAX_UNAVAILABLE_GATE: &str = "MaxUnavailableStatefulSet";
 
-const SYSTEM: &str = "kubernetes";
 const MAX_UNAVAILABLE: &str = "spec.updateStrategy.rollingUpdate.maxUnavailable";
 const IMMUTABLE: [&str; 4] =
     ["spec.selector", "spec.serviceName", "spec.podManagementPolicy", "spec.volumeClaimTemplates"];
@@ -50,15 +50,14 @@ impl Dialect for Native {
     }
 
     fn controller(&self, overrides: &Overrides) -> String {
-        overrides.version(SYSTEM).map_or(SYSTEM.to_owned(), |(major, minor, _)| format!("{SYSTEM}@{major}.{minor}"))
+        overrides.controller(KUBERNETES)
     }
 
     fn rules(&self, spec: &Spec, live: Option<&Object>, cx: Context) -> Result<Rules> {
         let (gate, ground) = gate(live, cx.overrides);
         let asked = spec.budget(spec.max_unavailable);
         let frees_broken =
-            !spec.ordered && cx.overrides.version(SYSTEM).is_some_and(|version| version >= (1, 37, None));
-        let seconds = count(&spec.value()["minReadySeconds"]).and_then(|seconds| u32::try_from(seconds).ok());
+            !spec.ordered && cx.overrides.version(KUBERNETES).is_some_and(|version| version >= (1, 37, None));
         let mut rules = Rules {
             ordinals: Ordinals::new(spec.start, spec.replicas, Vec::new()),
             walk: match (gate, frees_broken) {
@@ -67,7 +66,7 @@ impl Dialect for Native {
                 (true, true) => Walk::BrokenFirst,
             },
             budget: if gate { asked } else { 1 },
-            min_ready_seconds: seconds.unwrap_or_default(),
+            min_ready_seconds: min_ready_seconds(&spec.object),
             inert: if gate { &["spec.paused"] } else { &["spec.paused", MAX_UNAVAILABLE] },
             ..Rules::default()
         };
@@ -108,7 +107,7 @@ fn gate(live: Option<&Object>, overrides: &Overrides) -> (bool, Option<&'static 
     // The server fills the field in while the gate is on, and drops it while it is off.
     let stored = live.filter(|live| !live.is_manifest());
     let block = stored.and_then(|live| live.value().pointer("/spec/updateStrategy/rollingUpdate")?.as_object());
-    match (block.map(|block| block.contains_key("maxUnavailable")), overrides.version(SYSTEM)) {
+    match (block.map(|block| block.contains_key("maxUnavailable")), overrides.version(KUBERNETES)) {
         (Some(true), _) => (true, Some("the server has kept maxUnavailable")),
         (Some(false), _) => (false, Some("the server has not filled in maxUnavailable")),
         (None, Some(version)) => (is_on_by_default(version), Some("that is this version's default")),

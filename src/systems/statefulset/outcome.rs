@@ -23,7 +23,6 @@ pub fn reads(set: &Object) -> Vec<Read> {
     let labelled = |kind, selector: Option<Selector>| {
         selector.filter(|selector| !selector.is_empty()).map(|selector| Read::labelled(kind, set.namespace(), selector))
     };
-    let selector = Selector::from_value(&spec["selector"]);
     // Claims carry the selector's plain labels only.
     let of_claims = Selector::from_value(&serde_json::json!({"matchLabels": spec["selector"]["matchLabels"]}));
     let of_claims = of_claims.filter(|_| !items(&spec["volumeClaimTemplates"]).is_empty());
@@ -33,9 +32,8 @@ pub fn reads(set: &Object) -> Vec<Read> {
         (start..).take(replicas.min(NAMES_READ)).map(|ordinal| format!("{}-{ordinal}", set.name())).collect();
     let lacks_pods = replicas > 0 && count(&set.value()["status"]["replicas"]).unwrap_or(0) == 0;
     let namesakes = lacks_pods.then(|| Selector::default().and_in(POD_NAME_LABEL, names.iter().map(String::as_str)));
-    let optional =
-        [labelled(CONTROLLER_REVISION, selector.clone()), labelled(CLAIM, of_claims), labelled(POD, namesakes)];
-    labelled(POD, selector).into_iter().chain(optional.into_iter().flatten().map(Read::optional)).collect()
+    let optional = [Read::selected_by(CONTROLLER_REVISION, set), labelled(CLAIM, of_claims), labelled(POD, namesakes)];
+    Read::selected_by(POD, set).into_iter().chain(optional.into_iter().flatten().map(Read::optional)).collect()
 }
 
 pub fn view(state: &Set, live: &Object, cx: Context) -> SetView {
