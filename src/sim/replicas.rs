@@ -97,7 +97,7 @@ impl Replicas {
         }
         for (group, pod, cost) in counted {
             let state = [pod.node.is_some(), pod.phase == "Running", pod.serves];
-            let rank = ((state, cost), Reverse(on_node[&pod.node]), Reverse(pod.ready_changed));
+            let rank = ((state, cost), Reverse(on_node[&pod.node]), Reverse(pod.ready_changed.filter(|_| pod.serves)));
             let in_flight = !pod.health.is_broken() && !pod.is_available(min_ready_seconds, cx.now);
             let (health, resources) = (pod.health, pod.resources);
             own.pool.add(Replica { pod: Some(pod), group, in_flight, health, rank, resources, event: None });

@@ -1,5 +1,6 @@
 //! A folder for each system whose controllers are modelled. Only these know the name of a workload kind.
 
+mod deployment;
 mod fluid;
 pub mod kubeblocks;
 pub mod rbg;
@@ -14,8 +15,8 @@ static BUILT_IN: System = System {
     name: KUBERNETES,
     versions: &[],
     gates: &[statefulset::MAX_UNAVAILABLE_GATE],
-    workloads: &[&statefulset::STATEFUL_SETS],
-    other_kinds: &[],
+    workloads: &[&statefulset::STATEFUL_SETS, &deployment::Deployments],
+    other_kinds: &[deployment::REPLICA_SET],
 };
 
 pub static ADOPTERS: Adopters = Adopters {

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::role::Role;
 use crate::model::Kind;
 use crate::model::value::{entry, remove, set, set_default};
+use crate::systems::deployment::{DEPLOYMENT, REPLICA_SET};
 use crate::systems::statefulset::STATEFUL_SET;
 
 pub struct RoleWorkload {
@@ -18,8 +19,10 @@ pub struct RoleWorkload {
     pub hand_down: fn(spec: &mut Value, role: Role, replicas: usize),
 }
 
-pub const WORKLOADS: &[RoleWorkload] =
-    &[RoleWorkload { kind: &STATEFUL_SET, below: &[], is_partitioned: true, hand_down: to_stateful_set }];
+pub const WORKLOADS: &[RoleWorkload] = &[
+    RoleWorkload { kind: &STATEFUL_SET, below: &[], is_partitioned: true, hand_down: to_stateful_set },
+    RoleWorkload { kind: &DEPLOYMENT, below: &[REPLICA_SET], is_partitioned: false, hand_down: to_deployment },
+];
 
 /// The group lowers the partition step by step, down to the role's own.
 fn to_stateful_set(spec: &mut Value, role: Role, replicas: usize) {
@@ -29,5 +32,16 @@ fn to_stateful_set(spec: &mut Value, role: Role, replicas: usize) {
     // A server without the gate drops this field.
     if remove(rolling, &["maxUnavailable"]).is_some() {
         set(rolling, &["maxUnavailable"], role.strategy()["maxUnavailable"].take());
+    }
+}
+
+/// The role's partition, pause and `minReadySeconds` are dropped. Without a block of its own, the server's limits apply.
+fn to_deployment(spec: &mut Value, role: Role, _replicas: usize) {
+    remove(spec, &["minReadySeconds"]);
+    remove(spec, &["strategy"]);
+    for limit in
+        ["maxSurge", "maxUnavailable"].into_iter().filter(|_| role.at("rolloutStrategy.rollingUpdate").is_object())
+    {
+        set(spec, &["strategy", "rollingUpdate", limit], role.strategy()[limit].take());
     }
 }
