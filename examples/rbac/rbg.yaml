@@ -19,9 +19,9 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]
-  # Only for a role whose workload is a StatefulSet.
+  # Only for a role whose workload is a StatefulSet or a Deployment.
   - apiGroups: [apps]
-    resources: [statefulsets]
+    resources: [statefulsets, deployments, replicasets]
     verbs: [list]
   # To see that an autoscaler would undo a new count.
   - apiGroups: [autoscaling]
@@ -49,7 +49,7 @@ rules:
       - rolebasedgroupscalingadapters
     verbs: [watch]
   - apiGroups: [apps]
-    resources: [controllerrevisions, statefulsets]
+    resources: [controllerrevisions, statefulsets, deployments, replicasets]
     verbs: [watch]
   - apiGroups: [""]
     resources: [pods]
@@ -83,6 +83,10 @@ rules:
       - instancesets
       - instances
       - rolebasedgroupscalingadapters
+    verbs: [patch]
+  # Only for a role whose workload is a Deployment, which holds its own pause and restart.
+  - apiGroups: [apps]
+    resources: [deployments]
     verbs: [patch]
 ---
 # scale of a role that has a scaling adapter.

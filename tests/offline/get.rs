@@ -93,7 +93,7 @@ fn every_supported_kind_is_explained() {
         let document = run(&["explain", &name, "-o", "json"]).expect_code(0).json();
         assert!(document["explanations"][0]["rules"][0].is_object(), "{name}: {document}");
     }
-    run(&["explain", "deployment"]).expect_code(1);
+    run(&["explain", "daemonset"]).expect_code(1);
 }
 
 #[test]

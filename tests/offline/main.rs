@@ -2,6 +2,7 @@
 
 mod adoption;
 mod completion;
+mod deployment;
 mod docs;
 mod films;
 mod fluid;

@@ -182,8 +182,9 @@ fn a_group_that_the_controller_refuses_is_rejected() {
 
 #[test]
 fn a_role_of_another_kind_is_unknown_and_the_others_are_planned() {
-    let deployment = json!({"annotations": {"rbg.workloads.x-k8s.io/role-workload-type": "apps/v1/Deployment"}});
-    let dump = manifests([group(&[merged(&plain("router", 1), &deployment), plain("engine", 1)])]);
+    let kind = "leaderworkerset.x-k8s.io/v1/LeaderWorkerSet";
+    let other = json!({"annotations": {"rbg.workloads.x-k8s.io/role-workload-type": kind}});
+    let dump = manifests([group(&[merged(&plain("router", 1), &other), plain("engine", 1)])]);
     let plan = plan(&dump, &["demo", "--image", "main=app:2"]);
     assert_eq!([&plan["sets"][0]["outcome"], &plan["sets"][1]["outcome"]], ["unknown", "complete"]);
     assert_eq!(waves(&plan), "restart demo-engine-0");

@@ -127,7 +127,9 @@ impl<'a> Case<'a> {
         let state = self.state(&after)?;
         let allowed: &[&str] = match outcome {
             _ if self.unforeseeable => &["stuck"],
-            _ if !self.after.of_kind("Pod").all(is_ready) => &["stuck", "progressing", "held"],
+            _ if !self.after.of_kind("Pod").all(|pod| is_ready(pod) || is_written_off(pod)) => {
+                &["stuck", "progressing", "held"]
+            }
             "complete" => &["done"],
             "held" => &["held"],
             "blocked" | "rejected" => &["stuck"],
@@ -229,4 +231,9 @@ fn name_of(object: &Value) -> &str {
 
 fn is_ready(pod: &Value) -> bool {
     items(&pod["status"]["conditions"]).iter().any(|each| each["type"] == "Ready" && each["status"] == "True")
+}
+
+/// A ReplicaSet replaces a pod that has ended, and leaves it there.
+fn is_written_off(pod: &Value) -> bool {
+    pod["status"]["phase"] == "Failed" && pod["metadata"]["ownerReferences"][0]["kind"] == "ReplicaSet"
 }

@@ -20,7 +20,7 @@ fn every_spelling_finds_the_same_object() {
 #[test]
 fn bad_input_names_the_cause_and_gives_the_exit_code() {
     let cases: [(&[&str], i32, &str); 12] = [
-        (&["plan", "deploy/web"], 1, "\"deploy\" is not a supported kind"),
+        (&["plan", "ds/web"], 1, "\"ds\" is not a supported kind"),
         (&["plan", "sts/api"], 1, "sts/api is not in the snapshot"),
         (&["plan", "web", "-n", "test"], 1, "it is in prod"),
         (&["plan", "web", "--role", "decode"], 1, "decode"),

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 const BUILT_IN: [(&str, &[&str]); 4] = [
     ("v1", &["Pod", "PersistentVolumeClaim", "ConfigMap", "Event", "Service", "ServiceAccount"]),
-    ("apps/v1", &["StatefulSet", "ControllerRevision", "DaemonSet", "Deployment"]),
+    ("apps/v1", &["StatefulSet", "ControllerRevision", "DaemonSet", "Deployment", "ReplicaSet"]),
     ("autoscaling/v2", &["HorizontalPodAutoscaler"]),
     ("rbac.authorization.k8s.io/v1", &["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"]),
 ];

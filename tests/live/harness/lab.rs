@@ -187,6 +187,11 @@ pub fn stateful_set(name: &str, replicas: usize) -> Value {
     })
 }
 
+/// With the same pods as [`stateful_set`].
+pub fn deployment(name: &str, replicas: usize) -> Value {
+    merged(&stateful_set(name, replicas), &json!({"kind": "Deployment", "spec": {"serviceName": null}}))
+}
+
 fn unique(prefix: &str) -> String {
     static COUNT: AtomicUsize = AtomicUsize::new(0);
     format!("{prefix}-{}", COUNT.fetch_add(1, Ordering::Relaxed))

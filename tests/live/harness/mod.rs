@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 
 pub use api::Api;
 pub use kubelet::Kubelet;
-pub use lab::{Lab, stateful_set};
+pub use lab::{Lab, deployment, stateful_set};
 pub use node::Node;
 pub use plane::SpareServer;
 pub use process::Running;

@@ -98,7 +98,7 @@ impl Plane {
     fn start_controller_manager(&self) -> Tether {
         fs::write(self.folder.join("kubeconfig"), self.admin_kubeconfig().to_string()).unwrap();
         let flags = "--kubeconfig=DIR/kubeconfig --leader-elect=false --secure-port=0 --kube-api-qps=500 \
-                     --kube-api-burst=1000 --controllers=garbagecollector,statefulset,pvc-protection";
+                     --kube-api-burst=1000 --controllers=garbagecollector,statefulset,deployment,replicaset,pvc-protection";
         self.serve(&self.programs.controller_manager, flags, "controller-manager")
     }
 

@@ -11,8 +11,8 @@ use crate::support::{Dump, merged};
 
 const RECORDED_UID: &str = "lab/recorded-uid";
 const BUILT_IN: [&str; 5] = ["Pod", "PersistentVolumeClaim", "ControllerRevision", "ConfigMap", "DaemonSet"];
-/// Events only repeat conditions, and an operator's Deployment would be seen by every other test.
-const LEFT_OUT: [&str; 2] = ["Event", "Deployment"];
+/// Events only repeat conditions. Real controllers would act on the others, and every test would see an operator's.
+const LEFT_OUT: [&str; 3] = ["Event", "Deployment", "ReplicaSet"];
 
 struct Loader<'a> {
     api: &'a Api,

@@ -5,7 +5,7 @@ mod roles;
 use serde_json::{Value, json};
 
 use self::roles::Roles;
-use crate::harness::{Seen, User, stateful_set, wait_until};
+use crate::harness::{Seen, User, deployment, stateful_set, wait_until};
 use crate::support::{File, Recording, merged};
 
 const ANY_RISK: &str = "--allow=volume-deletion,blocked,rejected,unknown,revert,quorum-loss";
@@ -68,7 +68,7 @@ fn statefulset_roles() {
     let Some(mut roles) = Roles::of("statefulset") else { return };
     let manifest = File::json(&with_claims());
     roles.run("create watch", &format!("apply -f {} --wait", &*manifest));
-    roles.list_everything();
+    roles.list(&["get"]);
     for (more, command) in [
         ("", "plan --replicas=3"),
         ("", "rollout status --watch=false"),
@@ -91,6 +91,40 @@ fn statefulset_roles() {
     assert!(!diagnosed.stdout.contains("could not be read"), "{diagnosed:?}");
     roles.run("write rescue watch", &format!("rollout undo {SET} --wait"));
     roles.assert_every_grant_was_used();
+}
+
+#[test]
+fn deployment_roles() {
+    let Some(mut roles) = Roles::of("deployment") else { return };
+    let manifest = File::json(&deployment("web", 2));
+    roles.run("create watch", &format!("apply -f {} --wait", &*manifest));
+    roles.list(&["get", "deployments"]);
+    for (more, command) in [
+        ("", "plan --replicas=3"),
+        ("write", "pause"),
+        ("write", "resume"),
+        ("write watch", "scale --replicas=3 --wait"),
+        ("write watch", "apply --image=app=app:2 --wait"),
+        ("", "rollout history"),
+        ("write watch", "rollout undo --wait"),
+        ("write watch", "rollout restart --wait"),
+    ] {
+        roles.run(more, &format!("{command} deployment/web"));
+    }
+    roles.assert_every_grant_was_used();
+}
+
+#[test]
+fn a_user_who_may_not_read_deployments_works_beside_them() {
+    let Some(roles) = Roles::of("statefulset") else { return };
+    roles.lab.deploy(&stateful_set("web", 1));
+    let user = roles.user("write");
+    assert_eq!(user.run(&["plan", "web", "-o", "json"]).expect_code(0).plan()["target"]["kind"], "StatefulSet");
+    let release = File::new(format!("{}\n---\n{}", deployment("api", 1), stateful_set("web", 2)));
+    let applied = user.run(&["apply", "-f", &release]).expect_code(0);
+    assert!(applied.stderr.contains("deployment/api"), "{applied:?}");
+    assert_eq!(roles.lab.get("StatefulSet", "web")["spec"]["replicas"], 2);
+    assert!(user.run(&["plan", "deployment/api"]).expect_code(1).stderr.contains("get deployments"));
 }
 
 #[test]
@@ -129,7 +163,7 @@ fn a_rollout_ends_without_the_optional_rights() {
 fn fluid_roles() {
     let Some(mut roles) = Roles::of("fluid") else { return };
     try_following(&mut roles, "fluid/runtime-worker-image-tag", "cacheruntime/demo");
-    roles.list_everything();
+    roles.list(&["get"]);
     try_target_and_copy(&mut roles, "CacheRuntime", "demo");
     try_restart(&mut roles, "cacheruntime/demo");
     roles.replay("fluid/set-image-unready-low", "after.yaml");
@@ -146,7 +180,7 @@ fn fluid_roles() {
 fn kubeblocks_roles() {
     let Some(mut roles) = Roles::of("kubeblocks") else { return };
     try_following(&mut roles, "kubeblocks-v1.2/cluster-env", "cluster/db");
-    roles.list_everything();
+    roles.list(&["get"]);
     try_target_and_copy(&mut roles, "Cluster", "db");
     try_target(&mut roles, "component/db-main");
     try_restart(&mut roles, "cluster/db");
@@ -167,7 +201,7 @@ fn kubeblocks_roles() {
 fn rbg_roles() {
     let Some(mut roles) = Roles::of("rbg") else { return };
     try_following(&mut roles, "rbg-v0.8/group-image", "rbg/demo");
-    roles.list_everything();
+    roles.list(&["get"]);
     try_target_and_copy(&mut roles, "RoleBasedGroup", "demo");
     try_restart(&mut roles, "rbg/demo");
 
@@ -177,6 +211,17 @@ fn rbg_roles() {
     roles.lab.create(&json!({"apiVersion": "workloads.x-k8s.io/v1alpha2", "kind": "RoleBasedGroupSet",
         "metadata": {"name": "many"}, "spec": {"replicas": 2, "groupTemplate": {"spec": {"roles": [role]}}}}));
     try_target_and_copy(&mut roles, "RoleBasedGroupSet", "many");
+
+    roles.replay("rbg-v0.8/group-deploy-image", "before.yaml");
+    let uid = roles.lab.get("RoleBasedGroup", "demo")["metadata"]["uid"].take();
+    let owner = json!({"apiVersion": "workloads.x-k8s.io/v1alpha2", "kind": "RoleBasedGroup", "name": "demo",
+        "uid": uid, "controller": true});
+    let mut child =
+        Recording::open("rbg-v0.8/group-deploy-image").dump("before.yaml").object("Deployment", "demo-web").take();
+    child["metadata"] = json!({"name": "demo-web", "ownerReferences": [owner], "labels": child["metadata"]["labels"]});
+    roles.lab.create(&child);
+    roles.run("write", "pause rbg/demo");
+    assert_eq!(roles.lab.get("Deployment", "demo-web")["spec"]["paused"], true);
 
     roles.replay("rbg-v0.8/group-adapter-replicas", "before.yaml");
     for (more, replicas) in [("scale", 4), ("write", 5)] {

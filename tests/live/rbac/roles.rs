@@ -77,8 +77,8 @@ impl Roles {
     }
 
     /// `get` with no target also tries the kinds of other systems, which are forbidden.
-    pub fn list_everything(&mut self) {
-        self.user("").run(&["get"]).expect_code(0);
+    pub fn list(&mut self, words: &[&str]) {
+        self.user("").run(words).expect_code(0);
         self.note("", &self.proxy.log());
     }
 

@@ -1,5 +1,6 @@
 //! The whole cycle of a rollout, against the real StatefulSet controller.
 
+mod deployment;
 mod hints;
 mod holding;
 mod model;
