@@ -1,6 +1,6 @@
 //! The inside of `kubectl instance`. The command line is the public interface; this library is not.
 //!
-//! A [`model::Snapshot`] and a [`model::Intent`] give a [`model::Plan`], which [`run`] writes and
+//! A [`model::Snapshot`] and a [`model::ChangeSet`] give a [`model::Plan`], which `run` writes and
 //! follows. `docs/architecture.md` says what each folder does and may use.
 
 pub mod cli;
@@ -9,8 +9,8 @@ pub mod manifest;
 pub mod model;
 pub mod plan;
 pub mod pod;
-pub mod procedures;
-pub mod render;
-pub mod run;
+mod procedures;
+mod render;
+mod run;
 pub mod sim;
 pub mod systems;

@@ -10,8 +10,8 @@ use super::flags::{GlobalFlags, PartFlags, TargetArgs, WriteFlags, main_workload
 use super::terminal::{Exit, Terminal, print};
 use crate::cluster::parse_duration;
 use crate::manifest::{self, Document};
-use crate::model::{Edit, Intent, Notice, Object, Problem, Read, Reason, Request, Result, name_some, value};
-use crate::plan::gates::{self, Tripwire};
+use crate::model::{Edit, Intent, Notice, Object, Problem, Query, Reason, Request, Result, name_some, value};
+use crate::plan::gates::{self, FailOn};
 use crate::plan::other_writers;
 use crate::procedures::Procedure;
 use crate::render::{self, Format, Screen, Stage};
@@ -34,7 +34,7 @@ pub struct PlanArgs {
     request: RequestFlags,
     /// Exit with code 3 if the plan has any of these (comma-separated)
     #[arg(long, value_enum, value_name = "WHAT", value_delimiter = ',')]
-    fail_on: Vec<Tripwire>,
+    fail_on: Vec<FailOn>,
     /// How to print the plan
     #[arg(short, long, value_enum, value_name = "FORMAT", default_value = "table")]
     output: Format,
@@ -49,13 +49,13 @@ impl PlanArgs {
         let mut session = global.open(&self.request.files).await?;
         let work = async |session: &mut Session| {
             let intents = requested.intents(session).await?;
-            session.load(|cx| intents.reads(cx)).await?;
+            session.load(|cx| intents.queries(cx)).await?;
             intents.plan(session.cx(), &[])
         };
         let plans: Vec<_> =
             run::within_limits(&mut session, self.timeout, work).await?.into_iter().map(|each| each.plan).collect();
         print(|out| render::plans(out, &plans, self.output, Stage::Preview, Screen::of_stdout()))?;
-        plans.iter().try_for_each(|plan| gates::check_tripwires(plan, &self.fail_on))?;
+        plans.iter().try_for_each(|plan| gates::check_fail_on(plan, &self.fail_on))?;
         Ok(Exit::Done)
     }
 }
@@ -176,7 +176,7 @@ pub struct Requested<'a> {
 }
 
 impl RequestFlags {
-    pub fn asks_for_change(&self) -> bool {
+    fn asks_for_change(&self) -> bool {
         !self.files.is_empty() || self.replicas.is_some() || !self.image.is_empty() || self.patch.is_some()
     }
 
@@ -281,16 +281,16 @@ impl Requested<'_> {
 
 /// A user with the rights for some workloads of a release need not have them for the commonplace ones beside those.
 async fn skip_unreadable(intents: &mut Vec<Intent>, session: &mut Session) -> Result<()> {
-    let read = |Intent { target, .. }: &Intent| {
+    let query = |Intent { target, .. }: &Intent| {
         let layout = REGISTRY.of_kind(&target.api_version, &target.kind)?.layout();
-        layout.is_commonplace.then(|| Read::named(*layout.kind, &target.namespace, &target.name).optional())
+        layout.is_commonplace.then(|| Query::named(*layout.kind, &target.namespace, &target.name).optional())
     };
-    if intents.iter().all(|intent| read(intent).is_some()) {
+    if intents.iter().all(|intent| query(intent).is_some()) {
         return Ok(());
     }
-    session.load(|_| intents.iter().filter_map(read).collect()).await?;
+    session.load(|_| intents.iter().filter_map(query).collect()).await?;
     let is_unreadable = |intent: &mut Intent| {
-        session.cx().snapshot.unreadable().iter().any(|(it, _)| Some(it) == read(intent).as_ref())
+        session.cx().snapshot.unreadable().iter().any(|(it, _)| Some(it) == query(intent).as_ref())
     };
     let skipped = name_some(intents.extract_if(.., is_unreadable).map(|intent| intent.target));
     if !skipped.is_empty() {

@@ -9,7 +9,7 @@ use clap_complete::{aot, engine};
 use super::flags::{GlobalFlags, workloads};
 use super::get::listed_kinds;
 use super::terminal::{Exit, print};
-use crate::model::{Kind, Object, Read, Result, Selector};
+use crate::model::{Kind, Object, Query, Result, Selector};
 use crate::plan::Scope;
 use crate::run::Session;
 use crate::run::target::{Target, is_valid_name, kinds_named};
@@ -167,7 +167,7 @@ impl Argument {
         };
         let kinds = typed.as_ref().map_or_else(|| listed_kinds(&[]).collect(), |(_, kinds)| kinds.clone());
         let namespace = session.namespace().to_owned();
-        session.load(|_| kinds.iter().map(|kind| Read::all(**kind, &namespace).optional()).collect()).await?;
+        session.load(|_| kinds.iter().map(|kind| Query::all(**kind, &namespace).optional()).collect()).await?;
         let spell = |object: &Object| match &typed {
             Some((prefix, _)) => vec![format!("{prefix}{}", object.name())],
             None if !self.target.is_empty() => vec![object.to_string()],
@@ -189,7 +189,7 @@ impl Argument {
 }
 
 async fn namespaces(mut session: Session) -> Result<BTreeSet<String>> {
-    session.load(|_| vec![Read::everywhere(NAMESPACE, Selector::default())]).await?;
+    session.load(|_| vec![Query::everywhere(NAMESPACE, Selector::default())]).await?;
     let snapshot = session.cx().snapshot;
     let names = snapshot.list_all(&NAMESPACE).map(Object::name).chain(workloads(snapshot).map(Object::namespace));
     Ok(names.map(str::to_owned).collect())

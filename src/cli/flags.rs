@@ -10,9 +10,9 @@ use super::terminal::{Exit, Terminal};
 use crate::cluster::{Cluster, ConnectionFlags, parse_duration};
 use crate::manifest;
 use crate::model::{
-    Edit, Intent, MAX_REPLICAS, Object, Overrides, POD, Problem, Read, Request, Result, Snapshot, hint, redact,
+    Edit, Intent, MAX_REPLICAS, Object, Overrides, POD, Problem, Query, Request, Result, Snapshot, hint, redact,
 };
-use crate::plan::gates::{Risk, Tripwire};
+use crate::plan::gates::{FailOn, Risk};
 use crate::plan::other_writers;
 use crate::procedures::Procedure;
 use crate::render::{Format, Stage};
@@ -180,7 +180,7 @@ impl TargetArgs {
     }
 
     /// An intent without requests for each target, with everything read that it and `also` need.
-    pub async fn intents(&self, session: &mut Session, also: &[Read]) -> Result<Vec<Intent>> {
+    pub async fn intents(&self, session: &mut Session, also: &[Query]) -> Result<Vec<Intent>> {
         let intent = |found: &Object| Intent { target: found.reference(), part: self.part.name(), ..Intent::default() };
         Ok(session.find(&self.all()?, also).await?.iter().map(intent).collect())
     }
@@ -228,7 +228,7 @@ pub struct WriteFlags {
     dry_run: DryRun,
     /// Stop with exit code 3 if the plan has any of these (comma-separated)
     #[arg(long, value_enum, value_name = "WHAT", value_delimiter = ',')]
-    fail_on: Vec<Tripwire>,
+    fail_on: Vec<FailOn>,
     /// Write although the plan has these (comma-separated)
     #[arg(long, value_enum, value_name = "RISK", value_delimiter = ',')]
     pub allow: Vec<Risk>,

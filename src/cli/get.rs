@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use super::flags::{GlobalFlags, PartFlags, workloads};
 use super::terminal::{Exit, Terminal, print};
-use crate::model::{Kind, Notice, Object, Problem, Read, Reason, Result, Select, Selector, SetView, Status, name_some};
+use crate::model::{
+    Kind, Notice, Object, Problem, Query, Reason, Result, Select, Selector, SetView, Status, name_some,
+};
 use crate::plan::{self, Patience, Scope};
 use crate::procedures;
 use crate::render::{self, Format, ListFormat, ListWatcher, Listing, Screen};
@@ -120,11 +122,11 @@ impl Subject {
     async fn look(&self, session: &mut Session) -> Result<Listing> {
         match self {
             Self::Target(scope) => {
-                session.load(|cx| scope.reads(cx)).await?;
+                session.load(|cx| scope.queries(cx)).await?;
                 Ok(Listing::Target(Box::new(status_now(scope, session.cx())?)))
             }
             Self::Sets(filter) => {
-                session.load(|cx| filter.reads(cx)).await?;
+                session.load(|cx| filter.queries(cx)).await?;
                 filter.list(session.cx())
             }
         }
@@ -151,7 +153,7 @@ impl Filter {
     }
 
     /// The objects that have no modelled owner.
-    fn heads<'a>(&'a self, cx: Context<'a>) -> impl Iterator<Item = &'a Object> {
+    fn roots<'a>(&'a self, cx: Context<'a>) -> impl Iterator<Item = &'a Object> {
         workloads(cx.snapshot).filter(move |object| {
             listed_kinds(&self.kinds).any(|kind| object.is(kind))
                 && self.covers(object)
@@ -159,48 +161,48 @@ impl Filter {
         })
     }
 
-    fn every(&self, kind: Kind, optional: bool) -> Read {
-        Read { namespace: self.namespace.clone(), optional, ..Read::everywhere(kind, Selector::default()) }
+    fn every(&self, kind: Kind, optional: bool) -> Query {
+        Query { namespace: self.namespace.clone(), optional, ..Query::everywhere(kind, Selector::default()) }
     }
 
     /// Where many sets would each ask for their own objects of a kind, one list serves them all.
-    fn reads(&self, cx: Context) -> Vec<Read> {
+    fn queries(&self, cx: Context) -> Vec<Query> {
         const MOST_PER_KIND: usize = 12;
-        let mut reads: Vec<_> = self.heads(cx).flat_map(|head| plan::reads(head, cx)).collect();
-        let is_in_scope = |read: &Read| read.select != Select::Schema && read.namespace.is_some();
+        let mut queries: Vec<_> = self.roots(cx).flat_map(|root| plan::queries(root, cx)).collect();
+        let is_in_scope = |query: &Query| query.select != Select::Schema && query.namespace.is_some();
         let mut counts: HashMap<Kind, usize> = HashMap::new();
-        reads.iter().for_each(|read| *counts.entry(read.kind).or_default() += 1);
+        queries.iter().for_each(|query| *counts.entry(query.kind).or_default() += 1);
         // Instances that have no set are found only by listing them all.
         let whole: Vec<_> = instance_kinds().filter(|_| self.takes_all()).collect();
         let is_listed_whole = |kind: &Kind| counts[kind] > MOST_PER_KIND || whole.contains(&kind);
-        for read in reads.iter_mut().filter(|read| is_in_scope(read) && is_listed_whole(&read.kind)) {
-            if self.namespace.is_none() || self.namespace == read.namespace {
-                *read = self.every(read.kind, read.optional);
+        for query in queries.iter_mut().filter(|query| is_in_scope(query) && is_listed_whole(&query.kind)) {
+            if self.namespace.is_none() || self.namespace == query.namespace {
+                *query = self.every(query.kind, query.optional);
             }
         }
-        reads.extend(listed_kinds(&self.kinds).chain(whole).map(|kind| self.every(*kind, true)));
-        reads.sort();
-        reads.dedup();
-        reads
+        queries.extend(listed_kinds(&self.kinds).chain(whole).map(|kind| self.every(*kind, true)));
+        queries.sort();
+        queries.dedup();
+        queries
     }
 
     /// One object that cannot be understood does not hide the others.
     fn list(&self, cx: Context) -> Result<Listing> {
         let (mut sets, mut warnings) = (Vec::new(), Vec::new());
-        for head in self.heads(cx) {
-            match status_now(&Scope::new(head.reference(), None), cx) {
+        for root in self.roots(cx) {
+            match status_now(&Scope::new(root.reference(), None), cx) {
                 Ok(status) => {
                     let count = sets.len();
                     sets.extend(status.sets.into_iter().filter(|set| self.passes(set, cx)));
                     warnings.extend(status.warnings.into_iter().filter(|_| sets.len() > count));
                 }
-                Err(problem) => warnings.push(Notice::new(Reason::NotListed, format!("{head} is left out: {problem}"))),
+                Err(problem) => warnings.push(Notice::new(Reason::NotListed, format!("{root} is left out: {problem}"))),
             }
         }
-        let is_list_of_sets = |read: &Read| listed_kinds(&self.kinds).any(|kind| *read == self.every(*kind, true));
-        let unread: Vec<_> = cx.snapshot.unreadable().iter().filter(|(read, _)| is_list_of_sets(read)).collect();
+        let is_list_of_sets = |query: &Query| listed_kinds(&self.kinds).any(|kind| *query == self.every(*kind, true));
+        let unread: Vec<_> = cx.snapshot.unreadable().iter().filter(|(query, _)| is_list_of_sets(query)).collect();
         if let Some((_, why)) = unread.first() {
-            let kinds = name_some(unread.iter().map(|(read, _)| read.kind.resource()));
+            let kinds = name_some(unread.iter().map(|(query, _)| query.kind.resource()));
             let message = format!("cannot list {kinds}: {why}");
             if sets.is_empty() {
                 let hint = "name a target as TYPE/NAME, or ask for the right to list";

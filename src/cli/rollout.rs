@@ -208,12 +208,12 @@ impl HistoryArgs {
         let mut session = global.open(&[]).await?;
         let object = session.find_one(&target).await?;
         let cx = session.cx();
-        // An undo is written to the head of the family, so its revisions are the ones to list.
+        // An undo is written to the root owner, so its revisions are the ones to list.
         let family = Family::of(&object, cx)?;
         let scope = Scope::new(object.reference(), self.target.part.name());
         scope.views(cx)?;
         let part = scope.part_in_head(&family, cx)?;
-        let mut histories = REGISTRY.require(&family.head)?.history(&family.head, part.as_deref(), cx)?;
+        let mut histories = REGISTRY.require(&family.root)?.history(&family.root, part.as_deref(), cx)?;
         if let Some(wanted) = self.revision {
             histories.iter_mut().for_each(|history| history.revisions.retain(|each| each.revision == wanted));
             histories.retain(|history| !history.revisions.is_empty());

@@ -29,7 +29,7 @@ pub enum Exit {
 
 impl Exit {
     /// The code for several targets: the first of these that occurs.
-    pub fn of_rollouts(statuses: &[Status], held_is_done: bool) -> Self {
+    fn of_rollouts(statuses: &[Status], held_is_done: bool) -> Self {
         let of_one = |status: &Status| match status.state {
             State::Stuck => Self::Stuck,
             State::Progressing | State::Unknown => Self::NotFinished,

@@ -18,7 +18,7 @@ use super::request::Request;
 use super::transport::{Failure, Retry};
 use super::{Cluster, Permission};
 use crate::model::value::text;
-use crate::model::{Object, Problem, Read, Result, Select, Snapshot};
+use crate::model::{Object, Problem, Query, Result, Select, Snapshot};
 
 /// The objects that some reads select. Nothing is watched until [`Cache::changed`] is called.
 pub struct Cache {
@@ -32,7 +32,7 @@ pub struct Cache {
 
 /// A read that was done.
 struct Source {
-    read: Read,
+    query: Query,
     state: State,
     /// What it selects, by namespace and name.
     held: HashMap<(String, String), Object>,
@@ -67,16 +67,16 @@ impl Cache {
     }
 
     /// Does those reads that no earlier one covers, all at once, and says whether there were any.
-    pub async fn load(&mut self, reads: &[Read]) -> Result<bool> {
-        let mut new: Vec<Read> = Vec::new();
+    pub async fn load(&mut self, queries: &[Query]) -> Result<bool> {
+        let mut new: Vec<Query> = Vec::new();
         // An optional read may fail, and so stands in for no other until it has been done.
-        let stands_in = |wide: &Read, narrow: &Read| wide == narrow || (!wide.optional && covers(wide, narrow));
-        for read in reads {
-            if let Some(source) = self.sources.iter_mut().find(|source| source.answers(read)) {
-                source.read.optional &= read.optional;
-            } else if !new.iter().any(|other| stands_in(other, read)) {
-                new.retain(|other| !stands_in(read, other));
-                new.push(read.clone());
+        let stands_in = |wide: &Query, narrow: &Query| wide == narrow || (!wide.optional && covers(wide, narrow));
+        for query in queries {
+            if let Some(source) = self.sources.iter_mut().find(|source| source.answers(query)) {
+                source.query.optional &= query.optional;
+            } else if !new.iter().any(|other| stands_in(other, query)) {
+                new.retain(|other| !stands_in(query, other));
+                new.push(query.clone());
             }
         }
         self.add(&new).await?;
@@ -85,9 +85,9 @@ impl Cache {
 
     /// Does every read again. Until all have answered, the snapshot stays as it was.
     pub async fn reload(&mut self) -> Result<()> {
-        let reads: Vec<Read> = self.sources.iter().map(|source| source.read.clone()).collect();
+        let queries: Vec<Query> = self.sources.iter().map(|source| source.query.clone()).collect();
         let mut fresh = Self::new(&self.cluster);
-        fresh.add(&reads).await?;
+        fresh.add(&queries).await?;
         *self = fresh;
         Ok(())
     }
@@ -111,22 +111,22 @@ impl Cache {
         self.sources.iter().any(|source| matches!(source.state, State::Interrupted))
     }
 
-    async fn add(&mut self, reads: &[Read]) -> Result<()> {
-        let answers = try_join_all(reads.iter().map(|read| answer(&self.cluster, read))).await?;
-        for (read, answer) in reads.iter().zip(answers) {
+    async fn add(&mut self, queries: &[Query]) -> Result<()> {
+        let answers = try_join_all(queries.iter().map(|query| answer(&self.cluster, query))).await?;
+        for (query, answer) in queries.iter().zip(answers) {
             let (state, objects) = match answer {
                 Answer::Objects(listing) => (State::Listed(listing.position), listing.objects),
                 Answer::NotServed => (State::NothingToWatch, Vec::new()),
                 Answer::Schema(schema) => {
-                    self.snapshot.set_schema(&read.kind, schema);
+                    self.snapshot.set_schema(&query.kind, schema);
                     (State::NothingToWatch, Vec::new())
                 }
                 Answer::Unreadable(problem) => {
-                    self.snapshot.mark_unreadable(read.clone(), problem.message);
+                    self.snapshot.mark_unreadable(query.clone(), problem.message);
                     (State::GivenUp, Vec::new())
                 }
             };
-            self.sources.push(Source { read: read.clone(), state, held: HashMap::new() });
+            self.sources.push(Source { query: query.clone(), state, held: HashMap::new() });
             self.replace(self.sources.len() - 1, objects);
         }
         Ok(())
@@ -135,8 +135,8 @@ impl Cache {
     fn start_watches(&mut self) {
         for (id, source) in self.sources.iter_mut().enumerate() {
             if let State::Listed(position) = &source.state {
-                let (cluster, read, position) = (self.cluster.clone(), source.read.clone(), position.clone());
-                self.watches.spawn(Watch { cluster, read, position, id, updates: self.sender.clone() }.run());
+                let (cluster, query, position) = (self.cluster.clone(), source.query.clone(), position.clone());
+                self.watches.spawn(Watch { cluster, query, position, id, updates: self.sender.clone() }.run());
                 source.state = State::Watched;
             }
         }
@@ -152,7 +152,7 @@ impl Cache {
             Update::Listed(objects) => return Ok(self.replace(id, objects)),
             Update::Interrupted => State::Interrupted,
             Update::CaughtUp => State::Watched,
-            Update::Failed(_) if self.sources[id].read.optional => State::GivenUp,
+            Update::Failed(_) if self.sources[id].query.optional => State::GivenUp,
             Update::Failed(problem) => return Err(problem),
         };
         Ok(was_stale != self.is_stale())
@@ -166,14 +166,14 @@ impl Cache {
 
     /// Notes what one source has under a name, and shows the newest copy that any source has.
     fn hold(&mut self, id: usize, key: (String, String), object: Option<Object>) -> bool {
-        let Source { read: Read { kind, .. }, held, .. } = &mut self.sources[id];
+        let Source { query: Query { kind, .. }, held, .. } = &mut self.sources[id];
         let kind = *kind;
         match object {
             Some(object) => held.insert(key.clone(), object),
             None => held.remove(&key),
         };
         // A source that is no longer followed would keep a deleted object for ever.
-        let followed = |source: &&Source| source.read.kind == kind && !matches!(source.state, State::GivenUp);
+        let followed = |source: &&Source| source.query.kind == kind && !matches!(source.state, State::GivenUp);
         let copies = self.sources.iter().filter(followed).filter_map(|source| source.held.get(&key));
         match (copies.max_by_key(|copy| age_order(copy)), self.snapshot.get(&kind, &key.0, &key.1)) {
             (Some(newest), Some(shown)) if age_order(newest) == age_order(shown) => return false,
@@ -191,29 +191,29 @@ impl Source {
         self.held.get(&key(object)).is_some_and(|held| age_order(held) > age_order(object))
     }
 
-    fn answers(&self, read: &Read) -> bool {
+    fn answers(&self, query: &Query) -> bool {
         match self.state {
-            State::GivenUp => self.read == *read,
-            _ => covers(&self.read, read),
+            State::GivenUp => self.query == *query,
+            _ => covers(&self.query, query),
         }
     }
 }
 
-async fn answer(cluster: &Cluster, read: &Read) -> Result<Answer> {
-    let outcome = match read.select {
-        Select::Schema => cluster.schema(&read.kind).await.map(|schema| schema.map(Answer::Schema)),
-        _ => cluster.fetch(read).await.map(|listing| listing.map(Answer::Objects)),
+async fn answer(cluster: &Cluster, query: &Query) -> Result<Answer> {
+    let outcome = match query.select {
+        Select::Schema => cluster.schema(&query.kind).await.map(|schema| schema.map(Answer::Schema)),
+        _ => cluster.fetch(query).await.map(|listing| listing.map(Answer::Objects)),
     };
     match outcome {
         Ok(answer) => Ok(answer.unwrap_or(Answer::NotServed)),
         // Without a server to talk to, "not found" would be the wrong conclusion.
-        Err(problem) if read.optional && cluster.transport.has_answered() => Ok(Answer::Unreadable(problem)),
+        Err(problem) if query.optional && cluster.transport.has_answered() => Ok(Answer::Unreadable(problem)),
         Err(problem) => Err(problem),
     }
 }
 
 /// Whether `wide` selects all that `narrow` ever will.
-fn covers(wide: &Read, narrow: &Read) -> bool {
+fn covers(wide: &Query, narrow: &Query) -> bool {
     let selects_more = match (&wide.select, &narrow.select) {
         (Select::Labels(wide), Select::Labels(narrow)) => wide.covers(narrow),
         (Select::Labels(wide), Select::Name(_)) => wide.is_empty(),
@@ -253,7 +253,7 @@ enum Update {
 /// Follows one read through cut connections, expired versions and restarts.
 struct Watch {
     pub cluster: Cluster,
-    pub read: Read,
+    pub query: Query,
     pub position: Position,
     /// Goes with each update.
     pub id: usize,
@@ -329,7 +329,7 @@ impl Watch {
     }
 
     async fn list_again(&mut self) -> Result<(), Failure> {
-        let listing = self.cluster.fetch_at(&self.read, self.position.version).await?;
+        let listing = self.cluster.fetch_at(&self.query, self.position.version).await?;
         self.position = listing.position;
         self.send(Update::Listed(listing.objects));
         Ok(())
@@ -342,7 +342,7 @@ impl Watch {
             "ERROR" => return Err(Failure::Status(serde_json::from_str(json)?)),
             "BOOKMARK" => self.advance(text(&serde_json::from_str::<Value>(json)?["metadata"]["resourceVersion"])),
             change => {
-                let object = decode(json, &self.read.kind, self.position.version)?;
+                let object = decode(json, &self.query.kind, self.position.version)?;
                 self.advance(&object.meta().resource_version);
                 self.send(if change == "DELETED" { Update::Removed(object) } else { Update::Put(object) });
             }
@@ -357,13 +357,13 @@ impl Watch {
     }
 
     fn is_by_name(&self) -> bool {
-        matches!(self.read.select, Select::Name(_))
+        matches!(self.query.select, Select::Name(_))
     }
 
     fn request(&self) -> Request {
         // From version 0, bookmarks make it a streaming list, which a server on an older etcd refuses.
         let bookmarks = if self.is_by_name() { "" } else { "true" };
-        selecting(Permission::to_watch(&self.read), &self.read, self.position.version)
+        selecting(Permission::to_watch(&self.query), &self.query, self.position.version)
             .with("watch", "true")
             .with("allowWatchBookmarks", bookmarks)
             .with("resourceVersion", &self.position.resource_version)

@@ -12,7 +12,7 @@ use super::request::{Request, api_root, check_name};
 use super::transport::{Failure, Retry};
 use super::{Cluster, Permission, locked};
 use crate::model::value::{items, text};
-use crate::model::{CLAIM, CONTROLLER_REVISION, Kind, Log, Object, POD, Read, Result, Select};
+use crate::model::{CLAIM, CONTROLLER_REVISION, Kind, Log, Object, POD, Query, Result, Select};
 
 const PAGE_SIZE: &str = "500";
 const LOG_LINES: &str = "10";
@@ -49,16 +49,16 @@ struct PageMetadata {
 
 impl Cluster {
     /// Nothing if the kind is not served.
-    pub(super) async fn fetch(&self, read: &Read) -> Result<Option<Listing>> {
-        if let Select::Name(name) = &read.select {
-            check_name(&read.kind.name.to_lowercase(), name)?;
+    pub(super) async fn fetch(&self, query: &Query) -> Result<Option<Listing>> {
+        if let Select::Name(name) = &query.select {
+            check_name(&query.kind.name.to_lowercase(), name)?;
         }
         // A kind that has answered must not look empty because of a later 404.
-        let known = locked(&self.versions).get(&read.kind).copied();
-        for version in known.map_or(read.kind.versions.to_vec(), |version| vec![version]) {
-            let failure = match self.fetch_at(read, version).await {
+        let known = locked(&self.versions).get(&query.kind).copied();
+        for version in known.map_or(query.kind.versions.to_vec(), |version| vec![version]) {
+            let failure = match self.fetch_at(query, version).await {
                 Ok(listing) => {
-                    locked(&self.versions).insert(read.kind, version);
+                    locked(&self.versions).insert(query.kind, version);
                     return Ok(Some(listing));
                 }
                 Err(failure) => failure,
@@ -67,24 +67,24 @@ impl Cluster {
                 || match failure.code() {
                     Some(404) => false,
                     // Permissions are checked first, so a kind that is not installed is forbidden too.
-                    Some(403) => self.serves(&read.kind, version).await.unwrap_or(true),
+                    Some(403) => self.serves(&query.kind, version).await.unwrap_or(true),
                     _ => true,
                 };
             if is_served {
-                return Err(self.transport.problem(failure, &request_for(read, version)));
+                return Err(self.transport.problem(failure, &request_for(query, version)));
             }
         }
         Ok(None)
     }
 
-    pub(super) async fn fetch_at(&self, read: &Read, version: &'static str) -> Result<Listing, Failure> {
-        if matches!(read.select, Select::Name(_)) {
-            let objects = self.get(read, version).await?.into_iter().collect();
+    pub(super) async fn fetch_at(&self, query: &Query, version: &'static str) -> Result<Listing, Failure> {
+        if matches!(query.select, Select::Name(_)) {
+            let objects = self.get(query, version).await?.into_iter().collect();
             return Ok(Listing { objects, position: Position { version, resource_version: "0".to_owned() } });
         }
         let mut retry = Retry::default();
         loop {
-            match self.list(request_for(read, version), &read.kind, version).await {
+            match self.list(request_for(query, version), &query.kind, version).await {
                 Ok((objects, resource_version)) => {
                     return Ok(Listing { objects, position: Position { version, resource_version } });
                 }
@@ -96,7 +96,7 @@ impl Cluster {
 
     /// The last lines of a container's log.
     pub async fn log_tail(&self, namespace: &str, log: &Log) -> Result<Vec<String>> {
-        let request = request_for(&Read::named(POD, namespace, &log.pod), "v1")
+        let request = request_for(&Query::named(POD, namespace, &log.pod), "v1")
             .subresource("log")
             .with("container", &log.container)
             .with("previous", &log.previous.to_string())
@@ -108,9 +108,9 @@ impl Cluster {
     }
 
     /// Does a read by name.
-    pub(super) async fn get(&self, read: &Read, version: &str) -> Result<Option<Object>, Failure> {
-        match self.transport.call(&request_for(read, version)).await {
-            Ok(body) => Ok(Some(decode_reply(&body, &read.kind, version)?)),
+    pub(super) async fn get(&self, query: &Query, version: &str) -> Result<Option<Object>, Failure> {
+        match self.transport.call(&request_for(query, version)).await {
+            Ok(body) => Ok(Some(decode_reply(&body, &query.kind, version)?)),
             Err(Failure::Status(status)) if status.code == 404 && !status.details.name.is_empty() => Ok(None),
             Err(failure) => Err(failure),
         }
@@ -118,7 +118,7 @@ impl Cluster {
 
     /// What now has this object's name, for a user who may list but not get.
     pub(super) async fn list_one(&self, kind: &Kind, object: &Object) -> Result<Option<Object>, Failure> {
-        let request = request_for(&Read::all(*kind, object.namespace()), object.version())
+        let request = request_for(&Query::all(*kind, object.namespace()), object.version())
             .with("fieldSelector", &format!("metadata.name={}", object.name()));
         Ok(self.list(request, kind, object.version()).await?.0.pop())
     }
@@ -190,14 +190,14 @@ impl Cluster {
     }
 }
 
-fn request_for(read: &Read, version: &str) -> Request {
-    selecting(Permission::to_read(read), read, version)
+fn request_for(query: &Query, version: &str) -> Request {
+    selecting(Permission::to_read(query), query, version)
 }
 
 /// The request that uses `permission` on what `read` selects.
-pub fn selecting(permission: Permission, read: &Read, version: &str) -> Request {
+pub fn selecting(permission: Permission, query: &Query, version: &str) -> Request {
     let request = Request::new(permission, version);
-    match &read.select {
+    match &query.select {
         Select::Labels(selector) => request.with("labelSelector", &selector.to_string()),
         Select::Field(field, value) => request.with("fieldSelector", &format!("{field}={value}")),
         Select::Name(_) | Select::Schema => request,

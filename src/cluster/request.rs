@@ -10,7 +10,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::Cluster;
-use crate::model::{Kind, Problem, Read, Result, Select, Write};
+use crate::model::{Kind, Problem, Query, Result, Select, Write};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
@@ -132,14 +132,14 @@ pub struct Permission {
 }
 
 impl Permission {
-    pub fn to_read(read: &Read) -> Self {
-        let name = if let Select::Name(name) = &read.select { Some(name.clone()) } else { None };
+    pub fn to_read(query: &Query) -> Self {
+        let name = if let Select::Name(name) = &query.select { Some(name.clone()) } else { None };
         let verb = if name.is_some() { "get" } else { "list" };
-        Self { verb, kind: read.kind, namespace: read.namespace.clone(), name }
+        Self { verb, kind: query.kind, namespace: query.namespace.clone(), name }
     }
 
-    pub fn to_watch(read: &Read) -> Self {
-        Self { verb: "watch", ..Self::to_read(read) }
+    pub fn to_watch(query: &Query) -> Self {
+        Self { verb: "watch", ..Self::to_read(query) }
     }
 
     pub fn to_write(kind: &Kind, write: &Write) -> Self {

@@ -91,7 +91,7 @@ impl Transport {
     }
 
     /// Whether the server was up, then out of reach, and came back a moment ago.
-    pub fn is_restarting(&self) -> bool {
+    fn is_restarting(&self) -> bool {
         locked(&self.seen).back_since.is_some_and(|back| back.elapsed() < RESTART_TIME)
     }
 
@@ -270,7 +270,7 @@ pub struct Details {
 
 impl Status {
     /// A proxy or load balancer may answer with any text.
-    pub fn from_reply(head: &http::response::Parts, body: &[u8]) -> Self {
+    fn from_reply(head: &http::response::Parts, body: &[u8]) -> Self {
         let mut status: Self = serde_json::from_slice(body).unwrap_or_default();
         if status.message.is_empty() {
             status.message = head.status.to_string();
@@ -323,7 +323,7 @@ impl Failure {
         matches!(self, Self::Broken(_) | Self::Hung(_) | Self::Status(Status { code: 500.., .. }))
     }
 
-    pub fn into_problem(self, request: &Request, server: &str) -> Problem {
+    fn into_problem(self, request: &Request, server: &str) -> Problem {
         let (cause, hint) = match self {
             Self::Fatal(problem) => return problem,
             Self::Status(status) => (cause_alone(&status.message), status.hint(request)),

@@ -7,7 +7,7 @@ use super::request::{Request, check_name};
 use super::transport::{Failure, Retry};
 use super::{Cluster, Permission};
 use crate::model::value::{self, items};
-use crate::model::{Kind, Object, Problem, Propagation, Quantity, Read, Result, Write};
+use crate::model::{Kind, Object, Problem, Propagation, Quantity, Query, Result, Write};
 
 const FIELD_MANAGER: &str = "instance-plugin";
 
@@ -124,7 +124,7 @@ impl Delivery<'_> {
 
     async fn current(&self) -> Result<Option<Object>, Failure> {
         let object = self.write.object();
-        match self.cluster.get(&Read::named(*self.kind, object.namespace(), object.name()), object.version()).await {
+        match self.cluster.get(&Query::named(*self.kind, object.namespace(), object.name()), object.version()).await {
             // Pods are read by listing, so a Role need not allow a get.
             Err(failure) if failure.code() == Some(403) => self.cluster.list_one(self.kind, object).await,
             outcome => outcome,
@@ -229,7 +229,7 @@ impl Patch {
     }
 
     /// Whether `stored` shows every change, and is no longer as it was in any of those places.
-    pub fn shows_in(&self, stored: &Value) -> bool {
+    fn shows_in(&self, stored: &Value) -> bool {
         self.changes.iter().all(|Change { path, old, new }| {
             let found = stored.pointer(path).unwrap_or(&Value::Null);
             (found != old || found.is_null()) && holds(found, new)

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::types::{Cursor, Type, about};
 use crate::model::value::{items, remove, set, set_default, text};
-use crate::model::{FieldPath, Problem, Result, Shape};
+use crate::model::{FieldPath, Problem, Result, Schema};
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const ANNOTATION: [&str; 3] = ["metadata", "annotations", LAST_APPLIED];
@@ -35,7 +35,7 @@ pub struct Applied {
 /// Merges `manifest` into `live`, and removes what the last apply set and this one does not.
 ///
 /// A `live` that is itself a plain manifest counts as its own last apply.
-pub fn apply(live: Option<&Value>, manifest: &Value, shape: &Shape) -> Result<Applied> {
+pub fn apply(live: Option<&Value>, manifest: &Value, schema: &Schema) -> Result<Applied> {
     let live = live.unwrap_or(&Value::Null);
     let last = without_server_set(last_applied(live)?);
     let mut manifest = manifest.clone();
@@ -45,8 +45,8 @@ pub fn apply(live: Option<&Value>, manifest: &Value, shape: &Shape) -> Result<Ap
     annotate(&mut manifest);
     let manifest = without_server_set(manifest);
 
-    let mut merge = Merge { strategic: shape.strategic_merge, kept: Vec::new() };
-    let desired = merge.value(&Cursor::root(shape), &last, &manifest, live).map_err(|it| about(&manifest, it))?;
+    let mut merge = Merge { strategic: schema.strategic_merge, kept: Vec::new() };
+    let desired = merge.value(&Cursor::root(schema), &last, &manifest, live).map_err(|it| about(&manifest, it))?;
     merge.kept.retain(|path| last.is_null() && path.is_within("spec"));
     Ok(Applied { desired, kept: merge.kept })
 }

@@ -18,8 +18,8 @@ use crate::model::value::{self, text};
 use crate::model::{Meta, Object, Problem, Result, Snapshot, name_some};
 use source::{Fault, MAX_MANIFEST_BYTES, MAX_SNAPSHOT_BYTES, Piece, Sink, Source, too_deep};
 
-pub use apply::{Applied, LAST_APPLIED, apply, forget_last_applied, last_applied};
-pub use types::{UnknownField, check_types, unknown_fields};
+pub use apply::{LAST_APPLIED, apply, forget_last_applied, last_applied};
+pub use types::{check_types, unknown_fields};
 
 /// An object, and where it was written.
 #[derive(Debug, Clone)]
@@ -132,7 +132,7 @@ pub struct Contents {
     pub has_list: bool,
 }
 
-pub fn read_source(source: &Source, purpose: Purpose) -> Result<Contents> {
+fn read_source(source: &Source, purpose: Purpose) -> Result<Contents> {
     let limit = match purpose {
         Purpose::Manifest => MAX_MANIFEST_BYTES,
         Purpose::Snapshot => MAX_SNAPSHOT_BYTES,
@@ -158,7 +158,7 @@ fn read_stream(mut input: impl Read, purpose: Purpose) -> Result<Contents, Fault
     })
 }
 
-pub fn read_value(text: &str) -> Result<Value, Fault> {
+fn read_value(text: &str) -> Result<Value, Fault> {
     if let Ok(value) = parse(text, 1) {
         return Ok(value);
     }

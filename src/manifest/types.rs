@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 use crate::model::value::{items, text};
-use crate::model::{FieldPath, Problem, Quantity, Result, Shape};
+use crate::model::{FieldPath, Problem, Quantity, Result, Schema};
 
 static FIELDS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
     let entries = include_str!("types.txt").split("\n\n").filter(|entry| !entry.starts_with('#'));
@@ -77,17 +77,17 @@ impl Type {
 /// A place in an object, and its type where that is one of Kubernetes' own.
 #[derive(Clone)]
 pub struct Cursor<'a> {
-    shape: &'a Shape,
+    schema: &'a Schema,
     /// As the user reads it: `spec.roles[decode].replicas`.
     pub path: FieldPath,
-    /// As a [`Shape`] writes it: `spec.roles.*.replicas`.
+    /// As a [`Schema`] writes it: `spec.roles.*.replicas`.
     pattern: String,
     pub of: Option<Type>,
 }
 
 impl<'a> Cursor<'a> {
-    pub fn root(shape: &'a Shape) -> Self {
-        Self { shape, path: FieldPath::default(), pattern: String::new(), of: None }
+    pub fn root(schema: &'a Schema) -> Self {
+        Self { schema, path: FieldPath::default(), pattern: String::new(), of: None }
     }
 
     pub fn field(&self, key: &str) -> Self {
@@ -114,9 +114,9 @@ impl<'a> Cursor<'a> {
         self.below(self.path.key(label), format!("{}.*", self.pattern), of)
     }
 
-    /// The keys that the kind's shape lists for the map here.
-    pub fn listed_keys(&self) -> Option<&'static [&'static str]> {
-        self.shape.keys.iter().find(|(pattern, _)| *pattern == self.pattern).map(|(_, keys)| *keys)
+    /// The keys that the kind's schema lists for the map here.
+    fn listed_keys(&self) -> Option<&'static [&'static str]> {
+        self.schema.keys.iter().find(|(pattern, _)| *pattern == self.pattern).map(|(_, keys)| *keys)
     }
 
     fn below(&self, path: FieldPath, pattern: String, of: Option<Type>) -> Self {
@@ -125,10 +125,10 @@ impl<'a> Cursor<'a> {
             "spec.selector" => Some(Type("LabelSelector")),
             pattern if pattern.ends_with(".volumeClaimTemplates.*.metadata") => Some(Type("ObjectMeta")),
             pattern if pattern.ends_with(".volumeClaimTemplates.*.spec") => Some(Type("PersistentVolumeClaimSpec")),
-            pattern if self.shape.pod_templates.contains(&pattern) => Some(Type("PodTemplateSpec")),
+            pattern if self.schema.pod_templates.contains(&pattern) => Some(Type("PodTemplateSpec")),
             _ => of,
         };
-        Self { shape: self.shape, path, pattern, of }
+        Self { schema: self.schema, path, pattern, of }
     }
 }
 
@@ -142,21 +142,21 @@ pub struct UnknownField {
     pub suggestion: Option<String>,
 }
 
-/// The fields of `object` that are not in its `schema`.
+/// The fields of `object` that are not in the server's `open_api`.
 ///
-/// Where there is no schema, or it leaves a map open, Kubernetes' own types and the shape decide.
-pub fn unknown_fields(object: &Value, shape: &Shape, schema: Option<&Value>) -> Vec<UnknownField> {
+/// Where there is none, or it leaves a map open, Kubernetes' own types and `schema` decide.
+pub fn unknown_fields(object: &Value, schema: &Schema, open_api: Option<&Value>) -> Vec<UnknownField> {
     let mut found = Vec::new();
-    find_unknown(object, &Cursor::root(shape), schema.unwrap_or(&Value::Null), &mut found);
+    find_unknown(object, &Cursor::root(schema), open_api.unwrap_or(&Value::Null), &mut found);
     found
 }
 
-fn find_unknown(value: &Value, cursor: &Cursor, schema: &Value, found: &mut Vec<UnknownField>) {
+fn find_unknown(value: &Value, cursor: &Cursor, open_api: &Value, found: &mut Vec<UnknownField>) {
     for (index, item) in items(value).iter().enumerate() {
-        find_unknown(item, &cursor.item(index, item), &schema["items"], found);
+        find_unknown(item, &cursor.item(index, item), &open_api["items"], found);
     }
     let Some(entries) = value.as_object() else { return };
-    let known = known_keys(cursor, schema);
+    let known = known_keys(cursor, open_api);
     for (key, inner) in entries {
         let inner_cursor = cursor.field(key);
         match (&known, cursor.path.segments().is_empty().then_some(key.as_str())) {
@@ -168,18 +168,19 @@ fn find_unknown(value: &Value, cursor: &Cursor, schema: &Value, found: &mut Vec<
                 found.push(UnknownField { path: inner_cursor.path, suggestion: most_alike(key, known) });
             }
             _ => {
-                let inner_schema = schema["properties"].get(key).unwrap_or(&schema["additionalProperties"]);
-                find_unknown(inner, &inner_cursor, inner_schema, found);
+                let inner_api = open_api["properties"].get(key).unwrap_or(&open_api["additionalProperties"]);
+                find_unknown(inner, &inner_cursor, inner_api, found);
             }
         }
     }
 }
 
 /// Nothing where any key is allowed, or where that is not known.
-fn known_keys<'a>(cursor: &Cursor, schema: &'a Value) -> Option<Vec<&'a str>> {
+fn known_keys<'a>(cursor: &Cursor, open_api: &'a Value) -> Option<Vec<&'a str>> {
     let mut keys: Vec<_> =
-        schema["properties"].as_object().into_iter().flatten().map(|(key, _)| key.as_str()).collect();
-    let is_open = schema["x-kubernetes-preserve-unknown-fields"] == true || !schema["additionalProperties"].is_null();
+        open_api["properties"].as_object().into_iter().flatten().map(|(key, _)| key.as_str()).collect();
+    let is_open =
+        open_api["x-kubernetes-preserve-unknown-fields"] == true || !open_api["additionalProperties"].is_null();
     if cursor.path.segments().is_empty() {
         keys.extend(TOP_LEVEL);
     } else if keys.is_empty() || is_open {
@@ -198,8 +199,8 @@ fn most_alike(key: &str, known: &[&str]) -> Option<String> {
 }
 
 /// Refuses the first value that does not fit the type that Kubernetes gives its field.
-pub fn check_types(object: &Value, shape: &Shape) -> Result<()> {
-    check(object, &Cursor::root(shape)).map_err(|problem| about(object, problem))
+pub fn check_types(object: &Value, schema: &Schema) -> Result<()> {
+    check(object, &Cursor::root(schema)).map_err(|problem| about(object, problem))
 }
 
 /// Puts the name of the object before the message.

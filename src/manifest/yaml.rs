@@ -240,7 +240,7 @@ impl Writer {
         Self { cut_items, ..Self::default() }
     }
 
-    pub fn start_document(&mut self) {
+    fn start_document(&mut self) {
         *self = Self { copied_in_file: self.copied_in_file, ..Self::new(self.cut_items) };
     }
 
@@ -451,7 +451,7 @@ impl<'a> Scalar<'a> {
     }
 
     /// A scalar with the tag `!!name`. Nothing if its text is not of that type.
-    pub fn tagged(text: &'a str, name: &str) -> Option<Self> {
+    fn tagged(text: &'a str, name: &str) -> Option<Self> {
         match (name, Self::plain(text)) {
             ("null", found @ Self::Null)
             | ("bool", found @ Self::Bool(_))
@@ -464,7 +464,7 @@ impl<'a> Scalar<'a> {
     }
 
     /// As the key of a JSON map. A null cannot be one.
-    pub fn into_key(self) -> Option<Cow<'a, str>> {
+    fn into_key(self) -> Option<Cow<'a, str>> {
         match self {
             Self::Null => None,
             Self::Bool(flag) => Some(flag.to_string().into()),

@@ -256,11 +256,6 @@ impl Draft {
         self.warn(Notice::new(Reason::Revert, message).with_hint(hint));
     }
 
-    /// Every edited object, as it is to be.
-    pub fn desired_mut(&mut self) -> impl Iterator<Item = &mut Value> {
-        self.entries.iter_mut().map(|entry| &mut entry.desired)
-    }
-
     /// One write for each object that differs from the live one.
     pub fn writes(&self) -> Result<Vec<Write>> {
         let changed =

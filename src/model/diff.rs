@@ -48,7 +48,7 @@ pub fn same(old: &Value, new: &Value) -> bool {
 /// Every difference in meaning, with paths below `prefix`. The order of a list counts.
 pub fn changes(prefix: impl Into<FieldPath>, old: &Value, new: &Value) -> Vec<FieldChange> {
     let mut found = Vec::new();
-    compare(&prefix.into(), Place::default(), old, new, &mut found);
+    compare(&prefix.into(), Position::default(), old, new, &mut found);
     found
 }
 
@@ -72,20 +72,20 @@ pub fn of_specs_beside(field: &str, old: &Object, new: &Object) -> Vec<FieldChan
 /// There an empty block is not an absent one, and `1Gi` is not `1073741824`.
 pub fn encoded_changes(prefix: impl Into<FieldPath>, old: &Value, new: &Value) -> Vec<FieldChange> {
     let mut found = Vec::new();
-    compare(&prefix.into(), Place { is_encoded: true, is_spelt: true, ..Place::default() }, old, new, &mut found);
+    compare(&prefix.into(), Position { is_encoded: true, is_spelt: true, ..Position::default() }, old, new, &mut found);
     found
 }
 
 /// The differences that `Semantic.DeepEqual` finds: as [`encoded_changes`], but a quantity counts by its value.
 pub fn semantic_changes(prefix: impl Into<FieldPath>, old: &Value, new: &Value) -> Vec<FieldChange> {
     let mut found = Vec::new();
-    compare(&prefix.into(), Place { is_encoded: true, ..Place::default() }, old, new, &mut found);
+    compare(&prefix.into(), Position { is_encoded: true, ..Position::default() }, old, new, &mut found);
     found
 }
 
 /// The keys of the value being compared, and of its parent.
 #[derive(Clone, Copy, Default)]
-struct Place<'a> {
+struct Position<'a> {
     key: &'a str,
     parent: &'a str,
     is_encoded: bool,
@@ -93,7 +93,7 @@ struct Place<'a> {
     is_spelt: bool,
 }
 
-impl<'a> Place<'a> {
+impl<'a> Position<'a> {
     fn child(self, key: &'a str) -> Self {
         Self { key, parent: self.key, ..self }
     }
@@ -162,8 +162,8 @@ impl<'a> Place<'a> {
     }
 }
 
-fn compare(path: &FieldPath, place: Place, old: &Value, new: &Value, found: &mut Vec<FieldChange>) {
-    if old == new || (place.omits(old) && place.omits(new)) || place.are_equal_quantities(old, new) {
+fn compare(path: &FieldPath, at: Position, old: &Value, new: &Value, found: &mut Vec<FieldChange>) {
+    if old == new || (at.omits(old) && at.omits(new)) || at.are_equal_quantities(old, new) {
         return;
     }
     let empty = Map::new();
@@ -172,22 +172,22 @@ fn compare(path: &FieldPath, place: Place, old: &Value, new: &Value, found: &mut
             let known = found.len();
             let keys = [old, new].into_iter().flat_map(|side| side.as_object().unwrap_or(&empty).keys());
             for key in keys.collect::<BTreeSet<_>>() {
-                let is_key = !path.segments().is_empty() && (Place::is_free_form(place.key) || key.contains('.'));
+                let is_key = !path.segments().is_empty() && (Position::is_free_form(at.key) || key.contains('.'));
                 let inner = if is_key { path.key(key) } else { path.field(key) };
-                compare(&inner, place.child(key), &old[key], &new[key], found);
+                compare(&inner, at.child(key), &old[key], &new[key], found);
             }
-            if place.is_encoded && found.len() == known && place.omits(old) != place.omits(new) {
+            if at.is_encoded && found.len() == known && at.omits(old) != at.omits(new) {
                 found.push(change(path, old, new));
             }
         }
-        (Value::Array(_) | Value::Null, Value::Array(_) | Value::Null) => compare_lists(path, place, old, new, found),
+        (Value::Array(_) | Value::Null, Value::Array(_) | Value::Null) => compare_lists(path, at, old, new, found),
         _ => found.push(change(path, old, new)),
     }
 }
 
-fn compare_lists(path: &FieldPath, place: Place, old: &Value, new: &Value, found: &mut Vec<FieldChange>) {
+fn compare_lists(path: &FieldPath, at: Position, old: &Value, new: &Value, found: &mut Vec<FieldChange>) {
     // The fields of an item have its list for a parent.
-    let item = Place { parent: "", ..place };
+    let item = Position { parent: "", ..at };
     let (Some(old_names), Some(new_names)) = (unique_names(old), unique_names(new)) else {
         if items(old).len() == items(new).len() && items(old).iter().chain(items(new)).all(Value::is_object) {
             for (index, (old, new)) in items(old).iter().zip(items(new)).enumerate() {
@@ -204,7 +204,7 @@ fn compare_lists(path: &FieldPath, place: Place, old: &Value, new: &Value, found
     for name in old_names.iter().chain(added) {
         let inner = path.key(name);
         match (old_items.get(name).copied(), new_items.get(name).copied()) {
-            (Some(old), Some(new)) if place.key != "env" => compare(&inner, item, old, new, found),
+            (Some(old), Some(new)) if at.key != "env" => compare(&inner, item, old, new, found),
             (Some(old), Some(new)) if is_same_item(item, old, new) => {}
             (old, new) => found.push(change(&inner, old.unwrap_or(&Value::Null), new.unwrap_or(&Value::Null))),
         }
@@ -218,9 +218,9 @@ fn compare_lists(path: &FieldPath, place: Place, old: &Value, new: &Value, found
     }
 }
 
-fn is_same_item(place: Place, old: &Value, new: &Value) -> bool {
+fn is_same_item(at: Position, old: &Value, new: &Value) -> bool {
     let mut found = Vec::new();
-    compare(&FieldPath::default(), place, old, new, &mut found);
+    compare(&FieldPath::default(), at, old, new, &mut found);
     found.is_empty()
 }
 

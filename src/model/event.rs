@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{EVENT, Read, Select, Snapshot, cause_alone};
+use super::{EVENT, Query, Select, Snapshot, cause_alone};
 
 #[derive(Debug, Clone)]
 pub struct Event {
@@ -55,10 +55,10 @@ impl Event {
     pub const PULLING: &str = "Pulling";
 
     /// Events have no labels, so all of a namespace's are read, and only once something needs explaining.
-    pub fn reads(namespace: &str) -> [Read; 2] {
-        [("type", "Warning"), ("reason", Self::PULLING)].map(|(field, value)| Read {
+    pub fn queries(namespace: &str) -> [Query; 2] {
+        [("type", "Warning"), ("reason", Self::PULLING)].map(|(field, value)| Query {
             select: Select::Field(field, value),
-            ..Read::all(EVENT, namespace).optional()
+            ..Query::all(EVENT, namespace).optional()
         })
     }
 
@@ -71,7 +71,7 @@ impl Event {
     }
 
     pub fn are_unreadable(snapshot: &Snapshot) -> bool {
-        snapshot.unreadable().iter().any(|(read, _)| read.kind == EVENT)
+        snapshot.unreadable().iter().any(|(query, _)| query.kind == EVENT)
     }
 
     /// Whether something was tried and refused. A failed probe is not that: a healthy start has it too.

@@ -25,20 +25,21 @@ pub use diff::FieldChange;
 pub use event::Event;
 pub use explain::{Explanation, FieldRule, History, Revision};
 pub use object::{
-    CLAIM, CONFIG_MAP, CONTROLLER_REVISION, EVENT, Kind, Meta, Object, ObjectRef, OwnerRef, POD, SERVICE, Shape,
+    CLAIM, CONFIG_MAP, CONTROLLER_REVISION, EVENT, Kind, Meta, Object, ObjectRef, OwnerRef, POD, REVISION_LABEL,
+    SERVICE, Schema,
 };
 pub use path::{FieldPath, Segment};
 pub use plan::{
     Action, Cause, Causes, Fate, Impact, MemberFate, MemberPlan, Outcome, Plan, PodStep, SetPlan, Step, Volume, Wave,
 };
-pub use pod::{Alias, Exit, Health, Outlook, Pod, Stage, Trouble};
+pub use pod::{Alias, Exit, Failure, Health, Outlook, Pod, Stage};
 pub use problem::{Problem, ProblemKind, Result, cause_alone};
 pub use reason::{Notice, Reason, name_some};
-pub use resources::{Quantity, Resources};
+pub use resources::{Quantity, ResourceList};
 pub use selector::Selector;
-pub use snapshot::{OwnerChain, Read, Select, Snapshot};
+pub use snapshot::{Query, Select, Snapshot};
 pub use status::{Deviation, InstanceView, Log, Progress, SetView, State, Status};
-pub use value::{Amount, Rounding};
+pub use value::{IntOrString, Rounding};
 
 /// The most instances that one set may ask for; a larger count is refused as a mistake.
 pub const MAX_REPLICAS: usize = 100_000;

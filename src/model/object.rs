@@ -60,12 +60,15 @@ impl Kind {
 }
 
 /// The group in an `apiVersion`, or nothing if that does not parse.
-pub(super) fn group_of(api_version: &str) -> Option<&str> {
+fn group_of(api_version: &str) -> Option<&str> {
     match api_version.split_once('/') {
         None => Some(""),
         Some((group, version)) => (!version.contains('/')).then_some(group),
     }
 }
+
+/// Names the revision that a member was made from.
+pub const REVISION_LABEL: &str = "controller-revision-hash";
 
 pub const POD: Kind = Kind::new("", "Pod", "pods", &["v1"]).short(&["po"]);
 pub const CLAIM: Kind = Kind::new("", "PersistentVolumeClaim", "persistentvolumeclaims", &["v1"]).short(&["pvc"]);
@@ -78,7 +81,7 @@ pub const CONTROLLER_REVISION: Kind = Kind::new("apps", "ControllerRevision", "c
 ///
 /// Paths are dotted, with `*` for every item of a list: `spec.roles.*.rolloutStrategy`.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Shape {
+pub struct Schema {
     /// Every key that the map at a path may hold. Maps that are not listed are not checked.
     pub keys: &'static [(&'static str, &'static [&'static str])],
     /// Where pod templates sit.

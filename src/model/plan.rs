@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{FieldChange, FieldPath, Notice, ObjectRef, Resources, Write};
+use super::{FieldChange, FieldPath, Notice, ObjectRef, ResourceList, Write};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -83,9 +83,9 @@ pub struct Impact {
     pub ready: usize,
     pub lowest_ready: usize,
     /// What all instances hold before the change.
-    pub resources: Resources,
+    pub resources: ResourceList,
     /// The most of each resource that is out of service at once.
-    pub peak_down: Resources,
+    pub peak_down: ResourceList,
 }
 
 /// Everything that the controllers start before any of it has finished.
@@ -220,9 +220,9 @@ pub struct Step {
     pub closes_gates: bool,
     /// What the whole instance holds before the step, and after it.
     #[serde(skip)]
-    pub before: Resources,
+    pub before: ResourceList,
     #[serde(skip)]
-    pub after: Resources,
+    pub after: ResourceList,
 }
 
 impl Step {
@@ -240,8 +240,8 @@ impl Step {
             switchover: false,
             was_ready: action != Action::Create,
             closes_gates: false,
-            before: Resources::default(),
-            after: Resources::default(),
+            before: ResourceList::default(),
+            after: ResourceList::default(),
         }
     }
 

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Reason, Resources};
+use super::{Reason, ResourceList};
 
 /// The state of a pod or an instance, from best to worst; an instance has the worst of its pods'.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -49,7 +49,7 @@ pub enum Stage {
 
 /// Why a pod is failing.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Trouble {
+pub struct Failure {
     pub code: Reason,
     /// Kubernetes' own word, such as `ImagePullBackOff`.
     pub reason: String,
@@ -98,7 +98,8 @@ pub struct Pod {
     #[serde(skip)]
     pub phase: String,
     pub health: Health,
-    pub trouble: Option<Trouble>,
+    #[serde(rename = "trouble")]
+    pub failure: Option<Failure>,
     pub restarts: u32,
     /// Whether it takes traffic now, whatever its spec and health. Budgets go by this.
     #[serde(skip)]
@@ -123,7 +124,7 @@ pub struct Pod {
     pub alias: Option<Alias>,
     /// Why the node does not carry out a resize. The pod serves on as it was.
     #[serde(skip)]
-    pub refused_resize: Option<Trouble>,
+    pub refused_resize: Option<Failure>,
     /// When the `Ready` condition last changed.
     #[serde(skip)]
     pub ready_changed: Option<Timestamp>,
@@ -140,7 +141,7 @@ pub struct Pod {
     #[serde(skip)]
     pub claims: Vec<String>,
     #[serde(skip)]
-    pub resources: Resources,
+    pub resources: ResourceList,
     #[serde(skip)]
     pub finalizers: Vec<String>,
 }
@@ -154,7 +155,7 @@ impl Pod {
 
     /// Completes "pod NAME ..." for one that is not well.
     pub fn ailment(&self) -> &str {
-        let trouble = self.trouble.as_ref().or(self.refused_resize.as_ref());
-        trouble.map(|trouble| &trouble.message).or(self.lack.as_ref()).map_or("is not ready", String::as_str)
+        let failure = self.failure.as_ref().or(self.refused_resize.as_ref());
+        failure.map(|failure| &failure.message).or(self.lack.as_ref()).map_or("is not ready", String::as_str)
     }
 }

@@ -5,23 +5,23 @@ use std::fmt::Display;
 use serde::Serialize;
 
 macro_rules! reasons {
-    ($($name:ident: $meaning:literal,)*) => {
+    ($($heading:literal $($name:ident: $meaning:literal,)*)*) => {
         /// One cause has one code in every system. Scripts match on it, so a released code keeps its spelling.
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
         #[serde(rename_all = "kebab-case")]
         pub enum Reason {
-            $(#[doc = $meaning] $name,)*
+            $($(#[doc = $meaning] $name,)*)*
         }
 
         impl Reason {
-            /// Each with its line in the manual.
-            pub const ALL: &[(Self, &str)] = &[$((Self::$name, $meaning),)*];
+            /// The manual's headings, and each code with its line there.
+            pub const ALL: &[(&str, &[(Self, &str)])] = &[$(($heading, &[$((Self::$name, $meaning),)*]),)*];
         }
     };
 }
 
 reasons! {
-    // Why a rollout rests with work left.
+    "Why a rollout rests with work left"
     Paused: "The update is paused",
     Partition: "A partition keeps instances on the earlier template",
     Window: "KubeBlocks' `rollingUpdate.replicas` keeps instances on the earlier template",
@@ -29,7 +29,7 @@ reasons! {
     CoordinationPartition: "The partition of a coordination rule holds a role",
     CoordinationSkew: "`maxSkew` keeps a role in step with one that does not move",
 
-    // Why a controller cannot go on.
+    "Why a controller cannot go on"
     BeingDeleted: "The object is being deleted",
     BudgetUsed: "Unavailable instances use up `maxUnavailable`",
     NoBudget: "`maxUnavailable` and `maxSurge` let no instance go",
@@ -53,7 +53,7 @@ reasons! {
     SetupUnfinished: "A runtime syncs nothing until its first setup ends",
     SetMissing: "A runtime does not make a missing set again",
 
-    // Why a spec is refused.
+    "Why a spec is refused"
     InvalidSpec: "The API server or the controller cannot take the spec",
     ImmutableField: "The API server refuses a change to this field",
     ClaimShrinks: "A volume cannot shrink",
@@ -72,7 +72,7 @@ reasons! {
     ReplicasLimit: "The count is outside the definition's limits",
     NoSuchVersion: "The definition has no such `serviceVersion`",
 
-    // Why an outcome is unknown.
+    "Why an outcome is unknown"
     FieldNotModelled: "What a field or setting does is not modelled",
     KindNotModelled: "A role runs as a kind that is not modelled",
     VersionMismatch: "The object's API version does not fit the controller's release",
@@ -85,7 +85,7 @@ reasons! {
     MultiCluster: "Instances may run in other clusters",
     StartAndScaleIn: "A start together with a scale-in may delete the surplus volumes",
 
-    // What a rollout waits for.
+    "What a rollout waits for"
     Unobserved: "The controller has not seen the newest generation",
     NotArrived: "An owner has not handed its spec down",
     StatusStale: "An owner's status is behind its pods",
@@ -105,7 +105,7 @@ reasons! {
     Handover: "An adoption or a release waits for a controller",
     Stalled: "A command's next step waits for a broken pod",
 
-    // Why a rollout is stuck.
+    "Why a rollout is stuck"
     ImagePull: "An image cannot be pulled",
     CrashLoop: "A container keeps ending",
     ContainerConfig: "A container cannot be created",
@@ -118,7 +118,7 @@ reasons! {
     ControllerSilent: "No controller takes up the newest generation",
     Reverted: "Someone changed a written field again",
 
-    // What a plan assumes.
+    "What a plan assumes"
     VersionDetected: "Where the controller's version was read from",
     VersionAssumed: "Nothing tells the controller's version",
     FeatureGate: "The value that a feature gate is taken to have",
@@ -132,7 +132,7 @@ reasons! {
     Resumed: "The command finishes what an earlier run began",
     UndoRevision: "The revision that an undo restores",
 
-    // Warnings about a plan.
+    "Warnings about a plan"
     Outage: "A set has no ready instance at some point",
     RollTogether: "Several sets are down at once",
     QuorumLost: "A wave leaves no majority of voters",
@@ -162,7 +162,7 @@ reasons! {
     ImageIncomplete: "A runtime needs both `image` and `imageTag`",
     ComponentNotInClass: "A runtime's class lacks a component",
 
-    // Warnings about a write.
+    "Warnings about a write"
     Revert: "An owner or autoscaler will undo the write",
     Gitops: "Argo CD, Flux or Helm manages the object",
     OpsRequestRunning: "An OpsRequest is editing the Cluster too",

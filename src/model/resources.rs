@@ -117,13 +117,13 @@ fn scale(suffix: &str) -> Option<(u32, i32)> {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Resources {
+pub struct ResourceList {
     pub cpu_millis: i64,
     pub memory_bytes: i64,
     pub gpus: i64,
 }
 
-impl Resources {
+impl ResourceList {
     /// The requests of a pod spec's containers together.
     pub fn of_pod_spec(spec: &Value) -> Self {
         spec["containers"]
@@ -167,7 +167,7 @@ impl Resources {
     }
 }
 
-impl Add for Resources {
+impl Add for ResourceList {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
@@ -175,7 +175,7 @@ impl Add for Resources {
     }
 }
 
-impl Sub for Resources {
+impl Sub for ResourceList {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
@@ -183,7 +183,7 @@ impl Sub for Resources {
     }
 }
 
-impl Mul<usize> for Resources {
+impl Mul<usize> for ResourceList {
     type Output = Self;
 
     fn mul(self, times: usize) -> Self {
@@ -192,7 +192,7 @@ impl Mul<usize> for Resources {
     }
 }
 
-impl Sum for Resources {
+impl Sum for ResourceList {
     fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
         parts.fold(Self::default(), Add::add)
     }

@@ -12,7 +12,7 @@ use super::{Kind, Object, ObjectRef, OwnerRef, Selector};
 ///
 /// A kind that the server does not serve, like a name that does not exist, gives no objects.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Read {
+pub struct Query {
     pub kind: Kind,
     /// Nothing for every namespace. Ignored for a cluster-scoped kind.
     pub namespace: Option<String>,
@@ -43,7 +43,7 @@ impl Select {
     }
 }
 
-impl Read {
+impl Query {
     pub fn named(kind: Kind, namespace: &str, name: &str) -> Self {
         Self::within(kind, namespace, Select::Name(name.to_owned()))
     }
@@ -85,7 +85,7 @@ pub struct Snapshot {
     /// By kind, then group.
     tables: BTreeMap<String, BTreeMap<String, Arc<Table>>>,
     schemas: HashMap<(&'static str, &'static str), Arc<Value>>,
-    unreadable: Vec<(Read, String)>,
+    unreadable: Vec<(Query, String)>,
     /// Files hold what someone saved; a server has answered every query.
     is_from_server: bool,
 }
@@ -133,7 +133,7 @@ impl Snapshot {
 
     /// Whether an object of this kind that a query did not find is absent from the cluster too.
     pub fn covers(&self, kind: &Kind) -> bool {
-        self.is_from_server && self.unreadable.iter().all(|(read, _)| read.kind != *kind)
+        self.is_from_server && self.unreadable.iter().all(|(query, _)| query.kind != *kind)
     }
 
     /// Whether a workload that has no members here stands for a healthy, finished rollout: it is a plain manifest, or
@@ -191,12 +191,12 @@ impl Snapshot {
     }
 
     /// The objects that a read selects.
-    pub fn selected<'a>(&'a self, read: &'a Read) -> Box<dyn Iterator<Item = &'a Object> + 'a> {
-        let wanted = move |object: &&Object| read.select.matches(object);
-        match (&read.namespace, &read.select) {
-            (Some(namespace), Select::Name(name)) => Box::new(self.get(&read.kind, namespace, name).into_iter()),
-            (Some(namespace), _) => Box::new(self.list(&read.kind, namespace).filter(wanted)),
-            (None, _) => Box::new(self.list_all(&read.kind).filter(wanted)),
+    pub fn selected<'a>(&'a self, query: &'a Query) -> Box<dyn Iterator<Item = &'a Object> + 'a> {
+        let wanted = move |object: &&Object| query.select.matches(object);
+        match (&query.namespace, &query.select) {
+            (Some(namespace), Select::Name(name)) => Box::new(self.get(&query.kind, namespace, name).into_iter()),
+            (Some(namespace), _) => Box::new(self.list(&query.kind, namespace).filter(wanted)),
+            (None, _) => Box::new(self.list_all(&query.kind).filter(wanted)),
         }
     }
 
@@ -258,13 +258,13 @@ impl Snapshot {
     }
 
     /// Records that an optional read failed, so that absence is not taken for a fact.
-    pub fn mark_unreadable(&mut self, read: Read, why: impl Into<String>) {
-        self.unreadable.retain(|(known, _)| *known != read);
-        self.unreadable.push((read, why.into()));
+    pub fn mark_unreadable(&mut self, query: Query, why: impl Into<String>) {
+        self.unreadable.retain(|(known, _)| *known != query);
+        self.unreadable.push((query, why.into()));
     }
 
     /// The optional reads that failed, and why.
-    pub fn unreadable(&self) -> &[(Read, String)] {
+    pub fn unreadable(&self) -> &[(Query, String)] {
         &self.unreadable
     }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::value::{remove, set};
 use super::{FieldPath, Problem, Result, sealed};
 
-pub const PREFIX: &str = "kubectl-instance/";
+const PREFIX: &str = "kubectl-instance/";
 /// Format 2 is format 1 with marks in the place of credentials, which an earlier release would take for values.
 pub const SEALED: u64 = 2;
 

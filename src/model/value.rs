@@ -75,7 +75,7 @@ pub fn visit_mut(root: &mut Value, path: &str, visit: &mut dyn FnMut(&mut Value)
 
 /// Kubernetes' `IntOrString`, as budgets and partitions use it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Amount {
+pub enum IntOrString {
     Count(usize),
     Percent(usize),
 }
@@ -86,7 +86,7 @@ pub enum Rounding {
     Down,
 }
 
-impl Amount {
+impl IntOrString {
     /// Nothing unless it is a whole number from 0, or one followed by `%`.
     pub fn from_value(value: &Value) -> Option<Self> {
         let small = |number: u64| i32::try_from(number).ok().and_then(|number| usize::try_from(number).ok());
@@ -106,7 +106,7 @@ impl Amount {
     }
 }
 
-impl<'de> Deserialize<'de> for Amount {
+impl<'de> Deserialize<'de> for IntOrString {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let value = Value::deserialize(input)?;
         let refuse =
@@ -115,7 +115,7 @@ impl<'de> Deserialize<'de> for Amount {
     }
 }
 
-impl fmt::Display for Amount {
+impl fmt::Display for IntOrString {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Count(count) => write!(out, "{count}"),

@@ -7,7 +7,7 @@ use crate::sim::{Context, End, SetForecast};
 /// One set, and what the cluster says about it.
 pub struct Case<'a> {
     pub view: &'a SetView,
-    pub head: &'a Object,
+    pub root: &'a Object,
     pub warnings: Warnings<'a>,
     pub cx: Context<'a>,
 }
@@ -15,7 +15,7 @@ pub struct Case<'a> {
 impl Case<'_> {
     pub fn failing(&self, pod: &Pod) -> Notice {
         let code =
-            pod.trouble.as_ref().or(pod.refused_resize.as_ref()).map_or(Reason::PodFailed, |trouble| trouble.code);
+            pod.failure.as_ref().or(pod.refused_resize.as_ref()).map_or(Reason::PodFailed, |failure| failure.code);
         Notice::new(code, format!("pod {} {}", pod.name, pod.ailment())).with_hint(self.way_out(pod, code))
     }
 
@@ -32,7 +32,7 @@ impl Case<'_> {
     /// The reason of a rollout that is not yet overdue. `is_late` says that its controller should have acted.
     pub fn so_far(&self, reason: Notice, is_late: bool) -> Notice {
         match self.warnings.unusual().filter(|event| !event.is_told_in(&reason.message)) {
-            Some(event) if self.culprit().is_none_or(|pod| pod.trouble.is_none()) => {
+            Some(event) if self.culprit().is_none_or(|pod| pod.failure.is_none()) => {
                 Notice { message: format!("{}; {event}", reason.message), ..reason }
             }
             _ if is_late && self.is_unanswered() => self.silent(reason),
@@ -109,10 +109,10 @@ impl Case<'_> {
         let is_own_fault =
             !matches!(pod.stage, Stage::Scheduling | Stage::Terminating) && pod.health != Health::Unready;
         // A first install has nothing to go back to.
-        let has_past = self.head.meta().generation > 1;
+        let has_past = self.root.meta().generation > 1;
         match &pod.exit {
             _ if is_own_fault && has_past && (is_update || code == Reason::ImagePull) => {
-                hint::plugin("rollout undo", &self.head.reference()).part(view.role.as_deref()).into()
+                hint::plugin("rollout undo", &self.root.reference()).part(view.role.as_deref()).into()
             }
             Some(exit) => {
                 let logs = hint::kubectl("logs", &view.set.namespace).arg(&pod.name).flag("-c", &exit.container);

@@ -45,7 +45,7 @@ impl<'a> Warnings<'a> {
         };
         // Any start fails its readiness probe for a while, which explains only a pod that has nothing else wrong.
         let has_other_fault =
-            |pod: &&Arc<Pod>| pod.trouble.is_some() || pod.exit.is_some() || pod.stage == Stage::Terminating;
+            |pod: &&Arc<Pod>| pod.failure.is_some() || pod.exit.is_some() || pod.stage == Stage::Terminating;
         let explained: HashSet<_> = pods().filter(has_other_fault).map(|pod| &pod.uid).collect();
         let is_noise = |event: &Event| event.message.starts_with("Readiness probe") && explained.contains(&event.uid);
         let is_conflict = |event: &Event| event.message.contains("the object has been modified");

@@ -25,7 +25,7 @@ pub enum Risk {
 
 /// What `--fail-on` can name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Tripwire {
+pub enum FailOn {
     Change,
     Create,
     Delete,
@@ -39,7 +39,7 @@ pub enum Tripwire {
 }
 
 /// Refuses a plan that trips one of the wires. An unknown plan trips them all.
-pub fn check_tripwires(plan: &Plan, wires: &[Tripwire]) -> Result<()> {
+pub fn check_fail_on(plan: &Plan, wires: &[FailOn]) -> Result<()> {
     for &wire in wires {
         if let Some(why) = reason_of(plan, Outcome::Unknown, |_| true).or_else(|| trips(plan, wire)) {
             return Err(Problem::refused(format!("{} trips --fail-on {}: {why}", plan.target, flag_value(&wire))));
@@ -81,30 +81,30 @@ fn runs(Planned { plan, scope, .. }: &Planned, risk: Risk) -> Option<String> {
     }
 }
 
-fn trips(plan: &Plan, wire: Tripwire) -> Option<String> {
+fn trips(plan: &Plan, wire: FailOn) -> Option<String> {
     let action = match wire {
-        Tripwire::Change => {
+        FailOn::Change => {
             return (plan.outcome != Outcome::Unchanged).then(|| "something changes or is still pending".to_owned());
         }
-        Tripwire::VolumeDeletion => return deleted_volumes(plan),
-        Tripwire::Outage => {
+        FailOn::VolumeDeletion => return deleted_volumes(plan),
+        FailOn::Outage => {
             return plan
                 .sets
                 .iter()
                 .find(|set| has_outage(set))
                 .map(|set| format!("{} has no ready instance at some point", set.name));
         }
-        Tripwire::Blocked => {
+        FailOn::Blocked => {
             return [Outcome::Blocked, Outcome::Rejected]
                 .into_iter()
                 .find_map(|outcome| reason_of(plan, outcome, |_| true));
         }
-        Tripwire::Create => Action::Create,
-        Tripwire::Delete => Action::Delete,
-        Tripwire::Recreate => Action::Recreate,
-        Tripwire::Restart => Action::Restart,
-        Tripwire::Resize => Action::Resize,
-        Tripwire::Patch => Action::Patch,
+        FailOn::Create => Action::Create,
+        FailOn::Delete => Action::Delete,
+        FailOn::Recreate => Action::Recreate,
+        FailOn::Restart => Action::Restart,
+        FailOn::Resize => Action::Resize,
+        FailOn::Patch => Action::Patch,
     };
     let hit = plan.steps().filter(|step| {
         step.action == action || (action.disrupts() && step.pods.iter().any(|pod| pod.action == action))

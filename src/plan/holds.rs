@@ -6,18 +6,18 @@ use crate::sim::hold::{self, Count, Holding};
 use crate::sim::{Context, Tier};
 
 /// Fits each canary to the drafted count, and ends one that an undo takes back.
-pub fn adjust(head: &Object, requests: &[Request], draft: &mut Draft, cx: Context) -> Result<()> {
-    let controller = cx.registry.require(head)?;
+pub fn adjust(root: &Object, requests: &[Request], draft: &mut Draft, cx: Context) -> Result<()> {
+    let controller = cx.registry.require(root)?;
     let sets = cx.registry.workloads().filter(|each| each.layout().tier == Tier::Set);
-    let children = sets.flat_map(|each| cx.snapshot.children(head, each.layout().kind));
-    let is_held = [head].into_iter().chain(children).any(hold::is_recorded_on);
-    if !is_held || cx.snapshot.find(&head.reference()).is_none() {
+    let children = sets.flat_map(|each| cx.snapshot.children(root, each.layout().kind));
+    let is_held = [root].into_iter().chain(children).any(hold::is_recorded_on);
+    if !is_held || cx.snapshot.find(&root.reference()).is_none() {
         return Ok(());
     }
     let after = cx.registry.after(cx.snapshot, &draft.writes()?)?;
-    let desired = Family::find(&head.reference(), Context { snapshot: &after, ..cx })?.object;
+    let desired = Family::find(&root.reference(), Context { snapshot: &after, ..cx })?.object;
     let (before, after) =
-        (controller.observe(head, cx)?, controller.observe(&desired, Context { snapshot: &after, ..cx })?);
+        (controller.observe(root, cx)?, controller.observe(&desired, Context { snapshot: &after, ..cx })?);
     let asks = |test: fn(&Edit) -> bool| requests.iter().any(|it| matches!(it, Request::Edit(edit) if test(edit)));
     let sets_limit = asks(|edit| matches!(edit, Edit::Canary(_) | Edit::Promote(_)));
     for (old, new) in
@@ -33,7 +33,7 @@ pub fn adjust(head: &Object, requests: &[Request], draft: &mut Draft, cx: Contex
                 updated,
             })
         };
-        controller.hold(head, new.role.as_deref(), &what, draft, cx)?;
+        controller.hold(root, new.role.as_deref(), &what, draft, cx)?;
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! How much is out of service, wave by wave.
 
-use crate::model::{Action, Impact, Resources, Step};
+use crate::model::{Action, Impact, ResourceList, Step};
 use crate::sim::SetForecast;
 
 /// Follows some sets through their waves.
@@ -10,7 +10,7 @@ pub struct Meter {
     /// Pods that were terminating beforehand. They are still there in the first wave.
     terminating: usize,
     /// What has stopped serving since the start. Surge and repairs make it negative.
-    down: Resources,
+    down: ResourceList,
 }
 
 impl Meter {
@@ -27,7 +27,7 @@ impl Meter {
             resources,
             ..Impact::default()
         };
-        Self { impact, ready, terminating: sum(|set| set.terminating), down: Resources::default() }
+        Self { impact, ready, terminating: sum(|set| set.terminating), down: ResourceList::default() }
     }
 
     /// Runs a wave, and returns how many instances serve and how many exist meanwhile.

@@ -1,26 +1,26 @@
 //! Plans, verdicts and next steps: pure functions of a snapshot.
 
 mod assemble;
-pub mod diagnosis;
+pub(crate) mod diagnosis;
 mod evidence;
-pub mod gates;
+pub(crate) mod gates;
 mod holds;
 mod impact;
-pub mod other_writers;
+pub(crate) mod other_writers;
 mod patience;
 mod progress;
-mod reads;
+mod queries;
 mod revert;
-pub mod route;
+pub(crate) mod route;
 mod scope;
 mod status;
-pub mod volumes;
+pub(crate) mod volumes;
 mod warnings;
 
 pub use assemble::assemble;
 pub use patience::Patience;
 pub use progress::Tracker;
-pub use reads::{reads, reads_for};
+pub use queries::{queries, reads_for};
 pub use revert::Landed;
 pub use scope::{Family, Scope};
 pub use status::{overdue, status};
@@ -72,7 +72,7 @@ pub fn conclude(routed: route::Routed, mut forecasts: Vec<SetForecast>, cx: Cont
             |set: &SetForecast| set.instances == 0 && set.waves.iter().flatten().any(|step| step.instance.is_none());
         // A set whose name the controller will generate cannot be followed by name.
         let sets = (!shown.iter().any(is_unnamed)).then_some(touched);
-        scope = Scope { target: routed.head.reference(), part: None, sets };
+        scope = Scope { target: routed.root.reference(), part: None, sets };
     }
     if let Some(first) = shown.first_mut() {
         first.assumptions.extend(warnings::unread(cx.snapshot));
@@ -86,11 +86,11 @@ fn judge_volumes(routed: &route::Routed, forecasts: &mut [SetForecast], cx: Cont
     let add_partings = |sets: &mut [SetForecast]| {
         let goes_ahead = |set: &&mut SetForecast| !matches!(set.end, End::Rejected(_));
         for set in sets.iter_mut().filter(goes_ahead) {
-            volumes::add_partings(set, routed.head.namespace(), true, cx.snapshot);
+            volumes::add_partings(set, routed.root.namespace(), true, cx.snapshot);
         }
     };
     add_partings(forecasts);
-    let Some(live) = cx.snapshot.find(&routed.head.reference()).filter(|_| !routed.writes.is_empty()) else {
+    let Some(live) = cx.snapshot.find(&routed.root.reference()).filter(|_| !routed.writes.is_empty()) else {
         return Ok(());
     };
     volumes::judge_templates(live, routed.desired(), forecasts, cx.snapshot);
@@ -110,7 +110,7 @@ fn touched_sets(routed: &route::Routed, forecasts: &[SetForecast], cx: Context) 
         return Ok(Vec::new());
     }
     let has_work = |set: &SetForecast| set.waves.iter().any(|wave| !wave.is_empty()) || !set.remaining.is_empty();
-    let live = cx.snapshot.find(&routed.head.reference());
+    let live = cx.snapshot.find(&routed.root.reference());
     let anyway = match live.filter(|_| forecasts.iter().any(|set| set.changes.is_empty() && has_work(set))) {
         Some(live) => pending(live, cx)?,
         None => Vec::new(),

@@ -3,13 +3,13 @@
 use serde_json::Value;
 
 use crate::model::value::text;
-use crate::model::{Kind, Notice, Object, Read, Reason, Snapshot};
+use crate::model::{Kind, Notice, Object, Query, Reason, Snapshot};
 
 const HPA: Kind = Kind::new("autoscaling", "HorizontalPodAutoscaler", "horizontalpodautoscalers", &["v2"]);
 const KEDA: Kind = Kind::new("keda.sh", "ScaledObject", "scaledobjects", &["v1alpha1"]);
 
-pub fn autoscaler_reads(namespace: &str) -> [Read; 2] {
-    [HPA, KEDA].map(|kind| Read::all(kind, namespace).optional())
+pub fn autoscaler_reads(namespace: &str) -> [Query; 2] {
+    [HPA, KEDA].map(|kind| Query::all(kind, namespace).optional())
 }
 
 /// The autoscaler that will set the count of `object` again, once that is `replicas`.

@@ -100,7 +100,7 @@ impl Patience {
         let slow = allowance.saturating_add(self.deadline.max(SLOW_WORK));
         let second = |time: Option<Timestamp>| time.map_or(reached, Timestamp::as_second);
         let (since, seconds) = match pod.stage {
-            _ if pod.trouble.as_ref().is_some_and(|trouble| trouble.outlook != Outlook::Open) => return false,
+            _ if pod.failure.as_ref().is_some_and(|failure| failure.outlook != Outlook::Open) => return false,
             _ if pod.health == Health::Unready => return false,
             Stage::Scheduling => return false,
             Stage::Terminating => (second(pod.due_gone), 0),
@@ -121,10 +121,10 @@ impl Patience {
 
     /// Whether a failing pod has had its time.
     pub fn has_run_out_for(&self, pod: &Pod, has_clock: bool) -> bool {
-        match pod.trouble.as_ref().or(pod.refused_resize.as_ref()) {
-            Some(trouble) if trouble.outlook == Outlook::Hopeless => true,
+        match pod.failure.as_ref().or(pod.refused_resize.as_ref()) {
+            Some(failure) if failure.outlook == Outlook::Hopeless => true,
             // A snapshot's timers have run out, but for the moment that a new volume takes.
-            Some(trouble) if trouble.outlook == Outlook::Open => !has_clock && trouble.code != Reason::Unschedulable,
+            Some(failure) if failure.outlook == Outlook::Open => !has_clock && failure.code != Reason::Unschedulable,
             Some(_) if !self.is_watching => true,
             Some(_) => self.failing.get(&pod.uid).is_some_and(|since| self.now - since >= self.deadline),
             None => false,

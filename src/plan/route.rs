@@ -15,25 +15,25 @@ use crate::sim::{Change, Context, Layout};
 
 pub struct Routed {
     /// The object whose controller is asked for the forecast.
-    pub head: Object,
+    pub root: Object,
     pub scope: Scope,
     pub writes: Vec<Write>,
     pub warnings: Vec<Notice>,
 }
 
 impl Routed {
-    /// The head as it is written.
+    /// The root as it is written.
     pub fn desired(&self) -> &Object {
         let written = self.writes.iter().find_map(|write| match write {
-            Write::Patch { desired, .. } if desired.reference().same_name(&self.head.reference()) => Some(desired),
+            Write::Patch { desired, .. } if desired.reference().same_name(&self.root.reference()) => Some(desired),
             _ => None,
         });
-        written.unwrap_or(&self.head)
+        written.unwrap_or(&self.root)
     }
 
     pub fn change<'a>(&'a self, after: &'a Snapshot, cx: Context<'a>) -> Change<'a> {
-        let name = self.head.reference();
-        Change { live: cx.snapshot.find(&name), desired: after.find(&name).unwrap_or(&self.head), after }
+        let name = self.root.reference();
+        Change { live: cx.snapshot.find(&name), desired: after.find(&name).unwrap_or(&self.root), after }
     }
 }
 
@@ -46,7 +46,7 @@ pub fn route(intent: &Intent, earlier: &Rc<ChangeSet>, cx: Context) -> Result<Ro
         _ => None,
     };
     let family = match &creation {
-        Some(object) => Family { object: object.clone(), head: object.clone(), foreign_owner: None },
+        Some(object) => Family { object: object.clone(), root: object.clone(), foreign_owner: None },
         None => Family::find(&intent.target, cx)?,
     };
     check_current_replicas(intent, &scope, cx)?;
@@ -61,12 +61,12 @@ pub fn route(intent: &Intent, earlier: &Rc<ChangeSet>, cx: Context) -> Result<Ro
     creation.iter().for_each(|object| router.draft.create(object));
     intent.requests.iter().try_for_each(|request| router.take(request))?;
     let Router { mut draft, on_object, .. } = router;
-    holds::adjust(if on_object { &family.object } else { &family.head }, &intent.requests, &mut draft, cx)?;
+    holds::adjust(if on_object { &family.object } else { &family.root }, &intent.requests, &mut draft, cx)?;
     let writes = effective(draft.writes()?, cx)?;
     warnings::check_writes(&writes, &family, &mut draft, cx)?;
-    let (head, scope) =
-        if on_object { (family.object, scope) } else { (family.head.clone(), scope.within(&family, cx)?) };
-    Ok(Routed { head, scope, writes, warnings: draft.warnings })
+    let (root, scope) =
+        if on_object { (family.object, scope) } else { (family.root.clone(), scope.within(&family, cx)?) };
+    Ok(Routed { root, scope, writes, warnings: draft.warnings })
 }
 
 struct Router<'a> {
@@ -120,9 +120,9 @@ impl Router<'_> {
         let (object, part) = if self.on_object {
             (&self.family.object, self.intent.part.clone())
         } else {
-            (&self.family.head, self.scope.part_in_head(self.family, self.cx)?)
+            (&self.family.root, self.scope.part_in_head(self.family, self.cx)?)
         };
-        // The head would take the count for its own, such as the number of its groups.
+        // The root would take the count for its own, such as the number of its groups.
         if matches!(edit, Edit::Replicas(_)) && part.is_none() && self.family.is_owned() && !self.on_object {
             return Err(Problem::usage(format!("{} has several parts, each with its own count", self.family.object))
                 .with_hint("pick one with --role or --component"));
@@ -151,7 +151,7 @@ impl Router<'_> {
             return Err(Problem::error(message).with_hint(format!("convert the manifest to {}", object.version())));
         }
         let layout = self.cx.registry.require(object)?.layout();
-        let applied = manifest::apply(Some(self.draft.current(object)), manifest, &(layout.shape)(object))?;
+        let applied = manifest::apply(Some(self.draft.current(object)), manifest, &(layout.schema)(object))?;
         let kept = not_defaults(layout, &applied.desired, manifest, applied.kept);
         if !kept.is_empty() {
             let message = format!(
@@ -197,7 +197,7 @@ impl Router<'_> {
 fn new_object(manifest: &Value, cx: Context) -> Result<Object> {
     let object = Object::from_value(manifest)?;
     Object::from_value(
-        &manifest::apply(None, manifest, &(cx.registry.require(&object)?.layout().shape)(&object))?.desired,
+        &manifest::apply(None, manifest, &(cx.registry.require(&object)?.layout().schema)(&object))?.desired,
     )
 }
 

@@ -1,6 +1,6 @@
 //! Which sets a command is about.
 
-use crate::model::{Object, ObjectRef, OwnerRef, Problem, Read, Result, SetView, hint, name_some};
+use crate::model::{Object, ObjectRef, OwnerRef, Problem, Query, Result, SetView, hint, name_some};
 use crate::sim::{Context, Tier};
 
 /// A target, narrowed to some of its sets.
@@ -19,8 +19,8 @@ pub struct Family {
     pub object: Object,
     /// The highest modelled owner, or the object itself. An Instance always stands alone, since a
     /// change to its owner would reach its siblings too.
-    pub head: Object,
-    /// An owner above the head that is not modelled or could not be read.
+    pub root: Object,
+    /// An owner above the root that is not modelled or could not be read.
     pub foreign_owner: Option<OwnerRef>,
 }
 
@@ -28,8 +28,8 @@ impl Family {
     pub fn of(object: &Object, cx: Context) -> Result<Self> {
         let owners = cx.snapshot.owner_chain(object).owners;
         let top = owners.iter().take_while(|owner| cx.registry.of(owner).is_some()).last().unwrap_or(object);
-        let head = if cx.registry.require(object)?.layout().tier == Tier::Instance { object } else { top };
-        Ok(Self { object: object.clone(), head: head.clone(), foreign_owner: top.controller().cloned() })
+        let root = if cx.registry.require(object)?.layout().tier == Tier::Instance { object } else { top };
+        Ok(Self { object: object.clone(), root: root.clone(), foreign_owner: top.controller().cloned() })
     }
 
     pub fn find(target: &ObjectRef, cx: Context) -> Result<Self> {
@@ -43,7 +43,7 @@ impl Family {
     }
 
     pub fn is_owned(&self) -> bool {
-        !self.head.reference().same_name(&self.object.reference())
+        !self.root.reference().same_name(&self.object.reference())
     }
 }
 
@@ -52,11 +52,11 @@ impl Scope {
         Self { target, part, sets: None }
     }
 
-    pub fn reads(&self, cx: Context) -> Vec<Read> {
-        cx.snapshot.find(&self.target).map(|object| super::reads(object, cx)).unwrap_or_default()
+    pub fn queries(&self, cx: Context) -> Vec<Query> {
+        cx.snapshot.find(&self.target).map(|object| super::queries(object, cx)).unwrap_or_default()
     }
 
-    /// The same scope, in terms of the head: an owned target becomes the names of its sets.
+    /// The same scope, in terms of the root: an owned target becomes the names of its sets.
     pub fn within(&self, family: &Family, cx: Context) -> Result<Self> {
         if !family.is_owned() || self.sets.is_some() {
             return Ok(self.clone());
@@ -65,14 +65,14 @@ impl Scope {
         Ok(Self { sets: Some(own.into_iter().map(|view| view.set.name).collect()), ..self.clone() })
     }
 
-    /// The sets in scope, as the head of the family sees them.
+    /// The sets in scope, as the root owner sees them.
     pub fn views(&self, cx: Context) -> Result<Vec<SetView>> {
         let family = Family::find(&self.target, cx)?;
-        let all = cx.registry.require(&family.head)?.observe(&family.head, cx)?;
+        let all = cx.registry.require(&family.root)?.observe(&family.root, cx)?;
         self.within(&family, cx)?.pick(all, |view| (&view.set.name, view.role.as_deref()), &[])
     }
 
-    /// The part to ask the head about: the given one, or the role that all sets of an owned target share.
+    /// The part to ask the root about: the given one, or the role that all sets of an owned target share.
     pub fn part_in_head(&self, family: &Family, cx: Context) -> Result<Option<String>> {
         if self.part.is_some() || !family.is_owned() {
             return Ok(self.part.clone());
@@ -80,9 +80,9 @@ impl Scope {
         let mut roles: Vec<_> = self.views(cx)?.into_iter().map(|view| view.role).collect();
         roles.dedup();
         if roles.is_empty() {
-            let message = format!("{} no longer asks for {}", family.head, family.object);
+            let message = format!("{} no longer asks for {}", family.root, family.object);
             return Err(
-                Problem::error(message).with_hint(format!("see its sets with: {}", hint::on("get", &family.head)))
+                Problem::error(message).with_hint(format!("see its sets with: {}", hint::on("get", &family.root)))
             );
         }
         Ok(roles.pop().flatten().filter(|_| roles.is_empty()))

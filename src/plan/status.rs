@@ -22,21 +22,21 @@ struct Verdict {
 pub fn status(scope: &Scope, cx: Context, patience: &mut Patience) -> Result<(Status, usize)> {
     let family = Family::find(&scope.target, cx)?;
     let mut forecasts: HashMap<_, _> =
-        pending(&family.head, cx)?.into_iter().map(|set| (set.name.clone(), set)).collect();
+        pending(&family.root, cx)?.into_iter().map(|set| (set.name.clone(), set)).collect();
     let mut sets = scope.views(cx)?;
     let forecasts: Vec<_> = sets.iter().map(|view| forecasts.remove(&view.set.name).unwrap_or_default()).collect();
     sets.iter_mut().zip(&forecasts).for_each(|(view, forecast)| mark_pending(view, forecast));
-    let events = Event::all(cx.snapshot, family.head.namespace());
+    let events = Event::all(cx.snapshot, family.root.namespace());
     let growing: Vec<_> = sets.iter().map(|view| evidence::growing_claim(view, cx.snapshot)).collect();
     let is_slow = growing.iter().flatten().any(|claim| claim.code == Reason::ClaimResizing);
-    patience.note(family.head.meta().generation, &sets, &events, is_slow, cx.now);
+    patience.note(family.root.meta().generation, &sets, &events, is_slow, cx.now);
 
     let mut verdicts = Vec::new();
     let (mut waiting, mut warnings, mut waves_left) = (Vec::new(), Vec::new(), 0);
     for ((view, forecast), growing) in sets.iter().zip(&forecasts).zip(growing) {
         waves_left =
             waves_left.max(forecast.waves.iter().rposition(|wave| !wave.is_empty()).map_or(0, |last| last + 1));
-        let case = Case { view, head: &family.head, warnings: Warnings::about(view, &events), cx };
+        let case = Case { view, root: &family.root, warnings: Warnings::about(view, &events), cx };
         verdicts.push(Judge { case, sets: &sets, forecast, growing, patience }.verdict());
         waiting.extend(diagnosis::why_waiting(view, forecast).map(|why| (view.set.name.clone(), why)));
         warnings.extend(diagnosis::unowned(view, cx));
@@ -64,13 +64,13 @@ pub fn status(scope: &Scope, cx: Context, patience: &mut Patience) -> Result<(St
 
 /// For a command that waits between its own steps: why it should give up, once the deadline says so.
 pub fn overdue(scope: &Scope, why: &Notice, cx: Context, patience: &mut Patience) -> Result<Option<Notice>> {
-    let (head, sets) = (Family::find(&scope.target, cx)?.head, scope.views(cx)?);
-    let events = Event::all(cx.snapshot, head.namespace());
-    patience.note(head.meta().generation, &sets, &events, false, cx.now);
+    let (root, sets) = (Family::find(&scope.target, cx)?.root, scope.views(cx)?);
+    let events = Event::all(cx.snapshot, root.namespace());
+    patience.note(root.meta().generation, &sets, &events, false, cx.now);
     let is_unfinished = |view: &&SetView| view.lag.is_some() || view.ready() < view.desired;
     let view = sets.iter().find(is_unfinished).or(sets.first());
     Ok(view.and_then(|view| {
-        let case = Case { view, head: &head, warnings: Warnings::about(view, &events), cx };
+        let case = Case { view, root: &root, warnings: Warnings::about(view, &events), cx };
         let has_failed = pods(view).any(|pod| patience.has_run_out_for(pod, true));
         (has_failed || patience.has_run_out(is_broken(view)))
             .then(|| case.standstill(why.clone(), patience.standstill()))
@@ -206,7 +206,7 @@ impl Judge<'_> {
     fn may_clear(&self) -> bool {
         let view = self.case.view;
         let is_passing = |pod: &Pod| {
-            pod.trouble.as_ref().is_some_and(|it| it.code == Reason::Unschedulable || it.code == Reason::PodFailed)
+            pod.failure.as_ref().is_some_and(|it| it.code == Reason::Unschedulable || it.code == Reason::PodFailed)
         };
         let is_waiting = |instance: &InstanceView| instance.health == Health::Unready || instance.waiting.is_some();
         self.patience.is_watching()

@@ -40,9 +40,9 @@ pub fn add_partings(forecast: &mut SetForecast, namespace: &str, later: bool, sn
         let deferred = !replaced.contains(name) && !deleted.contains(name);
         found.extend(claims.map(|claim| (claim.clone(), (Fate::Deleted, deferred))));
     }
-    let doomed: HashSet<_> =
+    let condemned: HashSet<_> =
         forecast.volumes.iter().filter(|volume| volume.fate == Fate::Deleted).map(|volume| &volume.name).collect();
-    found.retain(|claim, _| !doomed.contains(claim));
+    found.retain(|claim, _| !condemned.contains(claim));
     forecast.volumes.retain(|volume| !found.contains_key(&volume.name));
     forecast.volumes.extend(found.into_iter().map(|(name, (fate, deferred))| Volume { name, fate, deferred }));
 }

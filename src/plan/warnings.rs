@@ -28,7 +28,7 @@ pub fn check_writes(writes: &[Write], family: &Family, draft: &mut Draft, cx: Co
 
 fn check_fields(live: Option<&Object>, desired: &Object, draft: &mut Draft, cx: Context) -> Result<()> {
     let Some(controller) = cx.registry.of(desired) else { return Ok(()) };
-    let (shape, schema) = ((controller.layout().shape)(desired), cx.snapshot.schema(controller.layout().kind));
+    let (shape, schema) = ((controller.layout().schema)(desired), cx.snapshot.schema(controller.layout().kind));
     manifest::check_types(desired.value(), &shape)?;
     // What the server has stored it knows, even if this release does not.
     let stored = live
@@ -58,11 +58,11 @@ fn check_owners(live: &Object, desired: &Object, family: &Family, draft: &mut Dr
     } else if let Some(owner) = family.foreign_owner.as_ref().filter(|_| live.controller().is_some()) {
         let message = format!(
             "{} is controlled by {owner}, which is not modelled or could not be read, and may undo this change",
-            family.head
+            family.root
         );
         draft.warn_of_revert(message, format!("make the change on {owner}"));
     }
-    if let Some(warning) = [&family.head, live].into_iter().find_map(other_writers::delivery_warning) {
+    if let Some(warning) = [&family.root, live].into_iter().find_map(other_writers::delivery_warning) {
         draft.warn(warning);
     }
 }
@@ -84,8 +84,8 @@ pub fn unread(snapshot: &Snapshot) -> Option<Notice> {
     let mut kinds: Vec<_> = snapshot
         .unreadable()
         .iter()
-        .filter(|(read, _)| read.select != Select::Schema)
-        .map(|(read, _)| read.kind.resource())
+        .filter(|(query, _)| query.select != Select::Schema)
+        .map(|(query, _)| query.kind.resource())
         .collect();
     kinds.sort();
     kinds.dedup();

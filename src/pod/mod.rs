@@ -1,9 +1,9 @@
 //! All that is true of pods under any controller.
 
-pub mod defaults;
-pub mod in_place;
-pub mod merge;
+pub(crate) mod defaults;
+pub(crate) mod in_place;
+pub(crate) mod merge;
 mod state;
-pub mod template;
+pub(crate) mod template;
 
 pub use state::AsPod;

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::model::{Alias, Exit, Health, Object, Outlook, Pod, Reason, Resources, Result, Stage, Trouble};
+use crate::model::{Alias, Exit, Failure, Health, Object, Outlook, Pod, Reason, ResourceList, Result, Stage};
 
 /// The longest that the kubelet takes to stamp a condition after a restart.
 const STAMP_LAG: i64 = 15;
@@ -269,8 +269,8 @@ impl<'a> Report<'a> {
         sources.map(|source| source.claim_name.clone()).collect()
     }
 
-    fn resources(&self) -> Resources {
-        self.spec.containers.iter().map(|container| Resources::of_container(&container.resources)).sum()
+    fn resources(&self) -> ResourceList {
+        self.spec.containers.iter().map(|container| ResourceList::of_container(&container.resources)).sum()
     }
 
     fn ready_changed(&self) -> Option<Timestamp> {
@@ -505,22 +505,22 @@ impl Report<'_> {
         Some(Alias { wanted: container.spec.image.clone(), reported: container.status.image.clone() })
     }
 
-    fn refused_resize(&self) -> Option<Trouble> {
+    fn refused_resize(&self) -> Option<Failure> {
         let pending = self.condition("PodResizePending").filter(|pending| pending.status == "True");
         let failed = self.condition("PodResizeInProgress").filter(|begun| begun.reason == "Error");
         let refusal = pending.or(failed)?;
         let message = format!("cannot be resized ({}): {}", refusal.reason, refusal.message);
-        Some(trouble(Reason::ResizeRefused, &refusal.reason, message, Outlook::Poor))
+        Some(failure(Reason::ResizeRefused, &refusal.reason, message, Outlook::Poor))
     }
 }
 
 /// Is it failing?
 impl Report<'_> {
-    fn trouble(&self) -> Option<Trouble> {
+    fn failure(&self) -> Option<Failure> {
         if self.has_ended() {
             let reason = self.status.reason.as_ref().unwrap_or(&self.status.phase);
             let message = format!("has ended ({reason}){}", after_colon(self.status.message.as_deref()));
-            return Some(trouble(Reason::PodFailed, reason, message, Outlook::Poor));
+            return Some(failure(Reason::PodFailed, reason, message, Outlook::Poor));
         }
         if let Some(refusal) =
             self.condition("PodScheduled").filter(|c| c.status == "False" && c.reason == "Unschedulable")
@@ -528,19 +528,19 @@ impl Report<'_> {
             // Every new pod with a claim is refused so until its volume has been made.
             let outlook = if refusal.message.contains("unbound immediate") { Outlook::Open } else { Outlook::Poor };
             let message = format!("cannot be scheduled: {}", refusal.message);
-            return Some(trouble(Reason::Unschedulable, &refusal.reason, message, outlook));
+            return Some(failure(Reason::Unschedulable, &refusal.reason, message, outlook));
         }
         self.containers().find_map(|container| {
             self.cannot_start(container).or_else(|| self.crash_loop(container)).or_else(|| self.same_image(container))
         })
     }
 
-    fn cannot_start(&self, container: Container) -> Option<Trouble> {
+    fn cannot_start(&self, container: Container) -> Option<Failure> {
         let StateDetail { reason, message, .. } = container.waiting()?;
         let ContainerSpec { name, image, .. } = container.spec;
         if START_ERRORS.contains(&reason.as_str()) {
             let message = format!("cannot start container {name}: {message}");
-            return Some(trouble(Reason::ContainerConfig, reason, message, Outlook::Poor));
+            return Some(failure(Reason::ContainerConfig, reason, message, Outlook::Poor));
         }
         // After a change of image the old error stands until the kubelet next tries. It may add a registry or tag.
         let quoted = message.split('"').nth(1);
@@ -548,16 +548,16 @@ impl Report<'_> {
         let cause = message.rsplit_once("\": ").map_or(message.as_str(), |(_, cause)| cause);
         let cause = Some(cause).filter(|cause| !cause.is_empty() && !cause.starts_with("Back-off"));
         (PULL_ERRORS.contains(&reason.as_str()) && !is_stale).then(|| {
-            trouble(Reason::ImagePull, reason, format!("cannot pull {image}{}", after_colon(cause)), Outlook::Poor)
+            failure(Reason::ImagePull, reason, format!("cannot pull {image}{}", after_colon(cause)), Outlook::Poor)
         })
     }
 
-    fn crash_loop(&self, container: Container) -> Option<Trouble> {
+    fn crash_loop(&self, container: Container) -> Option<Failure> {
         let is_backing_off = container.waiting().is_some_and(|waiting| waiting.reason == "CrashLoopBackOff");
         // The last end is lost once the node has removed that container.
         let Some(end) = container.last_end() else {
             let message = format!("keeps crashing in container {}", container.spec.name);
-            return is_backing_off.then(|| trouble(Reason::CrashLoop, "CrashLoopBackOff", message, Outlook::Poor));
+            return is_backing_off.then(|| failure(Reason::CrashLoop, "CrashLoopBackOff", message, Outlook::Poor));
         };
         let exit = self.exit_of(container)?;
         // Between two back-offs it shows as running or terminated.
@@ -567,16 +567,16 @@ impl Report<'_> {
         let outlook = if container.is_running() { Outlook::Open } else { Outlook::Poor };
         let reason = if is_backing_off { "CrashLoopBackOff" } else { &end.reason };
         let message = format!("keeps crashing: container {} {}", exit.container, describe(&exit));
-        (is_backing_off || is_repeated).then(|| trouble(Reason::CrashLoop, reason, message, outlook))
+        (is_backing_off || is_repeated).then(|| failure(Reason::CrashLoop, reason, message, outlook))
     }
 
-    fn same_image(&self, container: Container) -> Option<Trouble> {
+    fn same_image(&self, container: Container) -> Option<Failure> {
         let (wanted, reported) = (&container.spec.image, &container.status.image);
         let message = format!("runs {wanted}, which its node reports as {reported}, so its controller waits for ever");
         // Without the record, a restart for another reason looks the same for a moment.
         let outlook = if self.update.is_some() { Outlook::Hopeless } else { Outlook::Poor };
         (container.status.ready && !container.spec.is_sidecar() && self.runs_under_alias(container))
-            .then(|| trouble(Reason::SameImage, "ImageUnchanged", message, outlook))
+            .then(|| failure(Reason::SameImage, "ImageUnchanged", message, outlook))
     }
 
     fn exit(&self) -> Option<Exit> {
@@ -604,8 +604,8 @@ impl Report<'_> {
     }
 }
 
-fn trouble(code: Reason, reason: &str, message: String, outlook: Outlook) -> Trouble {
-    Trouble { code, reason: reason.to_owned(), message, outlook }
+fn failure(code: Reason, reason: &str, message: String, outlook: Outlook) -> Failure {
+    Failure { code, reason: reason.to_owned(), message, outlook }
 }
 
 fn describe(Exit { how, restarts, .. }: &Exit) -> String {
@@ -650,11 +650,11 @@ impl AsPod for Object {
 fn read(object: &Object) -> Result<Pod> {
     let report = Report::read(object)?;
     let is_terminating = object.is_terminating();
-    let trouble = report.trouble().filter(|_| !is_terminating);
+    let failure = report.failure().filter(|_| !is_terminating);
     let stage = if is_terminating { Stage::Terminating } else { report.stage() };
     let health = match stage {
         Stage::Terminating => Health::Terminating,
-        _ if trouble.is_some() => Health::Failing,
+        _ if failure.is_some() => Health::Failing,
         _ if report.is_cut_off() => Health::Unready,
         Stage::Running if report.is_ready() => Health::Ready,
         Stage::Running if report.has_lost_readiness() => Health::Unready,
@@ -666,7 +666,7 @@ fn read(object: &Object) -> Result<Pod> {
         node: report.node(),
         phase: report.phase().to_owned(),
         health,
-        trouble,
+        failure,
         restarts: report.restarts(),
         serves: !is_terminating && report.serves(),
         is_cut_off: report.is_cut_off(),

@@ -5,7 +5,7 @@ mod budget;
 mod restart;
 mod undo;
 
-use crate::model::{Intent, Next, Read, Result, Status, Write};
+use crate::model::{Intent, Next, Query, Result, Status, Write};
 use crate::plan::{self, Patience, Planned, Scope};
 use crate::sim::Context;
 
@@ -16,7 +16,7 @@ pub use undo::Undo;
 /// A command that writes. The methods are asked in this order, and none has a client in reach.
 pub trait Procedure {
     /// Asked again with each answer, until it names nothing new.
-    fn reads(&self, cx: Context) -> Vec<Read>;
+    fn queries(&self, cx: Context) -> Vec<Query>;
 
     /// Asked again after a conflict. `begun` then has the positions of the plans of which this run has made a write.
     fn plan(&self, cx: Context, begun: &[usize]) -> Result<Vec<Planned>>;
@@ -44,7 +44,7 @@ pub trait Procedure {
 
 /// A plain change, whose writes are all made at once.
 impl Procedure for Vec<Intent> {
-    fn reads(&self, cx: Context) -> Vec<Read> {
+    fn queries(&self, cx: Context) -> Vec<Query> {
         self.iter().flat_map(|intent| plan::reads_for(intent, cx)).collect()
     }
 

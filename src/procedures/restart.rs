@@ -11,7 +11,7 @@ use super::budget::{self, Budget, within_budget};
 use crate::model::stored::Record;
 use crate::model::value::{self, text};
 use crate::model::{
-    Action, Cause, Draft, InstanceView, Next, Notice, Object, POD, Pod, PodStep, Problem, Read, Reason, Result,
+    Action, Cause, Draft, InstanceView, Next, Notice, Object, POD, Pod, PodStep, Problem, Query, Reason, Result,
     SetView, Step, Volume, Write, hint, name_some,
 };
 use crate::plan::{Family, Planned, Scope, assemble, diagnosis, pending, volumes};
@@ -137,8 +137,8 @@ struct Position<'a> {
 }
 
 impl Procedure for Restart {
-    fn reads(&self, cx: Context) -> Vec<Read> {
-        self.scope.reads(cx)
+    fn queries(&self, cx: Context) -> Vec<Query> {
+        self.scope.queries(cx)
     }
 
     fn scope(&self) -> Option<&Scope> {
@@ -147,12 +147,12 @@ impl Procedure for Restart {
 
     fn plan(&self, cx: Context, _: &[usize]) -> Result<Vec<Planned>> {
         let family = Family::find(&self.scope.target, cx)?;
-        if let Some(object) = [&family.object, &family.head].into_iter().find(|object| object.is_terminating()) {
+        if let Some(object) = [&family.object, &family.root].into_iter().find(|object| object.is_terminating()) {
             return Err(Problem::refused(format!("{object} is being deleted, so its pods would not come back")));
         }
         let part = self.scope.part_in_head(&family, cx)?;
-        let warnings = cx.registry.require(&family.head)?.check_restart(&family.head, part.as_deref(), cx)?;
-        let under_way = pending(&family.head, cx)?;
+        let warnings = cx.registry.require(&family.root)?.check_restart(&family.root, part.as_deref(), cx)?;
+        let under_way = pending(&family.root, cx)?;
         let (stamped, others): (Vec<_>, Vec<_>) =
             self.scope.views(cx)?.into_iter().partition(|view| is_stamped(view, cx));
         if others.is_empty() && !stamped.is_empty() {
@@ -205,7 +205,7 @@ impl Procedure for Restart {
         if let Some(write) = position.record()?.filter(|_| !has_written) {
             return Ok(Next::Write(write));
         }
-        let under_way = pending(&Family::find(&self.scope.target, cx)?.head, cx)?;
+        let under_way = pending(&Family::find(&self.scope.target, cx)?.root, cx)?;
         let mut next = Next::Done;
         for view in &position.views {
             let Some(&shown_budget) = budgets.get(&view.set.name) else { continue };

@@ -11,7 +11,7 @@ use super::Procedure;
 use super::budget::{Budget, within_budget};
 use crate::model::stored::Record;
 use crate::model::{
-    Draft, Edit, Fate, History, InstanceView, Intent, Next, Notice, Object, POD, Read, Reason, Request, Result,
+    Draft, Edit, Fate, History, InstanceView, Intent, Next, Notice, Object, POD, Query, Reason, Request, Result,
     SetView, Snapshot, State, Step, Write, hint, name_some,
 };
 use crate::plan::route::{Routed, route};
@@ -62,7 +62,7 @@ struct Position<'a> {
 }
 
 impl Procedure for Undo {
-    fn reads(&self, cx: Context) -> Vec<Read> {
+    fn queries(&self, cx: Context) -> Vec<Query> {
         plan::reads_for(&self.intent, cx)
     }
 
@@ -91,7 +91,7 @@ impl Procedure for Undo {
             add_receipt(&mut routed, receipt)?;
         }
         let after = cx.registry.after(cx.snapshot, &routed.writes)?;
-        let last = end_of_canary(&routed.head, &position.views, &forecasts, Context { snapshot: &after, ..cx })?;
+        let last = end_of_canary(&routed.root, &position.views, &forecasts, Context { snapshot: &after, ..cx })?;
         let mut planned = conclude(routed, forecasts, cx)?;
         if let Some(revision) = revision.filter(|_| restores) {
             let message = format!("the template of revision {revision} is restored");
@@ -117,9 +117,9 @@ impl Procedure for Undo {
         if let Some(lag) = views.iter().find_map(|view| view.lag.clone()) {
             return Ok(Next::Wait(lag));
         }
-        let head = Family::find(&scope.target, cx)?.head;
+        let root = Family::find(&scope.target, cx)?.root;
         let mut waiting = None;
-        for rescue in rescues(Change::none(&head, cx), &views, cx)? {
+        for rescue in rescues(Change::none(&root, cx), &views, cx)? {
             let Some(view) = views.iter().find(|view| view.set.name == rescue.step.set) else { continue };
             let instance = view.instances.iter().find(|it| Some(&it.name) == rescue.step.instance.as_ref());
             let is_unplanned = instance.is_some_and(|instance| instance.serves() && !freed.contains(&instance.name));
@@ -133,7 +133,7 @@ impl Procedure for Undo {
                 None => return Ok(Next::Write(rescue.write)),
             }
         }
-        let last = end_of_canary(&head, &views, &pending(&head, cx)?, cx)?;
+        let last = end_of_canary(&root, &views, &pending(&root, cx)?, cx)?;
         Ok(waiting.map(Next::Wait).or(last.map(Next::Write)).unwrap_or(Next::Done))
     }
 
@@ -162,7 +162,7 @@ impl Undo {
         let part = scope.part_in_head(&family, cx)?;
         // What has no history is refused by the undo itself, in its own words.
         let histories =
-            cx.registry.require(&family.head)?.history(&family.head, part.as_deref(), cx).unwrap_or_default();
+            cx.registry.require(&family.root)?.history(&family.root, part.as_deref(), cx).unwrap_or_default();
         Ok(Position { views: scope.views(cx)?, family, part, histories, cx })
     }
 
@@ -202,7 +202,7 @@ impl Position<'_> {
     /// The receipt of an undo of this part that no release has followed, and the object that has it.
     fn receipt(&self) -> Result<Option<(Object, Receipt)>> {
         let previous = self.previous_after(&[]);
-        for holder in self.views.iter().filter_map(|view| self.cx.snapshot.find(&view.set)).chain([&self.family.head]) {
+        for holder in self.views.iter().filter_map(|view| self.cx.snapshot.find(&view.set)).chain([&self.family.root]) {
             let is_in_force = |receipt: &Receipt| {
                 let is_same = !previous.is_empty() && receipt.previous == previous;
                 receipt.part == self.part && (receipt.generation == holder.meta().generation || is_same)
@@ -239,14 +239,14 @@ fn rescues(change: Change, views: &[SetView], cx: Context) -> Result<Vec<Rescue>
 }
 
 /// The write that ends a canary which holds nothing back any more, where the undo's own writes could not.
-fn end_of_canary(head: &Object, views: &[SetView], forecasts: &[SetForecast], cx: Context) -> Result<Option<Write>> {
+fn end_of_canary(root: &Object, views: &[SetView], forecasts: &[SetForecast], cx: Context) -> Result<Option<Write>> {
     let mut draft = Draft::default();
-    let head = cx.snapshot.find(&head.reference()).unwrap_or(head);
+    let root = cx.snapshot.find(&root.reference()).unwrap_or(root);
     let is_free = |view: &&SetView| {
         forecasts.iter().any(|set| set.name == view.set.name && set.remaining.is_empty() && set.end == End::Finished)
     };
     for view in views.iter().filter(is_free) {
-        cx.registry.require(head)?.hold(head, view.role.as_deref(), &Holding::EndCanary, &mut draft, cx)?;
+        cx.registry.require(root)?.hold(root, view.role.as_deref(), &Holding::EndCanary, &mut draft, cx)?;
     }
     Ok(draft.writes()?.pop())
 }

@@ -170,8 +170,8 @@ fn table(sets: &[SetView], warnings: &[Notice], with_namespaces: bool, is_wide: 
 /// The most urgent thing that is true of the set.
 fn set_state(set: &SetView) -> Cell {
     let mut pods = set.instances.iter().flat_map(|instance| &instance.pods);
-    if let Some(trouble) = pods.find_map(|pod| pod.trouble.as_ref()) {
-        return Cell::new(&trouble.reason, Tone::Bad);
+    if let Some(failure) = pods.find_map(|pod| pod.failure.as_ref()) {
+        return Cell::new(&failure.reason, Tone::Bad);
     }
     let worst = set.instances.iter().map(|instance| instance.health).max().unwrap_or(Health::Ready);
     let (word, tone) = match worst {
@@ -267,8 +267,8 @@ impl Node {
             [only] if only.name == instance.name => Self::pod(only),
             pods => Self { children: pods.iter().map(|pod| Self::pod(pod)).collect(), ..Self::default() },
         };
-        let trouble = instance.pods.iter().find_map(|pod| pod.trouble.as_ref());
-        let state = trouble.map_or(health_word(instance.health), |trouble| &trouble.reason);
+        let failure = instance.pods.iter().find_map(|pod| pod.failure.as_ref());
+        let state = failure.map_or(health_word(instance.health), |failure| &failure.reason);
         Self {
             name: instance.name.clone(),
             role: instance.role.as_deref().unwrap_or_default().into(),
@@ -281,7 +281,7 @@ impl Node {
     }
 
     fn pod(pod: &Pod) -> Self {
-        let state = pod.trouble.as_ref().map_or(health_word(pod.health), |trouble| &trouble.reason);
+        let state = pod.failure.as_ref().map_or(health_word(pod.health), |failure| &failure.reason);
         Self {
             name: format!("pod/{}", pod.name),
             state: Cell::new(state, health_tone(pod.health)),

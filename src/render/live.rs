@@ -37,11 +37,11 @@ impl Canvas {
         (columns.min(screen.width), rows.saturating_sub(2).max(1))
     }
 
-    pub fn add_bar(&self) -> ProgressBar {
+    fn add_bar(&self) -> ProgressBar {
         self.display.insert_before(&self.text, ProgressBar::no_length().with_style(style("")))
     }
 
-    pub fn remove_bar(&self, bar: &ProgressBar) {
+    fn remove_bar(&self, bar: &ProgressBar) {
         self.display.remove(bar);
     }
 

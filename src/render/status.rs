@@ -261,10 +261,10 @@ pub fn revision(updated: bool, hash: &str) -> Cell {
     Cell::new(format!("{age} {hash}").trim_end(), tone)
 }
 
-/// A pod's trouble comes first, then what the instance waits for, then what its set waits for.
+/// A pod's failure comes first, then what the instance waits for, then what its set waits for.
 fn instance_state(instance: &InstanceView, set_waiting: Option<&Notice>) -> String {
-    if let Some(trouble) = instance.pods.iter().find_map(|pod| pod.trouble.as_ref()) {
-        return trouble.reason.clone();
+    if let Some(failure) = instance.pods.iter().find_map(|pod| pod.failure.as_ref()) {
+        return failure.reason.clone();
     }
     let is_queued = instance.health == Health::Ready && (!instance.updated || instance.pending.is_some());
     match (instance.waiting.as_ref().or(set_waiting.filter(|_| is_queued)), instance.pending) {
@@ -387,8 +387,8 @@ fn plain_line(status: &Status) -> String {
     let mut parts: Vec<_> = sets.take(MOST_LISTED).map(titled_counts).collect();
     let reason = status.reason.as_ref().map_or("", |reason| &reason.message);
     let pods = status.sets.iter().flat_map(|set| &set.instances).flat_map(|instance| &instance.pods);
-    let troubles = pods.filter_map(|pod| Some(format!("{} {}", pod.name, pod.trouble.as_ref()?.reason)));
-    parts.extend([cut(&redact::text(reason), 500), name_some(troubles)].into_iter().filter(|part| !part.is_empty()));
+    let failures = pods.filter_map(|pod| Some(format!("{} {}", pod.name, pod.failure.as_ref()?.reason)));
+    parts.extend([cut(&redact::text(reason), 500), name_some(failures)].into_iter().filter(|part| !part.is_empty()));
     let wave = wave(status).map(|wave| format!(", {wave}")).unwrap_or_default();
     let details = if parts.is_empty() { String::new() } else { format!(": {}", parts.join("; ")) };
     harmless(&format!("{} is {}{wave}{details}", status.target, state_word(status.state).0)).into_owned()

@@ -10,25 +10,25 @@ use crate::systems::{ADOPTERS, REGISTRY};
 
 pub async fn settle_adoption(session: &mut Session, request: &AdoptRequest) -> Result<Adoption> {
     // The reads fail only for the adopter's kind, so they do so now or never.
-    request.reads(session.cx())?;
-    let reads = |cx: Context| request.reads(cx).unwrap_or_default();
-    session.load(reads).await?;
+    request.queries(session.cx())?;
+    let queries = |cx: Context| request.queries(cx).unwrap_or_default();
+    session.load(queries).await?;
     // What the planner reads follows from the spec, which may have to be derived first.
     let desired = request.settle(session.cx())?.desired().clone();
     let workload = REGISTRY.require(&desired)?;
-    session.load(|cx| [reads(cx), workload.reads(&desired, cx)].concat()).await?;
+    session.load(|cx| [queries(cx), workload.queries(&desired, cx)].concat()).await?;
     request.settle(session.cx())?.rehearse(request, session.cx())
 }
 
 pub async fn settle_release(session: &mut Session, target: &ObjectRef, successor: Option<&str>) -> Result<Release> {
-    let reads = Release::reads(&ADOPTERS, target, successor.is_some())?;
-    let family = |cx: Context| cx.snapshot.find(target).map(|live| plan::reads(live, cx)).unwrap_or_default();
-    session.load(|cx| [reads.clone(), family(cx)].concat()).await?;
+    let queries = Release::queries(&ADOPTERS, target, successor.is_some())?;
+    let family = |cx: Context| cx.snapshot.find(target).map(|live| plan::queries(live, cx)).unwrap_or_default();
+    session.load(|cx| [queries.clone(), family(cx)].concat()).await?;
     let mut release = Release::settle(&ADOPTERS, target, successor, session.cx())?;
     // A release that is resumed has its successor from the journal.
     if successor.is_none() && release.has_successor() {
-        let reads = Release::reads(&ADOPTERS, target, true)?;
-        session.load(|_| reads.clone()).await?;
+        let queries = Release::queries(&ADOPTERS, target, true)?;
+        session.load(|_| queries.clone()).await?;
         release = Release::settle(&ADOPTERS, target, successor, session.cx())?;
     }
     release.rehearse(session.cx())
@@ -52,7 +52,7 @@ pub async fn find_adopter(session: &mut Session, target: &Target) -> Result<Obje
         return Ok(only.clone());
     }
     let journals: Vec<_> = choices.iter().map(Journal::to_read).collect();
-    session.load(|_| [target.reads(&namespace), journals.clone()].concat()).await?;
+    session.load(|_| [target.queries(&namespace), journals.clone()].concat()).await?;
     let snapshot = session.cx().snapshot;
     let is_absent = |choice: &&ObjectRef| snapshot.find(choice).is_none();
     let journalled =

@@ -9,10 +9,10 @@ use super::session::{LOOK_AGAIN, describe, kind_of_write};
 use super::{Console, Followed, Session};
 use crate::cluster::{Guard, Permission, Written};
 use crate::model::{
-    CONFIG_MAP, ChangeSet, Next, Notice, Object, POD, Plan, Problem, ProblemKind, Read, Reason, Result, Status, Write,
+    CONFIG_MAP, ChangeSet, Next, Notice, Object, POD, Plan, Problem, ProblemKind, Query, Reason, Result, Status, Write,
     diff, hint, name_some,
 };
-use crate::plan::gates::{self, Risk, Tripwire};
+use crate::plan::gates::{self, FailOn, Risk};
 use crate::plan::{self, Landed, Patience, Planned};
 use crate::procedures::{Procedure, restart_in_flight};
 
@@ -41,7 +41,7 @@ pub enum DryRun {
 #[derive(Debug, Clone, Default)]
 pub struct WriteOptions {
     pub dry_run: DryRun,
-    pub fail_on: Vec<Tripwire>,
+    pub fail_on: Vec<FailOn>,
     pub allow: Vec<Risk>,
     /// Skips the question, and allows nothing else.
     pub yes: bool,
@@ -59,7 +59,7 @@ pub async fn change(
     let mut approved: Vec<Planned> = Vec::new();
     let (mut progress, mut conflicts) = (Progress::default(), 0);
     loop {
-        session.load(|cx| procedure.reads(cx)).await?;
+        session.load(|cx| procedure.queries(cx)).await?;
         let planned = procedure.plan(session.cx(), &progress.begun)?;
         let mut has_waited = false;
         if approved.is_empty() || !same_effect(&planned, &approved) {
@@ -67,7 +67,7 @@ pub async fn change(
                 console.note("the cluster changed meanwhile; this is the new plan");
             }
             console.show_plans(&planned.iter().map(|each| each.plan.clone()).collect::<Vec<_>>());
-            has_waited = approve(session, &planned, &procedure.reads(session.cx()), options, console).await?;
+            has_waited = approve(session, &planned, &procedure.queries(session.cx()), options, console).await?;
         }
         approved = planned;
         if options.dry_run == DryRun::Client {
@@ -163,12 +163,12 @@ async fn close(session: &mut Session, procedure: &dyn Procedure, console: &mut d
 async fn approve(
     session: &Session,
     planned: &[Planned],
-    reads: &[Read],
+    queries: &[Query],
     options: &WriteOptions,
     console: &mut dyn Console,
 ) -> Result<bool> {
     for each in planned {
-        gates::check_tripwires(&each.plan, &options.fail_on)?;
+        gates::check_fail_on(&each.plan, &options.fail_on)?;
         gates::check_risks(each, &options.allow)?;
     }
     let writes: Vec<_> = planned.iter().flat_map(|each| each.plan.writes.iter().cloned()).collect();
@@ -176,7 +176,7 @@ async fn approve(
         return Ok(false);
     }
     let watches = options.wait || planned.iter().any(|each| each.stepwise > 0);
-    check_permissions(session, &writes, if watches { reads } else { &[] }).await?;
+    check_permissions(session, &writes, if watches { queries } else { &[] }).await?;
     let context = session.cluster()?.context();
     let disrupts = planned.iter().any(|each| !each.plan.writes.is_empty() && gates::disrupts(&each.plan));
     let question = format!("This disrupts running instances in context {context}. Go on?");
@@ -269,7 +269,7 @@ async fn step_through(
     let (scope, mut patience) = (procedure.scope(), Patience::watching(progress_deadline));
     loop {
         let events: Vec<_> = scope.iter().flat_map(|scope| explaining_reads(scope, &patience)).collect();
-        session.load(|cx| [procedure.reads(cx), events.clone()].concat()).await?;
+        session.load(|cx| [procedure.queries(cx), events.clone()].concat()).await?;
         let next = procedure.next(session.cx(), session.ledger.has_written());
         if session.is_stale() {
             // Watches that keep breaking may never all be whole at once, so a step is confirmed by reading.
@@ -367,8 +367,8 @@ fn keeps_changing(write: &Write) -> Problem {
 }
 
 /// The reads have been done, which proves them; `watched` are those that the command will also watch.
-async fn check_permissions(session: &Session, writes: &[Write], watched: &[Read]) -> Result<()> {
-    let mut permissions: Vec<_> = watched.iter().filter(|read| !read.optional).map(Permission::to_watch).collect();
+async fn check_permissions(session: &Session, writes: &[Write], watched: &[Query]) -> Result<()> {
+    let mut permissions: Vec<_> = watched.iter().filter(|query| !query.optional).map(Permission::to_watch).collect();
     for write in writes {
         let permission = Permission::to_write(kind_of_write(write)?, write);
         permissions.push(if writes.len() > NAMES_CHECKED {

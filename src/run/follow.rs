@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::{Console, Session};
-use crate::model::{Event, Health, Notice, Object, POD, Read, Reason, Result, State, Status, redact};
+use crate::model::{Event, Health, Notice, Object, POD, Query, Reason, Result, State, Status, redact};
 use crate::plan::{Landed, Patience, Planned, Scope, Tracker};
 use crate::procedures;
 use crate::sim::Context;
@@ -46,13 +46,13 @@ impl Followed {
         }
     }
 
-    fn reads(&self, cx: Context) -> Vec<Read> {
+    fn queries(&self, cx: Context) -> Vec<Query> {
         let scope = &self.scope;
         let events = match self.is_ailing {
-            true => Event::reads(&scope.target.namespace).into(),
+            true => Event::queries(&scope.target.namespace).into(),
             false => explaining_reads(scope, &self.patience),
         };
-        [scope.reads(cx), events].concat()
+        [scope.queries(cx), events].concat()
     }
 
     /// The status, which says `progressing` until an end is proven, and whether one seems to have come unproven.
@@ -100,13 +100,13 @@ pub async fn look_once(session: &mut Session, scopes: &[Scope], progress_deadlin
     if !session.is_live() || statuses.iter().all(|status| status.state < State::Progressing) {
         return Ok(statuses);
     }
-    session.load(|_| scopes.iter().flat_map(|scope| Event::reads(&scope.target.namespace)).collect()).await?;
+    session.load(|_| scopes.iter().flat_map(|scope| Event::queries(&scope.target.namespace)).collect()).await?;
     Ok(with_logs(session, look(session.cx())?).await)
 }
 
 /// The events that explain a wait, once it has lasted.
-pub(super) fn explaining_reads(scope: &Scope, patience: &Patience) -> Vec<Read> {
-    if patience.standstill() >= EXPLAIN_AFTER { Event::reads(&scope.target.namespace).into() } else { Vec::new() }
+pub(super) fn explaining_reads(scope: &Scope, patience: &Patience) -> Vec<Query> {
+    if patience.standstill() >= EXPLAIN_AFTER { Event::queries(&scope.target.namespace).into() } else { Vec::new() }
 }
 
 async fn with_logs(session: &Session, mut statuses: Vec<Status>) -> Vec<Status> {
@@ -136,7 +136,7 @@ pub async fn follow(
     // Watches of different kinds run apart, so an end counts only on objects that were just read.
     let mut just_read = !session.ledger.has_written();
     loop {
-        session.load(|cx| rollouts.iter().flat_map(|each| each.reads(cx)).collect()).await?;
+        session.load(|cx| rollouts.iter().flat_map(|each| each.queries(cx)).collect()).await?;
         let began = Instant::now();
         let looks = rollouts.iter_mut().map(|each| each.look(session.cx(), just_read));
         let (statuses, unproven): (Vec<_>, Vec<_>) = looks.collect::<Result<_>>()?;

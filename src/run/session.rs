@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::Console;
 use crate::cluster::{Cache, Cluster, Guard, Written};
 use crate::model::{
-    Kind, Notice, ObjectRef, Overrides, Problem, ProblemKind, Read, Reason, Result, Snapshot, Write, hint, name_some,
+    Kind, Notice, ObjectRef, Overrides, Problem, ProblemKind, Query, Reason, Result, Snapshot, Write, hint, name_some,
     sealed,
 };
 use crate::sim::Context;
@@ -69,9 +69,9 @@ impl Session {
     }
 
     /// Reads what `reads` names, and asks it again until it names nothing new.
-    pub async fn load(&mut self, reads: impl Fn(Context) -> Vec<Read>) -> Result<()> {
+    pub async fn load(&mut self, queries: impl Fn(Context) -> Vec<Query>) -> Result<()> {
         loop {
-            let wanted = if self.is_live() { reads(self.cx()) } else { Vec::new() };
+            let wanted = if self.is_live() { queries(self.cx()) } else { Vec::new() };
             let Source::Live { cache, .. } = &mut self.source else { return Ok(()) };
             if !cache.load(&wanted).await? {
                 return Ok(());

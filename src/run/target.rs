@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::Session;
 use crate::cluster::Cache;
-use crate::model::{Kind, Object, Problem, Read, Result, Snapshot, hint, name_some};
+use crate::model::{Kind, Object, Problem, Query, Result, Snapshot, hint, name_some};
 use crate::plan;
 use crate::systems::REGISTRY;
 
@@ -92,9 +92,9 @@ impl Target {
     }
 
     /// Unless the user has named the one kind, a kind that may not be read is passed over.
-    pub fn reads(&self, namespace: &str) -> Vec<Read> {
+    pub fn queries(&self, namespace: &str) -> Vec<Query> {
         let optional = self.kind.is_none() || self.kinds.len() > 1;
-        self.kinds.iter().map(|kind| Read { optional, ..Read::named(**kind, namespace, &self.name) }).collect()
+        self.kinds.iter().map(|kind| Query { optional, ..Query::named(**kind, namespace, &self.name) }).collect()
     }
 
     pub fn matches(&self, object: &Object) -> bool {
@@ -149,7 +149,7 @@ impl fmt::Display for Target {
 
 impl Session {
     /// Finds each target and reads all that belongs to it, along with `also`.
-    pub async fn find(&mut self, targets: &[Target], also: &[Read]) -> Result<Vec<Object>> {
+    pub async fn find(&mut self, targets: &[Target], also: &[Query]) -> Result<Vec<Object>> {
         let tried = self.try_names(targets).await?;
         let mut found = Vec::new();
         for target in targets {
@@ -161,7 +161,7 @@ impl Session {
             let Some(object) = object else { return Err(self.not_found(target, snapshot).await) };
             found.push(object);
         }
-        self.load(|cx| found.iter().flat_map(|object| plan::reads(object, cx)).chain(also.iter().cloned()).collect())
+        self.load(|cx| found.iter().flat_map(|object| plan::queries(object, cx)).chain(also.iter().cloned()).collect())
             .await?;
         Ok(found)
     }
@@ -174,7 +174,7 @@ impl Session {
     /// A cache of its own keeps the kinds that were only tried from being watched. Nothing for a snapshot file.
     async fn try_names(&self, targets: &[Target]) -> Result<Option<Cache>> {
         let Ok(mut tried) = self.cluster().map(Cache::new) else { return Ok(None) };
-        tried.load(&targets.iter().flat_map(|target| target.reads(self.namespace())).collect::<Vec<_>>()).await?;
+        tried.load(&targets.iter().flat_map(|target| target.queries(self.namespace())).collect::<Vec<_>>()).await?;
         Ok(Some(tried))
     }
 

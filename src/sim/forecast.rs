@@ -4,7 +4,9 @@ use std::collections::HashSet;
 use std::fmt::Display;
 
 use super::{Context, Member};
-use crate::model::{FieldChange, FieldPath, Notice, Object, Reason, Resources, SetView, Step, Volume, diff, name_some};
+use crate::model::{
+    FieldChange, FieldPath, Notice, Object, Reason, ResourceList, SetView, Step, Volume, diff, name_some,
+};
 use crate::pod::template::validation_error;
 
 /// Where the controller comes to rest.
@@ -51,7 +53,7 @@ pub struct SetForecast {
     /// Pods beside those, which are terminating and which the controller does not wait for.
     pub terminating: usize,
     /// What those instances hold.
-    pub resources: Resources,
+    pub resources: ResourceList,
     /// The fields that change, with paths from the set's root or, for an owner, from the role's.
     pub changes: Vec<FieldChange>,
     /// The world fills these in. Waves with the same index run together in all sets, so one may be empty.

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::model::stored::Record;
 use crate::model::value::{self, entry, named, remove, set};
-use crate::model::{Amount, Draft, Object, Result, Rounding};
+use crate::model::{Draft, IntOrString, Object, Result, Rounding};
 
 /// The holds on one object, by role or component; the empty name is the object's own.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -205,13 +205,14 @@ pub struct Controls<'a> {
     pub part: Option<&'a str>,
     pub replicas: usize,
     /// How many of so many instances a partition keeps on the earlier template.
-    pub kept_by: fn(Option<Amount>, usize) -> usize,
+    pub kept_by: fn(Option<IntOrString>, usize) -> usize,
 }
 
 impl<'a> Controls<'a> {
     /// Those of an object's own spec.
     pub fn of(holder: &'a Object, keys: &'static [&'static str], replicas: usize) -> Self {
-        let kept_by = |partition: Option<Amount>, replicas| partition.map_or(0, |it| it.of(replicas, Rounding::Down));
+        let kept_by =
+            |partition: Option<IntOrString>, replicas| partition.map_or(0, |it| it.of(replicas, Rounding::Down));
         Self { holder, anchor: "/spec".to_owned(), keys, part: None, replicas, kept_by }
     }
 
@@ -222,7 +223,7 @@ impl<'a> Controls<'a> {
     /// A promotion only widens: a higher partition would roll nothing back, or roll a stateless set back.
     pub fn promote(&self, updated: Option<usize>, draft: &mut Draft) -> Result<()> {
         self.change_hold(draft, |hold| {
-            let kept = |hold: &Hold| (self.kept_by)(Amount::from_value(hold.unpaused_limit()), self.replicas);
+            let kept = |hold: &Hold| (self.kept_by)(IntOrString::from_value(hold.unpaused_limit()), self.replicas);
             let partition = updated.map(|updated| self.replicas.saturating_sub(updated));
             if partition.unwrap_or(0) == 0 {
                 hold.promote(json!(0));
@@ -272,7 +273,8 @@ impl<'a> Controls<'a> {
         match draft.edit(self.holder).pointer_mut(&self.anchor) {
             Some(anchor) if value.is_null() => {
                 // A block that was made for a partition goes with it.
-                if remove(anchor, &path).is_some() && field == "partition" && *entry(anchor, self.keys) == json!({}) {
+                let had_partition = remove(anchor, &path).is_some() && field == "partition";
+                if had_partition && *entry(anchor, self.keys) == json!({}) {
                     remove(anchor, self.keys);
                 }
             }

@@ -2,11 +2,11 @@
 
 mod events;
 mod forecast;
-pub mod history;
-pub mod hold;
-pub mod ordinal;
-pub mod pool;
-pub mod replicas;
+pub(crate) mod history;
+pub(crate) mod hold;
+pub(crate) mod ordinal;
+pub(crate) mod pool;
+pub(crate) mod replicas;
 mod workload;
 mod world;
 

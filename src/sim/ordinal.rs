@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::{Counts, Member, World};
-use crate::model::{Action, Cause, Causes, FieldPath, Health, Notice, Object, Pod, Resources, Step};
+use crate::model::{Action, Cause, Causes, FieldPath, Health, Notice, Object, Pod, REVISION_LABEL, ResourceList, Step};
 
 /// In ascending order.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -51,7 +51,7 @@ pub struct Rules {
     pub ordered: bool,
     pub on_delete: bool,
     pub partition: usize,
-    pub walk: Walk,
+    pub order: UpdateOrder,
     /// At least 1.
     pub budget: usize,
     pub min_ready_seconds: u32,
@@ -69,7 +69,7 @@ pub struct Rules {
 
 /// How the update step spends its budget as it goes down the outdated pods.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Walk {
+pub enum UpdateOrder {
     /// One pod at a time, once every higher pod is available.
     #[default]
     OneByOne,
@@ -111,7 +111,7 @@ pub struct Marks {
 }
 /// What it takes to bring a pod to the desired template.
 #[derive(Debug)]
-pub struct Gap {
+pub struct UpdateDiff {
     pub action: Action,
     pub causes: Causes,
     /// False where the pod's revision could not be read.
@@ -142,13 +142,13 @@ pub struct Slot {
     pub pod_is_updated: bool,
     pub state: SlotState,
     /// Nothing once it has the desired template.
-    pub gap: Option<Arc<Gap>>,
+    pub diff: Option<Arc<UpdateDiff>>,
     /// Whether a new pod in this place gets the old template.
     pub returns_old: bool,
     /// Whether the live spec has this place.
     pub was_wanted: bool,
     pub marks: Marks,
-    pub resources: Resources,
+    pub resources: ResourceList,
 }
 
 impl Slot {
@@ -166,7 +166,7 @@ impl Slot {
     }
 
     pub fn revision(&self) -> &str {
-        self.pod.as_ref().and_then(|(object, _)| object.label("controller-revision-hash")).unwrap_or_default()
+        self.pod.as_ref().and_then(|(object, _)| object.label(REVISION_LABEL)).unwrap_or_default()
     }
 
     pub fn keeps_pod(&self) -> bool {
@@ -196,11 +196,11 @@ pub struct Slots {
     /// The pods at other ordinals, ascending.
     pub condemned: Vec<Slot>,
     /// What a pod made from the last finished rollout's template lacks.
-    pub old_gap: Option<Arc<Gap>>,
+    pub old_diff: Option<Arc<UpdateDiff>>,
     /// The marks of a new pod with an ordinal, by whether it is updated.
     pub new_marks: Option<Box<dyn Fn(usize, bool) -> Marks>>,
     /// What a pod of the desired template holds.
-    pub new_resources: Resources,
+    pub new_resources: ResourceList,
     /// Why pods come and go.
     pub scaling: Causes,
     /// What ended the last pass.
@@ -234,7 +234,7 @@ impl Member for Slot {
         self.state == SlotState::Available
     }
 
-    fn resources(&self) -> Resources {
+    fn resources(&self) -> ResourceList {
         self.resources
     }
 }
@@ -260,7 +260,7 @@ impl Slots {
     pub fn counts(&self) -> Counts {
         let existing = self.wanted.len() - self.vacant.len() + self.condemned.len();
         let (desired, ready) = (self.wanted.len(), existing - self.down.len() - self.busy.len());
-        let (updated, has_two_revisions) = (existing.saturating_sub(self.outdated), self.old_gap.is_some());
+        let (updated, has_two_revisions) = (existing.saturating_sub(self.outdated), self.old_diff.is_some());
         Counts { desired, existing, reported: existing, pods: existing, ready, updated, has_two_revisions }
     }
 
@@ -285,14 +285,14 @@ impl Slots {
     /// Puts a new pod in a wanted slot.
     pub fn renew(&mut self, at: usize) {
         let slot = &mut self.wanted[at];
-        slot.gap = self.old_gap.clone().filter(|_| slot.returns_old);
-        slot.marks = self.new_marks.as_ref().map(|marks| marks(slot.ordinal, slot.gap.is_none())).unwrap_or_default();
+        slot.diff = self.old_diff.clone().filter(|_| slot.returns_old);
+        slot.marks = self.new_marks.as_ref().map(|marks| marks(slot.ordinal, slot.diff.is_none())).unwrap_or_default();
         slot.state = if slot.marks.hooked { SlotState::Hooked } else { SlotState::Available };
     }
 
     /// Lowers the count without a search, if the pods that go are all updated and available.
     pub fn shrink_to(&mut self, count: usize) -> bool {
-        let is_plain = |surplus: &[Slot]| surplus.iter().all(|slot| slot.is_ready() && slot.gap.is_none());
+        let is_plain = |surplus: &[Slot]| surplus.iter().all(|slot| slot.is_ready() && slot.diff.is_none());
         let shrinks = self.busy.range(count..).next().is_none() && self.wanted.get(count..).is_some_and(is_plain);
         if shrinks {
             self.condemned.splice(0..0, self.wanted.drain(count..));
@@ -317,16 +317,16 @@ impl Slots {
         self.vacant =
             positions(|slot| matches!(slot.state, SlotState::Missing | SlotState::Ended | SlotState::Taken)).collect();
         self.down = positions(|slot| matches!(slot.state, SlotState::Broken | SlotState::Hooked)).collect();
-        self.outdated = positions(|slot| slot.gap.is_some() && slot.exists()).count();
+        self.outdated = positions(|slot| slot.diff.is_some() && slot.exists()).count();
         self.marked = positions(|slot| slot.marks.replace.is_some() && slot.exists()).collect();
         self.marked.make_contiguous().sort_by_key(|&at| (wanted[at].is_ready(), Reverse(at)));
-        let mut queue: Vec<_> = self.update_order().into_iter().filter(|&at| wanted[at].gap.is_some()).collect();
+        let mut queue: Vec<_> = self.update_order().into_iter().filter(|&at| wanted[at].diff.is_some()).collect();
         if self.rules.unordered {
             queue.truncate(queue.len().saturating_sub(self.rules.partition));
         } else {
             queue.retain(|&at| at >= self.rules.partition);
         }
-        if self.rules.walk == Walk::BrokenFirst {
+        if self.rules.order == UpdateOrder::BrokenFirst {
             queue.sort_by_key(|&at| wanted[at].state != SlotState::Broken);
         }
         self.queue = queue.into();
@@ -420,17 +420,17 @@ impl Slots {
 
     fn update(&mut self) -> Flow {
         while let Some(&at) = self.queue.front() {
-            if self.member(at).gap.is_some() {
+            if self.member(at).diff.is_some() {
                 if self.busy.contains(&at) || self.vacant.contains(&at) {
                     return Break(None);
                 }
-                if self.rules.walk == Walk::OneByOne {
+                if self.rules.order == UpdateOrder::OneByOne {
                     self.await_higher(at)?;
                 } else {
                     self.afford(at)?;
                 }
                 self.update_one(at)?;
-                self.outdated = self.outdated.saturating_sub(usize::from(self.member(at).gap.is_none()));
+                self.outdated = self.outdated.saturating_sub(usize::from(self.member(at).diff.is_none()));
             }
             self.queue.pop_front();
         }
@@ -439,20 +439,20 @@ impl Slots {
 
     fn update_one(&mut self, at: usize) -> Flow {
         let member = self.member(at);
-        let Some(gap) = member.gap.clone() else { return Continue(()) };
-        let replaces = gap.action == Action::Recreate;
+        let Some(diff) = member.diff.clone() else { return Continue(()) };
+        let replaces = diff.action == Action::Recreate;
         if replaces && self.rules.policy == UpdatePolicy::InPlaceOnly {
             return Break(Some(Obstacle::InPlaceOnly(member.clone())));
         }
         let held = if replaces { member.marks.holds_deletion } else { member.marks.holds_update };
         // Each gate opens again within a moment, so the budget bounds how many of a wave are closed at once.
         let closes_gates = member.marks.closes_gate && self.wave.len() + self.down.len() < self.rules.budget;
-        let in_known_order = self.rules.walk != Walk::BrokenFirst || member.state == SlotState::Available;
+        let in_known_order = self.rules.order != UpdateOrder::BrokenFirst || member.state == SlotState::Available;
         let step = Step {
-            certain: gap.certain && in_known_order,
+            certain: diff.certain && in_known_order,
             closes_gates,
             after: self.new_resources,
-            ..member.step(gap.action, &gap.causes)
+            ..member.step(diff.action, &diff.causes)
         };
         let unscheduled = member.pod.as_ref().is_some_and(|(_, pod)| pod.node.is_none());
         let Some(member) = self.wanted.get_mut(at) else { return Continue(()) };
@@ -463,9 +463,9 @@ impl Slots {
             member.returns_old = false;
             self.replace(at, step);
         } else {
-            member.gap = None;
+            member.diff = None;
             // A new image helps a pod that cannot run, but not one that has no node.
-            let stays_broken = member.state == SlotState::Broken && (gap.action == Action::Patch || unscheduled);
+            let stays_broken = member.state == SlotState::Broken && (diff.action == Action::Patch || unscheduled);
             if member.marks.held_after_update {
                 member.state = SlotState::Hooked;
             } else if !stays_broken {
@@ -488,7 +488,7 @@ impl Slots {
 
     fn afford(&self, at: usize) -> Flow {
         let unavailable = self.vacant.len() + self.down.len() + self.busy.len();
-        let is_free = self.rules.walk != Walk::Budget && self.down.contains(&at);
+        let is_free = self.rules.order != UpdateOrder::Budget && self.down.contains(&at);
         if is_free || unavailable < self.rules.budget {
             return Continue(());
         }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::pool::{self, Pool, Pooled};
 use super::{Context, Counts, EventId, Member, SetForecast, World};
-use crate::model::{Action, Causes, Health, InstanceView, Object, POD, Pod, Resources, Result};
+use crate::model::{Action, Causes, Health, InstanceView, Object, POD, Pod, ResourceList, Result};
 use crate::pod::AsPod;
 
 /// The pods of one template, by a number that the controller gives them.
@@ -39,7 +39,7 @@ struct Replica {
     in_flight: bool,
     health: Health,
     rank: Rank,
-    resources: Resources,
+    resources: ResourceList,
     event: Option<EventId>,
 }
 
@@ -52,7 +52,7 @@ impl Member for Replica {
         !self.health.is_broken()
     }
 
-    fn resources(&self) -> Resources {
+    fn resources(&self) -> ResourceList {
         self.resources
     }
 }
@@ -112,7 +112,7 @@ impl Replicas {
 
     /// Adds healthy pods that the snapshot leaves out.
     pub fn assume(&mut self, group: Group, size: usize, template: &Value) {
-        let resources = Resources::of_pod_spec(&template["spec"]);
+        let resources = ResourceList::of_pod_spec(&template["spec"]);
         (0..size).for_each(|_| self.pool.add(Replica { group, resources, ..Replica::default() }));
     }
 
@@ -142,7 +142,7 @@ impl Replicas {
         }
         let fails = has > 0 && self.pool.count((group, Class::Failing)) == has;
         let health = if fails { Health::Failing } else { Health::Ready };
-        let resources = Resources::of_pod_spec(&template["spec"]);
+        let resources = ResourceList::of_pod_spec(&template["spec"]);
         for _ in has..size {
             let pod = Replica { group, in_flight: true, health, resources, ..Replica::default() };
             self.pool.add(Replica { event: world.emit(pod.step(Action::Create, causes), None), ..pod });

@@ -7,7 +7,7 @@ use super::hold::Holding;
 use super::{Loaded, World};
 use crate::model::{
     CLAIM, CONFIG_MAP, CONTROLLER_REVISION, Draft, Edit, Explanation, FieldChange, FieldPath, History, Kind, Notice,
-    Object, Overrides, POD, Problem, Read, Result, SERVICE, SetView, Shape, Snapshot, Step, Write, diff,
+    Object, Overrides, POD, Problem, Query, Result, SERVICE, Schema, SetView, Snapshot, Step, Write, diff,
 };
 
 /// All that a controller's answer may depend on.
@@ -52,7 +52,7 @@ pub struct Layout {
     pub kind: &'static Kind,
     pub tier: Tier,
     /// The object tells which version of the API is meant.
-    pub shape: fn(&Object) -> Shape,
+    pub schema: fn(&Object) -> Schema,
     /// Adds what the API server adds on a write.
     pub fill_defaults: fn(&mut Value),
     /// Whether `adopt` can bring members under it.
@@ -69,10 +69,10 @@ impl Layout {
     pub const fn new(
         kind: &'static Kind,
         tier: Tier,
-        shape: fn(&Object) -> Shape,
+        schema: fn(&Object) -> Schema,
         fill_defaults: fn(&mut Value),
     ) -> Self {
-        Self { kind, tier, shape, fill_defaults, adopts: false, is_commonplace: false, restarts_by_template: false }
+        Self { kind, tier, schema, fill_defaults, adopts: false, is_commonplace: false, restarts_by_template: false }
     }
 }
 
@@ -87,7 +87,7 @@ pub trait Workload: Sync {
     ///
     /// This is asked again with each answer until it names nothing new. Every round costs a round
     /// trip, so name at once all that follows from `object`. Select pods by label, never all.
-    fn reads(&self, object: &Object, cx: Context) -> Vec<Read>;
+    fn queries(&self, object: &Object, cx: Context) -> Vec<Query>;
 
     /// A view of each set that `live` is, has or should have, against a spec that an owner may be yet to hand down.
     fn view(&self, live: &Object, desired: &Object, cx: Context) -> Result<Vec<SetView>>;

@@ -7,7 +7,7 @@ use typed_arena::Arena;
 
 use super::events::{Events, Track, mark_ties};
 use super::{Change, Context, End, EventId, Rescue, SetForecast};
-use crate::model::{Action, Amount, Cause, Causes, FieldPath, Notice, Object, Reason, Result, Snapshot, Step};
+use crate::model::{Action, Cause, Causes, FieldPath, IntOrString, Notice, Object, Reason, Result, Snapshot, Step};
 
 /// A set that has had this many passes for each member is taken to be going in circles.
 const PASSES_PER_MEMBER: usize = 20;
@@ -74,8 +74,8 @@ pub struct Counts {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Steering {
     pub replicas: usize,
-    pub partition: Option<Amount>,
-    pub max_unavailable: Option<Amount>,
+    pub partition: Option<IntOrString>,
+    pub max_unavailable: Option<IntOrString>,
     /// The owner's field that explains the count, where that is not its own count.
     pub cause: Option<&'static str>,
 }

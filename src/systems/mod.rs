@@ -2,9 +2,9 @@
 
 mod deployment;
 mod fluid;
-pub mod kubeblocks;
+mod kubeblocks;
 pub mod rbg;
-pub mod statefulset;
+mod statefulset;
 
 use crate::procedures::adoption::Adopters;
 use crate::sim::{KUBERNETES, Registry, System};

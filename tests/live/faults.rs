@@ -265,8 +265,11 @@ fn a_set_reads_no_pods_but_its_own() {
     for args in [&["plan", "web"][..], &["get", "web"], &NEW_IMAGE, &["rollout", "restart", "web", "--wait"]] {
         proxy.run(args).expect_code(0);
     }
-    let reads: Vec<_> = proxy.log().into_iter().filter(|request| request.url.contains("/pods?")).collect();
-    assert!(!reads.is_empty() && reads.iter().all(|read| read.url.contains("labelSelector=app%3Dweb")), "{reads:#?}");
+    let queries: Vec<_> = proxy.log().into_iter().filter(|request| request.url.contains("/pods?")).collect();
+    assert!(
+        !queries.is_empty() && queries.iter().all(|query| query.url.contains("labelSelector=app%3Dweb")),
+        "{queries:#?}"
+    );
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Reads and watches, against the real API server.
 
 use kubectl_instance::cluster::{Cache, Cluster, ConnectionFlags};
-use kubectl_instance::model::{CONFIG_MAP, Kind, Read, Selector};
+use kubectl_instance::model::{CONFIG_MAP, Kind, Query, Selector};
 use serde_json::{Value, json};
 
 use crate::harness::{Fault, Lab, Seen, User, block_on, wait_for};
@@ -15,14 +15,14 @@ fn config_map(name: &str, labels: &Value) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "labels": labels}})
 }
 
-fn mirror_of(user: &User, reads: &[Read]) -> Cache {
+fn mirror_of(user: &User, queries: &[Query]) -> Cache {
     let mut mirror = Cache::new(&connect(user));
-    assert!(block_on(mirror.load(reads)).unwrap());
+    assert!(block_on(mirror.load(queries)).unwrap());
     mirror
 }
 
-fn labelled(lab: &Lab, key: &str) -> Read {
-    Read::labelled(CONFIG_MAP, &lab.namespace, Selector::default().and_exists(key))
+fn labelled(lab: &Lab, key: &str) -> Query {
+    Query::labelled(CONFIG_MAP, &lab.namespace, Selector::default().and_exists(key))
 }
 
 fn names(mirror: &Cache) -> Vec<&str> {
@@ -41,8 +41,8 @@ fn follow_until(mirror: &mut Cache, holds: impl Fn(&Cache) -> bool) {
 fn a_covered_read_is_not_sent() {
     let Some(lab) = Lab::start() else { return };
     let proxy = lab.proxy();
-    let narrow = [labelled(&lab, "a"), Read::named(CONFIG_MAP, &lab.namespace, "one").optional()];
-    let mut mirror = mirror_of(&proxy, &[narrow[0].clone(), Read::all(CONFIG_MAP, &lab.namespace)]);
+    let narrow = [labelled(&lab, "a"), Query::named(CONFIG_MAP, &lab.namespace, "one").optional()];
+    let mut mirror = mirror_of(&proxy, &[narrow[0].clone(), Query::all(CONFIG_MAP, &lab.namespace)]);
     assert!(!block_on(mirror.load(&narrow)).unwrap());
     assert_eq!(proxy.log().len(), 1);
 }
@@ -62,7 +62,7 @@ fn an_expired_page_starts_the_list_over() {
         api.call("DELETE", &first, &Value::Null);
         Some(Fault::Status(410))
     });
-    assert_eq!(names(&mirror_of(&proxy, &[Read::all(CONFIG_MAP, &lab.namespace)])), ["b", "c"]);
+    assert_eq!(names(&mirror_of(&proxy, &[Query::all(CONFIG_MAP, &lab.namespace)])), ["b", "c"]);
     assert_eq!(proxy.count(|request| request.url.contains("continue=")), 2);
 }
 
@@ -86,7 +86,7 @@ fn what_happens_while_watches_are_down_is_not_missed() {
         lab.create(&config_map("listed", &json!({"a": ""})));
         lab.create(&config_map("named", &json!({})));
         let proxy = lab.proxy();
-        let mut mirror = mirror_of(&proxy, &[labelled(&lab, "a"), Read::named(CONFIG_MAP, &lab.namespace, "named")]);
+        let mut mirror = mirror_of(&proxy, &[labelled(&lab, "a"), Query::named(CONFIG_MAP, &lab.namespace, "named")]);
         lab.create(&config_map("first", &json!({"a": ""})));
         follow_until(&mut mirror, |mirror| names(mirror).len() == 3);
 
@@ -109,13 +109,13 @@ fn rights_on_one_name_suffice_and_a_missing_verb_is_named() {
     let user = |verbs: &[&str]| {
         lab.user(&json!([{"apiGroups": [""], "resources": ["configmaps"], "resourceNames": ["one"], "verbs": verbs}]))
     };
-    let reads = [Read::named(CONFIG_MAP, &lab.namespace, "one"), labelled(&lab, "a").optional()];
-    let mut mirror = mirror_of(&user(&["get", "watch"]), &reads);
+    let queries = [Query::named(CONFIG_MAP, &lab.namespace, "one"), labelled(&lab, "a").optional()];
+    let mut mirror = mirror_of(&user(&["get", "watch"]), &queries);
     assert!(mirror.snapshot().unreadable()[0].1.starts_with("cannot list configmaps"));
     lab.create(&config_map("one", &json!({})));
     follow_until(&mut mirror, |mirror| names(mirror) == ["one"]);
 
-    let mut mirror = mirror_of(&user(&["get"]), &reads);
+    let mut mirror = mirror_of(&user(&["get"]), &queries);
     let problem = wait_for("the watch to fail", || block_on(mirror.changed()).err());
     assert!(problem.message.starts_with("cannot watch configmaps/one"), "{problem}");
     assert_eq!(problem.hint.unwrap(), "ask for a Role with the verb watch on configmaps");
@@ -126,11 +126,11 @@ fn a_kind_that_is_not_served_has_no_objects_even_for_a_user_without_rights() {
     let Some(lab) = Lab::start() else { return };
     let kind = Kind::new("absent.example.test", "Thing", "things", &["v2", "v1"]);
     for user in [&lab, &lab.user(&json!([]))] {
-        let reads = [
-            Read::named(kind, &lab.namespace, "one"),
-            Read::labelled(kind, &lab.namespace, Selector::of([("a", "b")])),
+        let queries = [
+            Query::named(kind, &lab.namespace, "one"),
+            Query::labelled(kind, &lab.namespace, Selector::of([("a", "b")])),
         ];
-        assert_eq!(names(&mirror_of(user, &reads)), [""; 0]);
+        assert_eq!(names(&mirror_of(user, &queries)), [""; 0]);
     }
 }
 
@@ -140,7 +140,7 @@ fn versions_are_tried_in_turn_without_discovery() {
     let kind = |versions| Kind::new("data.fluid.io", "Dataset", "datasets", versions);
     lab.create(&json!({"apiVersion": "data.fluid.io/v1alpha1", "kind": "Dataset", "metadata": {"name": "one"}}));
     let proxy = lab.proxy();
-    assert_eq!(names(&mirror_of(&proxy, &[Read::named(kind(&["v9", "v1alpha1"]), &lab.namespace, "one")])), ["one"]);
+    assert_eq!(names(&mirror_of(&proxy, &[Query::named(kind(&["v9", "v1alpha1"]), &lab.namespace, "one")])), ["one"]);
     assert_eq!(proxy.count(|request: &Seen| !request.url.ends_with("/datasets/one")), 0);
     assert_eq!(block_on(connect(&lab).served_versions(&kind(&["v9"]))).unwrap(), ["v1alpha1"]);
 }
@@ -148,6 +148,6 @@ fn versions_are_tried_in_turn_without_discovery() {
 #[test]
 fn any_user_can_read_a_schema() {
     let Some(lab) = Lab::start() else { return };
-    let mirror = mirror_of(&lab.user(&json!([])), &[Read::schema(CONFIG_MAP)]);
+    let mirror = mirror_of(&lab.user(&json!([])), &[Query::schema(CONFIG_MAP)]);
     assert_eq!(mirror.snapshot().schema(&CONFIG_MAP).unwrap()["properties"]["immutable"]["type"], "boolean");
 }

@@ -1,4 +1,4 @@
-//! `completions/` and `man/` follow from the command line's definition. `UPDATE=1` writes them anew.
+//! `completions/`, `man/` and the list of codes follow from the source. `UPDATE=1` writes them anew.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -6,6 +6,9 @@ use std::path::Path;
 
 use clap_mangen::Man;
 use kubectl_instance::cli;
+use kubectl_instance::model::Reason;
+use kubectl_instance::model::value::text;
+use serde_json::json;
 
 use crate::support::{is_updating, run};
 
@@ -51,6 +54,23 @@ fn man_pages_are_current() {
     let mut pages = BTreeMap::new();
     add_pages(&root, "kubectl-instance", &mut pages);
     check_folder("man", &pages);
+}
+
+#[test]
+fn the_list_of_codes_is_current() {
+    let mut page =
+        "# Codes\n\nEach reason, assumption and warning in [JSON](scripting.md#json) has one of these codes, which \
+        means the same in every\nsystem. A code is listed where it is most often met. Later releases add more.\n"
+            .to_owned();
+    for (heading, reasons) in Reason::ALL {
+        page += &format!("\n## {heading}\n\n| Code | Meaning |\n| --- | --- |\n");
+        page.extend(reasons.iter().map(|(code, meaning)| format!("| `{}` | {meaning} |\n", text(&json!(code)))));
+    }
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/codes.md");
+    if is_updating() {
+        fs::write(&file, &page).unwrap();
+    }
+    assert!(fs::read_to_string(file).unwrap() == page, "run: UPDATE=1 cargo test --test offline generated");
 }
 
 fn add_pages(command: &clap::Command, name: &str, pages: &mut BTreeMap<String, String>) {

@@ -6,14 +6,11 @@ use serde_json::{Value, json};
 
 use super::journal::Entry;
 use super::steps::{self, Flow, Labels, Upsert, edited, ensure, has_labels, is_below, is_held, lifted, rehearse};
-use super::{
-    AdoptRequest, Adopter, Journal, Offer, Phase, PodSlot, REVISION_LABEL, Rehearsed, Slot, manifest_of, pods,
-    show_manifest,
-};
+use super::{AdoptRequest, Adopter, Journal, Offer, Phase, PodSlot, Rehearsed, Slot, manifest_of, pods, show_manifest};
 use crate::model::value::set;
 use crate::model::{
-    Action, CLAIM, Kind, MemberFate, MemberPlan, Next, Notice, Object, Outcome, POD, Plan, Problem, Read, Result,
-    Snapshot, Step, Write, diff,
+    Action, CLAIM, Kind, MemberFate, MemberPlan, Next, Notice, Object, Outcome, POD, Plan, Problem, Query,
+    REVISION_LABEL, Result, Snapshot, Step, Write, diff,
 };
 use crate::plan::{self, Planned};
 use crate::procedures::Procedure;
@@ -200,7 +197,7 @@ impl Adoption {
         let target = self.desired().reference();
         let mut plan = plan::assemble(target.clone(), self.forecasts(&world, cx)?, writes, cx);
         self.complete(&mut plan, cx)?;
-        self.rehearsed = Rehearsed::new(request.reads(cx)?, plan, target, cx.snapshot);
+        self.rehearsed = Rehearsed::new(request.queries(cx)?, plan, target, cx.snapshot);
         Ok(self)
     }
 
@@ -275,8 +272,8 @@ fn still<'a>(planned: &Object, snapshot: &'a Snapshot) -> Option<&'a Object> {
 }
 
 impl Procedure for Adoption {
-    fn reads(&self, _: Context) -> Vec<Read> {
-        self.rehearsed.reads.clone()
+    fn queries(&self, _: Context) -> Vec<Query> {
+        self.rehearsed.queries.clone()
     }
 
     fn plan(&self, _: Context, _: &[usize]) -> Result<Vec<Planned>> {

@@ -183,8 +183,8 @@ fn labels_read(value: &Value) -> Vec<&str> {
 /// Says which of those kinds could not be checked.
 fn unread(snapshot: &Snapshot) -> Option<Notice> {
     let unread =
-        snapshot.unreadable().iter().filter(|(read, _)| [DISRUPTION_BUDGET, NETWORK_POLICY].contains(&read.kind));
-    let kinds = name_some(unread.map(|(read, _)| read.kind.resource()));
+        snapshot.unreadable().iter().filter(|(query, _)| [DISRUPTION_BUDGET, NETWORK_POLICY].contains(&query.kind));
+    let kinds = name_some(unread.map(|(query, _)| query.kind.resource()));
     let message = format!("{kinds} could not be read, so it is not checked that they still select the pods");
     (!kinds.is_empty()).then(|| Notice::new(Reason::NotRead, message))
 }

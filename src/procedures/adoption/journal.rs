@@ -8,7 +8,7 @@ use crate::manifest::LAST_APPLIED;
 use crate::model::sealed::Vault;
 use crate::model::stored::{Record, SEALED};
 use crate::model::value::remove;
-use crate::model::{CONFIG_MAP, Object, ObjectRef, Read, Result, Snapshot};
+use crate::model::{CONFIG_MAP, Object, ObjectRef, Query, Result, Snapshot};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -90,8 +90,8 @@ impl Journal {
         format!("kubectl-instance.{}.{}", adopter.kind.to_lowercase(), adopter.name)
     }
 
-    pub fn to_read(adopter: &ObjectRef) -> Read {
-        Read::named(CONFIG_MAP, &adopter.namespace, &Self::holder(adopter))
+    pub fn to_read(adopter: &ObjectRef) -> Query {
+        Query::named(CONFIG_MAP, &adopter.namespace, &Self::holder(adopter))
     }
 
     pub fn load(adopter: &ObjectRef, snapshot: &Snapshot) -> Result<Option<Self>> {

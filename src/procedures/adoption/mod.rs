@@ -16,7 +16,7 @@ mod survey;
 use serde_json::Value;
 
 use crate::model::{
-    CLAIM, FieldChange, Kind, MAX_REPLICAS, Notice, Object, ObjectRef, POD, Plan, Problem, Read, Reason, Result,
+    CLAIM, FieldChange, Kind, MAX_REPLICAS, Notice, Object, ObjectRef, POD, Plan, Problem, Query, Reason, Result,
     SERVICE, Snapshot, Write, redact,
 };
 use crate::plan::{Planned, Scope};
@@ -32,7 +32,6 @@ pub use survey::{AdoptRequest, Policy};
 
 const DISRUPTION_BUDGET: Kind = Kind::new("policy", "PodDisruptionBudget", "poddisruptionbudgets", &["v1"]);
 const NETWORK_POLICY: Kind = Kind::new("networking.k8s.io", "NetworkPolicy", "networkpolicies", &["v1"]);
-pub const REVISION_LABEL: &str = "controller-revision-hash";
 
 /// What the adopter's spec asks for under one instance's name.
 #[derive(Debug, Clone, Default)]
@@ -105,7 +104,7 @@ pub trait Adopter: Sync {
     }
 
     /// What is read beside pods, claims, Instances and Services.
-    fn reads(&self, _namespace: &str) -> Vec<Read> {
+    fn queries(&self, _namespace: &str) -> Vec<Query> {
         Vec::new()
     }
 
@@ -197,35 +196,35 @@ impl Adopters {
     }
 
     /// An orphan carries no label that is known beforehand, so the whole namespace is read.
-    fn reads(&self, target: &ObjectRef) -> Result<Vec<Read>> {
+    fn queries(&self, target: &ObjectRef) -> Result<Vec<Query>> {
         let (adopter, namespace) = (self.of(target)?, &target.namespace);
-        let all = |kind: &Kind| Read::all(*kind, namespace);
-        let mut reads = vec![Read::named(*adopter.kind(), namespace, &target.name), Journal::to_read(target)];
-        reads.extend([POD, CLAIM, SERVICE].iter().chain(adopter.instance_kind()).map(all));
-        reads.extend(adopter.reads(namespace));
-        reads.extend([self.source.kind(), &DISRUPTION_BUDGET, &NETWORK_POLICY].map(|kind| all(kind).optional()));
-        Ok(reads)
+        let all = |kind: &Kind| Query::all(*kind, namespace);
+        let mut queries = vec![Query::named(*adopter.kind(), namespace, &target.name), Journal::to_read(target)];
+        queries.extend([POD, CLAIM, SERVICE].iter().chain(adopter.instance_kind()).map(all));
+        queries.extend(adopter.queries(namespace));
+        queries.extend([self.source.kind(), &DISRUPTION_BUDGET, &NETWORK_POLICY].map(|kind| all(kind).optional()));
+        Ok(queries)
     }
 }
 
 /// The plan that a rehearsal gave. It is never made again, so that the members stay pinned to their UIDs.
 #[derive(Default)]
 struct Rehearsed {
-    reads: Vec<Read>,
+    queries: Vec<Query>,
     planned: Vec<Planned>,
     trials: Vec<Write>,
 }
 
 impl Rehearsed {
-    fn new(reads: Vec<Read>, plan: Plan, followed: ObjectRef, snapshot: &Snapshot) -> Self {
+    fn new(queries: Vec<Query>, plan: Plan, followed: ObjectRef, snapshot: &Snapshot) -> Self {
         // A write to an object that has changed by then presumes steps that a dry run does not make.
         let is_as_read = |write: &&Write| match snapshot.find(&write.target()) {
-            Some(read) => read.json() == write.object().json(),
+            Some(query) => query.json() == write.object().json(),
             None => matches!(write, Write::Create(_)),
         };
         let trials = plan.writes.iter().filter(is_as_read).cloned().collect();
         let planned = Planned { stepwise: plan.writes.len(), plan, scope: Scope::new(followed, None) };
-        Self { reads, planned: vec![planned], trials }
+        Self { queries, planned: vec![planned], trials }
     }
 }
 /// A manifest with placeholders could be applied by mistake, so it is shown whole or not at all.

@@ -5,11 +5,11 @@ use serde_json::Value;
 use super::checks::{self, Selectors};
 use super::journal::Entry;
 use super::steps::{self, Flow, Labels, disown, ensure, lifted};
-use super::{Adopter, Adopters, Journal, Phase, REVISION_LABEL, Rehearsed, manifest_of, show_manifest};
+use super::{Adopter, Adopters, Journal, Phase, Rehearsed, manifest_of, show_manifest};
 use crate::model::value::{items, remove, text};
 use crate::model::{
-    CLAIM, EVENT, MemberFate, MemberPlan, Next, Notice, Object, ObjectRef, Outcome, POD, Plan, Problem, Read, Reason,
-    Result, Snapshot, Write, hint,
+    CLAIM, EVENT, MemberFate, MemberPlan, Next, Notice, Object, ObjectRef, Outcome, POD, Plan, Problem, Query,
+    REVISION_LABEL, Reason, Result, Snapshot, Write, hint,
 };
 use crate::plan::{self, Planned, other_writers};
 use crate::procedures::Procedure;
@@ -28,13 +28,13 @@ pub struct Release {
 }
 
 impl Release {
-    pub fn reads(adopters: &Adopters, target: &ObjectRef, has_successor: bool) -> Result<Vec<Read>> {
-        let mut reads = adopters.reads(target)?;
+    pub fn queries(adopters: &Adopters, target: &ObjectRef, has_successor: bool) -> Result<Vec<Query>> {
+        let mut queries = adopters.queries(target)?;
         if has_successor || adopters.of(target)?.instance_kind().is_none() {
-            reads.push(Read::all(EVENT, &target.namespace));
+            queries.push(Query::all(EVENT, &target.namespace));
         }
-        reads.extend(has_successor.then(|| Read::all(*adopters.source.kind(), &target.namespace)));
-        Ok(reads)
+        queries.extend(has_successor.then(|| Query::all(*adopters.source.kind(), &target.namespace)));
+        Ok(queries)
     }
 
     /// `successor` names the source that gets the members back.
@@ -160,8 +160,8 @@ impl Release {
         }
         let successor = self.journal.successor.as_ref().map(Object::from_value).transpose()?;
         let followed = successor.map_or_else(|| self.target.clone(), |successor| successor.reference());
-        let reads = Self::reads(self.adopters, &self.target, self.has_successor())?;
-        self.rehearsed = Rehearsed::new(reads, plan, followed, cx.snapshot);
+        let queries = Self::queries(self.adopters, &self.target, self.has_successor())?;
+        self.rehearsed = Rehearsed::new(queries, plan, followed, cx.snapshot);
         Ok(self)
     }
 
@@ -231,8 +231,8 @@ impl Release {
 }
 
 impl Procedure for Release {
-    fn reads(&self, _: Context) -> Vec<Read> {
-        self.rehearsed.reads.clone()
+    fn queries(&self, _: Context) -> Vec<Query> {
+        self.rehearsed.queries.clone()
     }
 
     fn plan(&self, _: Context, _: &[usize]) -> Result<Vec<Planned>> {

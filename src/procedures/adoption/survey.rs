@@ -9,7 +9,7 @@ use super::{Adopter, Adopters, Adoption, Journal, Offer, Phase, Slot, checks};
 use crate::manifest;
 use crate::model::value::{count, set};
 use crate::model::{
-    CLAIM, Kind, Notice, Object, ObjectRef, POD, Problem, Read, Reason, Result, Selector, hint, name_some,
+    CLAIM, Kind, Notice, Object, ObjectRef, POD, Problem, Query, Reason, Result, Selector, hint, name_some,
 };
 use crate::plan::{self, other_writers};
 use crate::sim::Context;
@@ -38,11 +38,11 @@ pub struct AdoptRequest {
 }
 
 impl AdoptRequest {
-    pub fn reads(&self, cx: Context) -> Result<Vec<Read>> {
-        let (mut reads, kind) = (self.adopters.reads(&self.adopter)?, self.adopters.source.kind());
-        reads.extend(self.source.iter().map(|name| Read::named(*kind, &self.adopter.namespace, name)));
-        reads.extend(cx.snapshot.find(&self.adopter).into_iter().flat_map(|live| plan::reads(live, cx)));
-        Ok(reads)
+    pub fn queries(&self, cx: Context) -> Result<Vec<Query>> {
+        let (mut queries, kind) = (self.adopters.queries(&self.adopter)?, self.adopters.source.kind());
+        queries.extend(self.source.iter().map(|name| Query::named(*kind, &self.adopter.namespace, name)));
+        queries.extend(cx.snapshot.find(&self.adopter).into_iter().flat_map(|live| plan::queries(live, cx)));
+        Ok(queries)
     }
 
     pub fn settle(&self, cx: Context) -> Result<Adoption> {
@@ -78,7 +78,7 @@ impl AdoptRequest {
     fn applied(&self, cx: Context) -> Result<Option<Object>> {
         let Some(manifest) = &self.manifest else { return Ok(None) };
         let live = cx.snapshot.find(&self.adopter).map(lifted).transpose()?;
-        let shape = (cx.registry.require(manifest)?.layout().shape)(manifest);
+        let shape = (cx.registry.require(manifest)?.layout().schema)(manifest);
         let applied = manifest::apply(live.as_ref().map(Object::value), manifest.value(), &shape)?;
         Object::from_value(&applied.desired).map(Some)
     }

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use crate::model::value::{count, entry, remove, set, visit_mut};
 use crate::model::{
-    Action, Amount, Draft, Edit, Explanation, FieldChange, FieldPath, FieldRule, History, Kind, Notice, Object,
-    Overrides, POD, Problem, Read, Reason, Result, SetView, Shape, diff, hint,
+    Action, Draft, Edit, Explanation, FieldChange, FieldPath, FieldRule, History, IntOrString, Kind, Notice, Object,
+    Overrides, POD, Problem, Query, Reason, Result, Schema, SetView, diff, hint,
 };
 use crate::pod::template::set_own_image;
 use crate::pod::{defaults, in_place};
@@ -42,8 +42,8 @@ fn fill_defaults(object: &mut Value) {
     visit_mut(spec, "template.spec", &mut defaults::fill_pod);
 }
 
-fn refusal(live: Option<&Object>, desired: &Object, limits: [Option<Amount>; 2]) -> Option<Notice> {
-    let (spec, zero) = (&desired.value()["spec"], [Some(Amount::Count(0)), Some(Amount::Percent(0))]);
+fn refusal(live: Option<&Object>, desired: &Object, limits: [Option<IntOrString>; 2]) -> Option<Notice> {
+    let (spec, zero) = (&desired.value()["spec"], [Some(IntOrString::Count(0)), Some(IntOrString::Percent(0))]);
     let [rolls, recreates] = ["RollingUpdate", "Recreate"].map(|name| spec["strategy"]["type"] == name);
     let is_early = count(&spec["progressDeadlineSeconds"]) <= count(&spec["minReadySeconds"]).or(Some(0));
     let checks = [
@@ -51,7 +51,7 @@ fn refusal(live: Option<&Object>, desired: &Object, limits: [Option<Amount>; 2])
         (recreates && !spec["strategy"]["rollingUpdate"].is_null(), "with Recreate, rollingUpdate must be set to null"),
         (rolls && limits.contains(&None), "maxSurge and maxUnavailable must be counts or percentages"),
         (limits.iter().all(|limit| zero.contains(limit)), "maxSurge and maxUnavailable may not both be 0"),
-        (matches!(limits[1], Some(Amount::Percent(101..))), "maxUnavailable must be at most 100%"),
+        (matches!(limits[1], Some(IntOrString::Percent(101..))), "maxUnavailable must be at most 100%"),
         (is_early, "progressDeadlineSeconds must be above minReadySeconds"),
     ];
     sim::refusal(live, desired, &["spec.selector"], &checks)
@@ -81,13 +81,13 @@ fn revisions(deployment: &Object, cx: Context) -> Vec<Stored<Value>> {
 
 impl Workload for Deployments {
     fn layout(&self) -> Layout {
-        let shape = |_: &Object| Shape { keys: KEYS, pod_templates: &["spec.template"], strategic_merge: true };
-        let layout = Layout::new(&DEPLOYMENT, Tier::Set, shape, fill_defaults);
+        let schema = |_: &Object| Schema { keys: KEYS, pod_templates: &["spec.template"], strategic_merge: true };
+        let layout = Layout::new(&DEPLOYMENT, Tier::Set, schema, fill_defaults);
         Layout { is_commonplace: true, restarts_by_template: true, ..layout }
     }
 
-    fn reads(&self, object: &Object, _: Context) -> Vec<Read> {
-        [REPLICA_SET, POD].into_iter().filter_map(|kind| Read::selected_by(kind, object)).collect()
+    fn queries(&self, object: &Object, _: Context) -> Vec<Query> {
+        [REPLICA_SET, POD].into_iter().filter_map(|kind| Query::selected_by(kind, object)).collect()
     }
 
     fn view(&self, live: &Object, desired: &Object, cx: Context) -> Result<Vec<SetView>> {

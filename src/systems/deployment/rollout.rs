@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use super::{REPLICA_SET, annotated, refusal, template_changes, template_of};
 use crate::model::value::count;
-use crate::model::{Amount, Cause, Causes, Notice, Object, Reason, Result, Rounding, SetView, diff, hint, name_some};
+use crate::model::{
+    Cause, Causes, IntOrString, Notice, Object, Reason, Result, Rounding, SetView, diff, hint, name_some,
+};
 use crate::pod::template::{min_ready_seconds, replica_count};
 use crate::sim::replicas::{Group, Replicas};
 use crate::sim::{Context, Counts, End, Id, KUBERNETES, Reconciler, SetForecast, Steering, World, view_of};
@@ -19,7 +21,7 @@ pub struct Rollout {
     desired: Object,
     replicas: usize,
     /// `maxSurge` and `maxUnavailable`.
-    limits: [Option<Amount>; 2],
+    limits: [Option<IntOrString>; 2],
     /// The oldest first.
     sets: Vec<ReplicaSet>,
     /// The set with the desired template.
@@ -60,7 +62,7 @@ impl Rollout {
         let (spec, template) = (&self.desired.value()["spec"], template_of(&self.desired));
         self.replicas = replica_count(&spec["replicas"], &self.desired, "spec.replicas")?.unwrap_or(1);
         self.limits =
-            ["maxSurge", "maxUnavailable"].map(|it| Amount::from_value(&spec["strategy"]["rollingUpdate"][it]));
+            ["maxSurge", "maxUnavailable"].map(|it| IntOrString::from_value(&spec["strategy"]["rollingUpdate"][it]));
         self.new = self.sets.iter().position(|set| template_changes(&set.template, &template).is_empty());
         Ok(())
     }
@@ -248,7 +250,10 @@ impl Reconciler for Rollout {
     fn steer(&mut self, steering: Steering, _: Context) -> Result<bool> {
         let before = (self.replicas, self.limits);
         self.replicas = steering.replicas;
-        steering.max_unavailable.into_iter().for_each(|budget| self.limits = [Some(Amount::Percent(25)), Some(budget)]);
+        steering
+            .max_unavailable
+            .into_iter()
+            .for_each(|budget| self.limits = [Some(IntOrString::Percent(25)), Some(budget)]);
         Ok(before != (self.replicas, self.limits))
     }
 

@@ -9,7 +9,7 @@ use crate::pod::template::replica_count;
 use crate::sim::{Change, Context, End, Id, Loaded, Reconciler, SetForecast, World};
 
 pub type Part = &'static str;
-pub const MASTER: Part = "master";
+const MASTER: Part = "master";
 pub const WORKER: Part = "worker";
 /// In the order in which they are synced.
 pub const PARTS: [Part; 2] = [MASTER, WORKER];
@@ -76,7 +76,7 @@ pub fn components(change: Change, cx: Context) -> Result<Vec<Component>> {
     Ok(found)
 }
 
-pub fn is_set_up(runtime: &Object) -> bool {
+fn is_set_up(runtime: &Object) -> bool {
     runtime.is_manifest() || !text(&runtime.value()["status"]["setupDuration"]).is_empty()
 }
 
@@ -216,7 +216,7 @@ pub fn reverted_fields(runtime: &Object, part: Part, live: &Object, desired: &Ob
 /// The resources that a later release lays the runtime's over, if the live set shows that one is running.
 ///
 /// The release that is modelled replaces them whole. Later ones keep the class's and add memory tiers.
-pub fn merging_base<'a>(runtime: &Object, part: Part, cx: Context<'a>) -> Option<&'a Value> {
+fn merging_base<'a>(runtime: &Object, part: Part, cx: Context<'a>) -> Option<&'a Value> {
     let child = cx.snapshot.get(&super::SET, runtime.namespace(), &super::component::set_name(runtime, part))?;
     let (component, held) = (spec_of(runtime, part), &first_container(child.value())["resources"]);
     let of_class = class_of(runtime, cx).map(|class| &class.value()["topology"][part]["template"]);
@@ -229,7 +229,7 @@ pub fn merging_base<'a>(runtime: &Object, part: Part, cx: Context<'a>) -> Option
     (explained && !diff::same(&component["resources"], held)).then_some(base)
 }
 
-pub fn memory_quotas(component: &Value) -> impl Iterator<Item = &Value> {
+fn memory_quotas(component: &Value) -> impl Iterator<Item = &Value> {
     items(&component["tieredStore"]["levels"]).iter().filter_map(|level| {
         let in_memory = Some(&level["emptyDir"]).filter(|tier| tier["medium"] == "Memory");
         in_memory.or(level.get("processMemory"))?.get("quota")

@@ -10,7 +10,7 @@ use crate::model::stored::Record;
 use crate::model::value::{count, entry, items_mut, set, set_default, text, visit_mut};
 use crate::model::{
     Action, CONTROLLER_REVISION, Draft, Edit, Explanation, FieldRule, History, Notice, Object, Overrides, POD, Problem,
-    Read, Reason, Result, Selector, SetView, Shape, diff, hint, name_some,
+    Query, Reason, Result, Schema, Selector, SetView, diff, hint, name_some,
 };
 use crate::pod::template::{no_such_container, set_image};
 use crate::sim::hold::{HalfRemoved, Holding};
@@ -244,13 +244,13 @@ fn set_version(component: &mut Value, image: &str) {
 
 impl Workload for CacheRuntime {
     fn layout(&self) -> Layout {
-        Layout::new(&RUNTIME, Tier::Owner, |_| Shape { keys: KEYS, ..Shape::default() }, fill_defaults)
+        Layout::new(&RUNTIME, Tier::Owner, |_| Schema { keys: KEYS, ..Schema::default() }, fill_defaults)
     }
 
-    fn reads(&self, runtime: &Object, _cx: Context) -> Vec<Read> {
-        let below = |kind| Read::labelled(kind, runtime.namespace(), Selector::of([(RUNTIME_LABEL, runtime.name())]));
+    fn queries(&self, runtime: &Object, _cx: Context) -> Vec<Query> {
+        let below = |kind| Query::labelled(kind, runtime.namespace(), Selector::of([(RUNTIME_LABEL, runtime.name())]));
         let class = Some(text(&runtime.value()["spec"]["runtimeClassName"])).filter(|class| !class.is_empty());
-        let class = class.map(|class| Read::named(CLASS, "", class).optional());
+        let class = class.map(|class| Query::named(CLASS, "", class).optional());
         [below(SET), below(POD), below(CONTROLLER_REVISION).optional()].into_iter().chain(class).collect()
     }
 

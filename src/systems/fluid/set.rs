@@ -9,12 +9,12 @@ use super::component::{self, Part, WORKER};
 use super::{NAME, RUNTIME, SET};
 use crate::model::value::{count, items, set_default, text, visit_mut};
 use crate::model::{
-    Action, Amount, Explanation, FieldPath, FieldRule, Meta, Notice, Object, Overrides, Problem, Reason, Result,
-    Selector, Shape,
+    Action, Explanation, FieldPath, FieldRule, IntOrString, Meta, Notice, Object, Overrides, Problem, Reason, Result,
+    Schema, Selector,
 };
 use crate::pod::in_place;
 use crate::pod::template::validation_error;
-use crate::sim::ordinal::{Marks, Ordinals, Rules, UpdatePolicy, Walk};
+use crate::sim::ordinal::{Marks, Ordinals, Rules, UpdateOrder, UpdatePolicy};
 use crate::sim::{Context, End, Layout, Tier};
 use crate::systems::statefulset::{Dialect, Spec, TEMPLATE};
 
@@ -72,8 +72,8 @@ pub struct Advanced;
 
 impl Dialect for Advanced {
     fn layout(&self) -> Layout {
-        let shape = |_: &Object| Shape { keys: KEYS, pod_templates: &[TEMPLATE], strategic_merge: false };
-        Layout::new(&SET, Tier::Set, shape, fill_defaults)
+        let schema = |_: &Object| Schema { keys: KEYS, pod_templates: &[TEMPLATE], strategic_merge: false };
+        Layout::new(&SET, Tier::Set, schema, fill_defaults)
     }
 
     fn controller(&self, _overrides: &Overrides) -> String {
@@ -90,7 +90,7 @@ impl Dialect for Advanced {
         Ok(Rules {
             warnings: reserved.is_none().then(void).into_iter().collect(),
             ordinals: Ordinals::new(spec.start, spec.replicas, reserved.unwrap_or_default()),
-            walk: Walk::BrokenInTurn,
+            order: UpdateOrder::BrokenInTurn,
             budget: spec.budget(spec.max_unavailable),
             min_ready_seconds: count(&rolling["minReadySeconds"]).and_then(|n| n.try_into().ok()).unwrap_or_default(),
             paused: rolling["paused"] == true,
@@ -108,10 +108,10 @@ impl Dialect for Advanced {
 
     fn refusal(&self, live: Option<&Spec>, spec: &Spec, _rules: &Rules) -> Option<End> {
         let crashes = spec.value()["replicas"].is_null().then_some("without spec.replicas the controller crashes");
-        if let Some(flaw) = crashes.or_else(|| validation_error(spec.value())) {
+        if let Some(invalid) = crashes.or_else(|| validation_error(spec.value())) {
             return Some(End::Rejected(Notice::new(
                 Reason::InvalidSpec,
-                format!("the spec is stored unchecked, but {flaw}"),
+                format!("the spec is stored unchecked, but {invalid}"),
             )));
         }
         let live = live.filter(|live| live.replicas > 0)?;
@@ -209,7 +209,7 @@ fn reserved(list: &Value) -> Option<Vec<RangeInclusive<usize>>> {
 
 fn creation_budget(spec: &Spec) -> Result<Option<usize>> {
     let field = &spec.value()["scaleStrategy"]["maxUnavailable"];
-    match Amount::from_value(field) {
+    match IntOrString::from_value(field) {
         None if field.is_null() => Ok(None),
         None => Err(Problem::error(format!("{}: spec.scaleStrategy.maxUnavailable is {field}", spec.object))
             .with_hint("give a count from 0, or a percentage such as \"25%\"")),

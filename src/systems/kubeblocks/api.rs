@@ -23,7 +23,6 @@ pub const COMPONENT: Kind = Kind::new(APPS, "Component", "components", &["v1", "
 pub const DEFINITION: Kind = Kind::new(APPS, "ComponentDefinition", "componentdefinitions", &["v1"]).cluster_scoped();
 pub const VERSION: Kind = Kind::new(APPS, "ComponentVersion", "componentversions", &["v1"]).cluster_scoped();
 pub const OPS_REQUEST: Kind = Kind::new("operations.kubeblocks.io", "OpsRequest", "opsrequests", &["v1alpha1"]);
-pub const DEPLOYMENT: Kind = Kind::new("apps", "Deployment", "deployments", &["v1"]);
 
 pub mod label {
     pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
@@ -31,7 +30,7 @@ pub mod label {
     pub const SET: &str = "workloads.kubeblocks.io/instance";
     pub const INSTANCE: &str = "apps.kubeblocks.io/instance-name";
     pub const POD_NAME: &str = "apps.kubeblocks.io/pod-name";
-    pub const REVISION: &str = "controller-revision-hash";
+    pub const REVISION: &str = crate::model::REVISION_LABEL;
     pub const ROLE: &str = "kubeblocks.io/role";
     pub const CLUSTER: &str = "app.kubernetes.io/instance";
     pub const COMPONENT: &str = "apps.kubeblocks.io/component-name";

@@ -8,13 +8,13 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::api::{DEFINITION, VERSION, annotation, label};
+use super::mutable::same_image;
+use super::operator::Operator;
 use super::parts::unmodelled;
-use super::release::Release;
 use super::rules::is_spelling;
 use super::spec::{SCHEDULING, containers_mut};
-use super::surface::same_image;
 use crate::model::value::{count, items, named, remove, set, set_default, text, visit_mut};
-use crate::model::{Notice, Object, Overrides, Read, Reason, Selector, Snapshot, diff, name_some};
+use crate::model::{Notice, Object, Overrides, Query, Reason, Selector, Snapshot, diff, name_some};
 use crate::sim::End;
 
 /// Handed down as they are.
@@ -38,9 +38,9 @@ pub struct Derivation<'a> {
     /// Whether the set may not even have the basis yet.
     is_behind: bool,
     catalog: &'a Catalog<'a>,
-    release: &'a Release,
+    operator: &'a Operator,
     /// The worst outcome met so far, where the set cannot be derived in full.
-    pub trouble: Option<End>,
+    pub failure: Option<End>,
     pub warnings: Vec<Notice>,
 }
 
@@ -52,8 +52,8 @@ pub fn first_unmodelled(before: &Value, wanted: &Value) -> Option<String> {
 }
 
 impl<'a> Derivation<'a> {
-    pub fn new(set: Value, basis: &'a Value, catalog: &'a Catalog<'a>, release: &'a Release) -> Self {
-        Self { set, basis, wanted: basis, is_behind: false, catalog, release, trouble: None, warnings: Vec::new() }
+    pub fn new(set: Value, basis: &'a Value, catalog: &'a Catalog<'a>, operator: &'a Operator) -> Self {
+        Self { set, basis, wanted: basis, is_behind: false, catalog, operator, failure: None, warnings: Vec::new() }
     }
 
     /// Brings the set from the basis to `wanted`.
@@ -82,9 +82,9 @@ impl<'a> Derivation<'a> {
         }
     }
 
-    fn note(&mut self, trouble: End) {
-        if self.trouble.is_none() || matches!(trouble, End::Rejected(_)) {
-            self.trouble = Some(trouble);
+    fn note(&mut self, failure: End) {
+        if self.failure.is_none() || matches!(failure, End::Rejected(_)) {
+            self.failure = Some(failure);
         }
     }
 
@@ -135,7 +135,7 @@ impl<'a> Derivation<'a> {
 
     /// While a Component is stopped, nothing else reaches its set.
     fn stop(&mut self) {
-        if self.release.traits.has_stop {
+        if self.operator.traits.has_stop {
             return self.put(&["stop"], &json!(true));
         }
         self.put(&["replicas"], &json!(0));
@@ -246,7 +246,7 @@ impl<'a> Derivation<'a> {
         if self.is_due("serviceVersion") || text(&self.wanted["serviceVersion"]).is_empty() {
             match upgrade(&mut self.set, self.basis, self.wanted, self.catalog) {
                 Ok(warning) => self.warnings.extend(warning),
-                Err(trouble) => self.note(trouble),
+                Err(failure) => self.note(failure),
             }
         }
     }
@@ -277,7 +277,7 @@ impl<'a> Derivation<'a> {
         ["compDef", "serviceVersion"].iter().for_each(|field| drop(remove(&mut template, &[field])));
         match of_template(&self.set, self.basis, wanted, self.catalog) {
             Ok(images) => set(&mut template, &["images"], images),
-            Err(trouble) => self.note(trouble),
+            Err(failure) => self.note(failure),
         }
         template
     }
@@ -373,12 +373,12 @@ enum Match {
 
 impl<'a> Catalog<'a> {
     /// The controller labels each ComponentVersion with the names of the definitions that it serves.
-    pub fn reads(definition: &str) -> Vec<Read> {
+    pub fn queries(definition: &str) -> Vec<Query> {
         let is_name =
             !definition.is_empty() && definition.chars().all(|it| it.is_ascii_alphanumeric() || "-.".contains(it));
-        let versions = Read::everywhere(VERSION, Selector::default().and_exists(definition));
-        let reads = [Read::named(DEFINITION, "", definition), versions].map(Read::optional);
-        reads.into_iter().filter(|_| is_name && definition.ends_with(char::is_alphanumeric)).collect()
+        let versions = Query::everywhere(VERSION, Selector::default().and_exists(definition));
+        let queries = [Query::named(DEFINITION, "", definition), versions].map(Query::optional);
+        queries.into_iter().filter(|_| is_name && definition.ends_with(char::is_alphanumeric)).collect()
     }
 
     pub fn of(name: &str, snapshot: &'a Snapshot) -> Self {
@@ -391,7 +391,7 @@ impl<'a> Catalog<'a> {
     }
 
     /// Whether `pattern` leads to this definition and to no other that is known.
-    pub fn is_named_by(&self, pattern: &str) -> bool {
+    fn is_named_by(&self, pattern: &str) -> bool {
         let mut siblings =
             self.versions.iter().flat_map(|version| &version.meta().labels).filter(|(key, value)| key == value);
         pattern == self.name
@@ -406,11 +406,11 @@ impl<'a> Catalog<'a> {
     }
 
     /// The version that a Cluster gets when it names none.
-    pub fn latest_version(&self) -> Result<&'a str, End> {
+    fn latest_version(&self) -> Result<&'a str, End> {
         let latest =
-            self.releases().max_by_key(|(release, _)| Overrides::parse_version(text(&release["serviceVersion"])));
+            self.releases().max_by_key(|(operator, _)| Overrides::parse_version(text(&operator["serviceVersion"])));
         match (latest, self.definition) {
-            (Some((release, Match::Yes)), _) => Ok(text(&release["serviceVersion"])),
+            (Some((operator, Match::Yes)), _) => Ok(text(&operator["serviceVersion"])),
             (None, Some(definition)) if self.versions.is_empty() => Ok(text(&definition["serviceVersion"])),
             _ => Err(unknown(format!(
                 "without a serviceVersion the latest one of {} is taken, which is not known",
@@ -420,13 +420,13 @@ impl<'a> Catalog<'a> {
     }
 
     pub fn images(&self, version: &str) -> Result<Images<'a>, End> {
-        let releases: Vec<_> = self.releases().map(|(release, _)| release).collect();
-        let wanted = || releases.iter().filter(|release| release["serviceVersion"] == version);
+        let releases: Vec<_> = self.releases().map(|(operator, _)| operator).collect();
+        let wanted = || releases.iter().filter(|operator| operator["serviceVersion"] == version);
         if wanted().next().is_none() {
             return Err(self.no_release(version, &releases));
         }
         let mut images = Images::new();
-        for (name, image) in wanted().flat_map(|release| release["images"].as_object()).flatten() {
+        for (name, image) in wanted().flat_map(|operator| operator["images"].as_object()).flatten() {
             if images.insert(name, text(image)).is_some_and(|other| image != other) {
                 return Err(unknown(format!("several releases give {name} an image for serviceVersion {version}")));
             }
@@ -435,7 +435,7 @@ impl<'a> Catalog<'a> {
     }
 
     fn no_release(&self, version: &str, releases: &[&Value]) -> End {
-        let known: Vec<_> = releases.iter().map(|release| text(&release["serviceVersion"])).collect();
+        let known: Vec<_> = releases.iter().map(|operator| text(&operator["serviceVersion"])).collect();
         let is_own = self.definition.is_none_or(|definition| definition["serviceVersion"] == version);
         if known.is_empty() || is_own || known.iter().any(|known| known.starts_with(version.trim_start_matches('v'))) {
             return unknown(format!("no ComponentVersion that was read gives the images of {} {version}", self.name));

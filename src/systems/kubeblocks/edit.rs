@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::api::{CLUSTER, TOOL_CONTAINERS};
 use super::history;
-use super::members::Roster;
-use super::owner::Prospect;
-use super::release::{Release, Window};
+use super::members::Members;
+use super::operator::{Operator, Window};
+use super::owner::DesiredChild;
 use super::spec::containers_mut;
 use crate::model::value::{count, entry, items, named, named_mut, remove, set, set_default, text};
 use crate::model::{Draft, Edit, Notice, Object, Problem, Reason, Result, hint, name_some};
@@ -17,15 +17,15 @@ use crate::pod::template::{no_such_container, set_own_image};
 use crate::sim::hold::{Hold, Holding};
 use crate::sim::{Context, End, SetForecast};
 
-pub fn edit_set(place: &Place, edit: &Edit, draft: &mut Draft, release: &Release, cx: Context) -> Result<()> {
+pub fn edit_set(place: &SpecLocation, edit: &Edit, draft: &mut Draft, operator: &Operator, cx: Context) -> Result<()> {
     let object = place.object;
     match edit {
         Edit::Replicas(count) => set_replicas(place, *count, draft),
         Edit::Remove { instances, replicas } => {
-            remove_instances(place, &Roster::read(Some(object), object, release, cx)?, instances, *replicas, draft)
+            remove_instances(place, &Members::read(Some(object), object, operator, cx)?, instances, *replicas, draft)
         }
-        Edit::Canary(count) => canary(place, *count, release, draft),
-        Edit::Promote(count) => promote(place, *count, release, draft),
+        Edit::Canary(count) => canary(place, *count, operator, draft),
+        Edit::Promote(count) => promote(place, *count, operator, draft),
         Edit::Pause => {
             set(draft.edit(object), &["spec", "paused"], json!(true));
             draft.warn(pause_warning(object));
@@ -50,7 +50,7 @@ fn pause_warning(set: &Object) -> Notice {
     Notice::new(Reason::PauseLimits, format!("a pause also stops scaling, and the deletion of {set}; {scope}"))
 }
 
-pub fn edit_instance(place: &Place, edit: &Edit, draft: &mut Draft) -> Result<()> {
+pub fn edit_instance(place: &SpecLocation, edit: &Edit, draft: &mut Draft) -> Result<()> {
     let object = place.object;
     match edit {
         Edit::Image { container, image } => set_own(object, container, image, draft),
@@ -69,43 +69,46 @@ pub fn edit_instance(place: &Place, edit: &Edit, draft: &mut Draft) -> Result<()
 pub fn edit_owner(
     owner: &Object,
     part: Option<&str>,
-    prospects: &[Prospect],
+    children: &[DesiredChild],
     edit: &Edit,
     draft: &mut Draft,
     cx: Context,
 ) -> Result<()> {
-    let places = places(owner, draft.current(owner), part, prospects)?;
-    let Some(release) = prospects.first().map(|prospect| &prospect.release) else { return Ok(()) };
+    let places = places(owner, draft.current(owner), part, children)?;
+    let Some(operator) = children.first().map(|child| &child.operator) else { return Ok(()) };
     // Without a part, a request that concerns only some components goes to those.
-    let concerned = |concerns: &dyn Fn(&Place) -> bool| {
+    let concerned = |concerns: &dyn Fn(&SpecLocation) -> bool| {
         let some: Vec<_> = places.iter().filter(|place| concerns(place)).collect();
         if some.is_empty() { places.iter().collect() } else { some }
     };
     match edit {
         Edit::Replicas(count) => set_replicas(only(places.iter().collect(), owner)?, *count, draft),
         Edit::Remove { instances, replicas } => {
-            let rosters =
-                prospects.iter().map(|prospect| Ok((prospect, prospect.roster(cx)?))).collect::<Result<Vec<_>>>()?;
-            let roster_of = |place: &Place| {
-                rosters.iter().find(|(it, _)| Some(&it.part.role) == place.part.as_ref()).map(|(_, roster)| roster)
+            let memberships =
+                children.iter().map(|child| Ok((child, child.members(cx)?))).collect::<Result<Vec<_>>>()?;
+            let members_of = |place: &SpecLocation| {
+                memberships
+                    .iter()
+                    .find(|(it, _)| Some(&it.part.role) == place.part.as_ref())
+                    .map(|(_, members)| members)
             };
-            let holds_one = |place: &Place| {
+            let holds_one = |place: &SpecLocation| {
                 place.sets.iter().any(|set| instances.iter().any(|name| name.starts_with(&format!("{}-", set.name()))))
             };
             let place = only(concerned(&holds_one), owner)?;
-            roster_of(place).map_or(Ok(()), |roster| remove_instances(place, roster, instances, *replicas, draft))
+            members_of(place).map_or(Ok(()), |members| remove_instances(place, members, instances, *replicas, draft))
         }
         Edit::Image { container, image } => set_below(owner, &places, container, image, draft),
         Edit::Canary(count) => {
             let changed = concerned(&|place| history::is_changing(place, draft) || is_held(place, draft));
             changed.into_iter().try_for_each(|place| {
-                guard_direct_image(place, *count, prospects, draft, cx)?;
-                canary(place, *count, release, draft)
+                guard_direct_image(place, *count, children, draft, cx)?;
+                canary(place, *count, operator, draft)
             })
         }
         Edit::Promote(count) => concerned(&|place| is_held(place, draft))
             .into_iter()
-            .try_for_each(|place| promote(place, *count, release, draft)),
+            .try_for_each(|place| promote(place, *count, operator, draft)),
         Edit::Pause => places.iter().try_for_each(|place| pause(place, draft)),
         Edit::Resume => places.iter().try_for_each(|place| resume(place, draft)),
         Edit::Undo(revision) => history::restore(only(concerned(&history::has_record), owner)?, *revision, draft),
@@ -113,7 +116,7 @@ pub fn edit_owner(
     }
 }
 
-fn only<'p, 'a>(places: Vec<&'p Place<'a>>, owner: &Object) -> Result<&'p Place<'a>> {
+fn only<'p, 'a>(places: Vec<&'p SpecLocation<'a>>, owner: &Object) -> Result<&'p SpecLocation<'a>> {
     match places[..] {
         [place] => Ok(place),
         _ => {
@@ -125,15 +128,19 @@ fn only<'p, 'a>(places: Vec<&'p Place<'a>>, owner: &Object) -> Result<&'p Place<
 }
 
 /// An image goes straight to the set, which starts its first wave before the window has come down to it.
-fn guard_direct_image(place: &Place, count: usize, prospects: &[Prospect], draft: &Draft, cx: Context) -> Result<()> {
+fn guard_direct_image(
+    place: &SpecLocation,
+    count: usize,
+    children: &[DesiredChild],
+    draft: &Draft,
+    cx: Context,
+) -> Result<()> {
     let written = place.sets.iter().filter(|set| draft.current(set) != set.value());
-    for prospect in written.filter_map(|set| prospects.iter().find(|prospect| prospect.part.name == set.name())) {
-        let first_wave = prospect.roster(cx)?.widest_wave();
+    for child in written.filter_map(|set| children.iter().find(|child| child.part.name == set.name())) {
+        let first_wave = child.members(cx)?.widest_wave();
         if first_wave > count {
-            let message = format!(
-                "the image would reach {} before the limit does, and {first_wave} could update",
-                prospect.desired
-            );
+            let message =
+                format!("the image would reach {} before the limit does, and {first_wave} could update", child.desired);
             let hint =
                 format!("pause, apply the image, promote and resume; first: {}", hint::on("pause", place.object));
             return Err(Problem::refused(message).with_hint(hint));
@@ -143,7 +150,7 @@ fn guard_direct_image(place: &Place, count: usize, prospects: &[Prospect], draft
 }
 
 /// A set's, an Instance's or a Component's own spec, or an entry of a Cluster. All spell their fields alike.
-pub struct Place<'a> {
+pub struct SpecLocation<'a> {
     pub object: &'a Object,
     /// The component or sharding.
     pub part: Option<String>,
@@ -152,12 +159,12 @@ pub struct Place<'a> {
     list: Option<&'static str>,
 }
 
-impl<'a> Place<'a> {
+impl<'a> SpecLocation<'a> {
     pub fn whole(object: &'a Object) -> Self {
         Self { object, part: None, sets: Vec::new(), list: None }
     }
 
-    pub fn is_sharding(&self) -> bool {
+    fn is_sharding(&self) -> bool {
         self.list == Some("shardings")
     }
 
@@ -197,11 +204,11 @@ pub fn places<'a>(
     owner: &'a Object,
     root: &Value,
     part: Option<&str>,
-    prospects: &'a [Prospect],
-) -> Result<Vec<Place<'a>>> {
+    children: &'a [DesiredChild],
+) -> Result<Vec<SpecLocation<'a>>> {
     let place = |list, name: &str| {
-        let sets = prospects.iter().filter(|it| it.part.role == name).filter_map(|it| it.part.set.as_ref());
-        Place { object: owner, part: Some(name.to_owned()), sets: sets.collect(), list }
+        let sets = children.iter().filter(|it| it.part.role == name).filter_map(|it| it.part.set.as_ref());
+        SpecLocation { object: owner, part: Some(name.to_owned()), sets: sets.collect(), list }
     };
     let all: Vec<_> = if owner.is(&CLUSTER) {
         let entries = |list: &'static str| {
@@ -209,18 +216,18 @@ pub fn places<'a>(
         };
         entries("componentSpecs").chain(entries("shardings")).collect()
     } else {
-        prospects.iter().map(|prospect| place(None, &prospect.part.role)).collect()
+        children.iter().map(|child| place(None, &child.part.role)).collect()
     };
     match part {
         Some(part) if all.iter().all(|place| place.name() != part) => {
             let problem = Problem::error(format!("{owner} has no component named {part:?}"));
-            Err(problem.with_hint(format!("it has: {}", name_some(all.iter().map(Place::name)))))
+            Err(problem.with_hint(format!("it has: {}", name_some(all.iter().map(SpecLocation::name)))))
         }
         _ => Ok(all.into_iter().filter(|place| part.is_none_or(|part| place.name() == part)).collect()),
     }
 }
 
-pub fn set_replicas(place: &Place, replicas: usize, draft: &mut Draft) -> Result<()> {
+fn set_replicas(place: &SpecLocation, replicas: usize, draft: &mut Draft) -> Result<()> {
     set(place.edit(draft)?, &["replicas"], json!(replicas));
     if place.is_sharding() {
         let sharding = named(&place.object.value()["spec"]["shardings"], place.name());
@@ -236,8 +243,8 @@ pub fn set_replicas(place: &Place, replicas: usize, draft: &mut Draft) -> Result
 
 /// An offline name alone would only be replaced by the next ordinal, so the counts go down with it.
 fn remove_instances(
-    place: &Place,
-    roster: &Roster,
+    place: &SpecLocation,
+    members: &Members,
     instances: &[String],
     replicas: Option<usize>,
     draft: &mut Draft,
@@ -252,10 +259,10 @@ fn remove_instances(
         if offline.iter().any(|listed| listed == name) {
             continue;
         }
-        let slots = &roster.design.slots;
-        let slot = slots.iter().find(|slot| slot.name == *name).ok_or_else(|| {
+        let names = &members.resolved.names;
+        let slot = names.iter().find(|slot| slot.name == *name).ok_or_else(|| {
             Problem::error(format!("{} has no instance named {name:?}", place.title()))
-                .with_hint(format!("it has: {}", name_some(slots.iter().map(|slot| &slot.name))))
+                .with_hint(format!("it has: {}", name_some(names.iter().map(|slot| &slot.name))))
         })?;
         if !slot.template.is_empty() {
             let template = fields.get_mut("instances").and_then(|templates| named_mut(templates, &slot.template));
@@ -277,14 +284,14 @@ fn lower(holder: &mut Value) {
 }
 
 /// In the template of a set or an Instance.
-pub fn set_own(object: &Object, container: &str, image: &str, draft: &mut Draft) -> Result<()> {
+fn set_own(object: &Object, container: &str, image: &str, draft: &mut Draft) -> Result<()> {
     set_own_image(object, container, image, draft)?;
     warn_of_overrides(object, container, draft);
     Ok(())
 }
 
 /// An owner has no field for an image, but leaves one that is written on its set.
-pub fn set_below(owner: &Object, places: &[Place], container: &str, image: &str, draft: &mut Draft) -> Result<()> {
+fn set_below(owner: &Object, places: &[SpecLocation], container: &str, image: &str, draft: &mut Draft) -> Result<()> {
     let sets: Vec<_> = places.iter().flat_map(|place| &place.sets).collect();
     if sets.is_empty() || TOOL_CONTAINERS.contains(&container) {
         let message = format!("{owner} has no field for the image of {container:?}, and no set on which it would last");
@@ -333,7 +340,7 @@ fn warn_of_overrides(object: &Object, container: &str, draft: &mut Draft) {
 
 const STRATEGY: &str = "instanceUpdateStrategy";
 
-pub fn pause(place: &Place, draft: &mut Draft) -> Result<()> {
+pub fn pause(place: &SpecLocation, draft: &mut Draft) -> Result<()> {
     change_hold(place, draft, |hold| hold.pause(with_window(hold.unpaused_limit(), 0)))?;
     let message = "a Component resets spec.paused, so updates are held with rollingUpdate.replicas: 0 instead. \
         Scaling goes on, and a new or replaced pod may get the newest template";
@@ -341,12 +348,12 @@ pub fn pause(place: &Place, draft: &mut Draft) -> Result<()> {
     Ok(())
 }
 
-pub fn resume(place: &Place, draft: &mut Draft) -> Result<()> {
+pub fn resume(place: &SpecLocation, draft: &mut Draft) -> Result<()> {
     change_hold(place, draft, Hold::resume)
 }
 
-pub fn canary(place: &Place, count: usize, release: &Release, draft: &mut Draft) -> Result<()> {
-    if release.traits.window == Window::PerPass {
+pub fn canary(place: &SpecLocation, count: usize, operator: &Operator, draft: &mut Draft) -> Result<()> {
+    if operator.traits.window == Window::PerPass {
         let message =
             format!("KubeBlocks 1.0.2 cannot hold a canary: it updates all of {} whatever the limit", place.title());
         return Err(
@@ -363,19 +370,19 @@ pub fn canary(place: &Place, count: usize, release: &Release, draft: &mut Draft)
     change_hold(place, draft, |hold| hold.canary(with_window(hold.unpaused_limit(), count)))
 }
 
-pub fn promote(place: &Place, count: Option<usize>, release: &Release, draft: &mut Draft) -> Result<()> {
+pub fn promote(place: &SpecLocation, count: Option<usize>, operator: &Operator, draft: &mut Draft) -> Result<()> {
     match count {
-        Some(count) => canary(place, count, release, draft),
+        Some(count) => canary(place, count, operator, draft),
         None => change_hold(place, draft, end_canary),
     }
 }
 
-pub fn is_held(place: &Place, draft: &Draft) -> bool {
+pub fn is_held(place: &SpecLocation, draft: &Draft) -> bool {
     !place.drafted(draft)[STRATEGY]["rollingUpdate"]["replicas"].is_null()
 }
 
 /// Names a closed window as the pause that it is.
-pub fn name_pause(place: &Place, forecast: &mut SetForecast) -> Result<()> {
+pub fn name_pause(place: &SpecLocation, forecast: &mut SetForecast) -> Result<()> {
     let owner = place.object;
     let hold = load(place, owner.value())?;
     if hold.is_paused() && matches!(&forecast.end, End::Held(reason) if reason.code == Reason::Window) {
@@ -385,7 +392,7 @@ pub fn name_pause(place: &Place, forecast: &mut SetForecast) -> Result<()> {
     Ok(())
 }
 
-pub fn hold(place: &Place, what: &Holding, draft: &mut Draft) -> Result<()> {
+pub fn hold(place: &SpecLocation, what: &Holding, draft: &mut Draft) -> Result<()> {
     let live = place.object.value();
     let mut held = load(place, live)?;
     match what {
@@ -434,17 +441,17 @@ fn window(strategy: &Value) -> &Value {
     &strategy["rollingUpdate"]["replicas"]
 }
 
-fn load(place: &Place, root: &Value) -> Result<Hold> {
+fn load(place: &SpecLocation, root: &Value) -> Result<Hold> {
     Hold::load(root, place.part.as_deref(), &place.fields(root)[STRATEGY])
 }
 
-fn change_hold(place: &Place, draft: &mut Draft, change: impl FnOnce(&mut Hold)) -> Result<()> {
+fn change_hold(place: &SpecLocation, draft: &mut Draft, change: impl FnOnce(&mut Hold)) -> Result<()> {
     let mut hold = load(place, draft.current(place.object))?;
     change(&mut hold);
     store(place, &hold, draft)
 }
 
-fn store(place: &Place, hold: &Hold, draft: &mut Draft) -> Result<()> {
+fn store(place: &SpecLocation, hold: &Hold, draft: &mut Draft) -> Result<()> {
     match hold.save(draft.edit(place.object), place.part.as_deref())? {
         Value::Null => drop(remove(place.edit(draft)?, &[STRATEGY])),
         strategy => set(place.edit(draft)?, &[STRATEGY], strategy),

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::api::TOOL_CONTAINERS;
-use super::edit::Place;
+use super::edit::SpecLocation;
 use super::spec::containers_mut;
 use crate::model::sealed::{self, Vault};
 use crate::model::stored::{Record, SEALED};
@@ -52,7 +52,7 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn live(place: &Place) -> Self {
+    pub fn live(place: &SpecLocation) -> Self {
         let images = place.sets.first().map(|set| images_of(set.value()));
         Self {
             revision: 0,
@@ -62,7 +62,7 @@ impl Entry {
         }
     }
 
-    fn drafted(place: &Place, draft: &Draft) -> Self {
+    fn drafted(place: &SpecLocation, draft: &Draft) -> Self {
         let (live, fields) = (Self::live(place), pod_fields(place.drafted(draft)));
         let set = place.sets.first().filter(|_| live.has_version_of(&fields));
         let is_open = fields["serviceVersion"].is_null() != live.fields["serviceVersion"].is_null()
@@ -71,7 +71,7 @@ impl Entry {
         Self { revision: 0, fields, set_images, is_open }
     }
 
-    pub fn has_version_of(&self, fields: &Value) -> bool {
+    fn has_version_of(&self, fields: &Value) -> bool {
         ["componentDef", "compDef", "serviceVersion"].iter().all(|field| self.fields[field] == fields[field])
     }
 
@@ -92,7 +92,7 @@ impl Entry {
     }
 }
 
-pub fn pod_fields(spec: &Value) -> Value {
+fn pod_fields(spec: &Value) -> Value {
     let pick = |holder: &Value, extra: &[&str]| {
         let present = FIELDS.iter().chain(extra).filter(|field| !holder[field].is_null());
         Value::Object(present.map(|field| ((*field).to_owned(), holder[field].clone())).collect())
@@ -116,18 +116,18 @@ fn images_of(set: &Value) -> Value {
 }
 
 /// The recorded revisions, with the live one last.
-pub fn revisions(place: &Place) -> Result<Vec<Entry>> {
+pub fn revisions(place: &SpecLocation) -> Result<Vec<Entry>> {
     let mut entries = recorded(place)?;
     bring_last(&mut entries, Entry::live(place));
     Ok(entries)
 }
 
 /// Whether another tool has changed the template since the last recorded one, perhaps more than once.
-pub fn has_gap(place: &Place) -> Result<bool> {
+fn has_gap(place: &SpecLocation) -> Result<bool> {
     Ok(recorded(place)?.last().is_some_and(|last| !last.is(&Entry::live(place))))
 }
 
-fn recorded(place: &Place) -> Result<Vec<Entry>> {
+fn recorded(place: &SpecLocation) -> Result<Vec<Entry>> {
     let stored = Templates::read(place.object.value())?.and_then(|mut record| record.parts.remove(place.name()));
     let (mut entries, live) = (stored.unwrap_or_default(), Entry::live(place));
     let vault = Vault::of(&live.fields);
@@ -146,15 +146,15 @@ fn bring_last(entries: &mut Vec<Entry>, entry: Entry) {
     entries.push(Entry { revision: known.map_or(next, |known| known.revision), ..entry });
 }
 
-pub fn has_record(place: &Place) -> bool {
+pub fn has_record(place: &SpecLocation) -> bool {
     revisions(place).is_ok_and(|entries| entries.len() > 1)
 }
 
-pub fn is_changing(place: &Place, draft: &Draft) -> bool {
+pub fn is_changing(place: &SpecLocation, draft: &Draft) -> bool {
     !Entry::live(place).is(&Entry::drafted(place, draft))
 }
 
-pub fn history(place: &Place) -> Result<History> {
+pub fn history(place: &SpecLocation) -> Result<History> {
     let changes = |old: &Entry, new: &Entry| {
         let mut changes = diff::changes(if place.part.is_some() { "" } else { "spec" }, &old.fields, &new.fields);
         if !old.set_images.is_null() && !new.set_images.is_null() {
@@ -168,7 +168,7 @@ pub fn history(place: &Place) -> Result<History> {
     Ok(History { target: place.object.reference(), role: place.part.clone(), revisions: revisions.unwrap_or_default() })
 }
 
-pub fn stored(place: &Place) -> Result<Vec<Stored<Entry>>> {
+pub fn stored(place: &SpecLocation) -> Result<Vec<Stored<Entry>>> {
     Ok(revisions(place)?
         .into_iter()
         .map(|entry| Stored { number: entry.revision, created: None, template: entry })
@@ -176,7 +176,7 @@ pub fn stored(place: &Place) -> Result<Vec<Stored<Entry>>> {
 }
 
 /// Records the live template and the drafted one, if they differ. Any write clears the record of credentials.
-pub fn keep(place: &Place, draft: &mut Draft) -> Result<()> {
+pub fn keep(place: &SpecLocation, draft: &mut Draft) -> Result<()> {
     let is_new = place.object.is_manifest() || place.fields(place.object.value()).is_null();
     if is_new {
         return Ok(());
@@ -193,7 +193,7 @@ pub fn keep(place: &Place, draft: &mut Draft) -> Result<()> {
     store(place, entries, draft)
 }
 
-fn store(place: &Place, mut entries: Vec<Entry>, draft: &mut Draft) -> Result<()> {
+fn store(place: &SpecLocation, mut entries: Vec<Entry>, draft: &mut Draft) -> Result<()> {
     let mut record = Templates::read(draft.current(place.object))?.unwrap_or_default();
     record.parts.remove(place.name());
     let room = MAX_BYTES.saturating_sub(record.encode().len());
@@ -218,7 +218,7 @@ fn store(place: &Place, mut entries: Vec<Entry>, draft: &mut Draft) -> Result<()
 }
 
 /// An undo to the current revision writes nothing but its rescues. A planned change has no number yet.
-pub fn advise_rescue(place: &Place, forecast: &mut SetForecast) {
+pub fn advise_rescue(place: &SpecLocation, forecast: &mut SetForecast) {
     if let End::Blocked(reason) = &mut forecast.end
         && reason.code == Reason::Stranded
         && forecast.changes.is_empty()
@@ -230,7 +230,7 @@ pub fn advise_rescue(place: &Place, forecast: &mut SetForecast) {
     }
 }
 
-pub fn restore(place: &Place, revision: Option<i64>, draft: &mut Draft) -> Result<()> {
+pub fn restore(place: &SpecLocation, revision: Option<i64>, draft: &mut Draft) -> Result<()> {
     let entries = stored(place)?;
     let current = entries.last().map(|live| live.number).filter(|_| entries.len() > 1);
     let chosen = sim::history::choose(
@@ -289,7 +289,7 @@ fn restore_fields(holder: &mut Value, earlier: &Value) {
     }
 }
 
-fn not_recorded(place: &Place) -> Problem {
+fn not_recorded(place: &SpecLocation) -> Problem {
     Problem::error(format!("{} has no record of an earlier template: KubeBlocks keeps no history", place.title()))
         .with_hint("only this plugin's apply makes that record; apply the earlier manifest instead")
 }
@@ -303,9 +303,9 @@ mod tests {
         json!({"spec": {"containers": [{"name": "db", "image": image}]}})
     }
 
-    fn written(live: &Object, edit: impl Fn(&Place, &mut Draft)) -> Object {
+    fn written(live: &Object, edit: impl Fn(&SpecLocation, &mut Draft)) -> Object {
         let mut draft = Draft::default();
-        edit(&Place::whole(live), &mut draft);
+        edit(&SpecLocation::whole(live), &mut draft);
         match draft.writes().unwrap().pop() {
             Some(Write::Patch { desired, .. }) => desired,
             _ => live.clone(),
@@ -348,7 +348,7 @@ mod tests {
 
     #[test]
     fn the_record_is_bounded_in_count_and_size() {
-        let count = |set: &Object| revisions(&Place::whole(set)).unwrap().len();
+        let count = |set: &Object| revisions(&SpecLocation::whole(set)).unwrap().len();
         let after =
             |padding: usize| (2..30).fold(first(), |set, n| applied(&set, &format!("{n}{}", "x".repeat(padding))));
         assert_eq!(count(&after(0)), MAX_REVISIONS);

@@ -9,10 +9,10 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 
 use super::api::label;
-use super::release::{Release, Scaling};
+use super::mutable::{Difference, MutableFields};
+use super::operator::{Operator, Scaling};
 use super::rules::{Effect, Field, Policy};
-use super::spec::{Blueprint, containers_mut};
-use super::surface::{Difference, Surface};
+use super::spec::{DesiredTemplate, containers_mut};
 use crate::model::value::{items, text};
 use crate::model::{Action, Cause, Causes, FieldChange, FieldPath, Object, Result, diff};
 
@@ -22,16 +22,16 @@ const REVISION_PATH: &str = "metadata.labels[controller-revision-hash]";
 #[derive(Debug, Clone)]
 enum Origin {
     /// It has the same revision as this one.
-    Template(Rc<Blueprint>),
+    Template(Rc<DesiredTemplate>),
     /// Only the pod is left, and perhaps the knowledge of a template that it is not from.
-    Lost { pod: Object, not_from: Option<Rc<Blueprint>> },
+    Lost { pod: Object, not_from: Option<Rc<DesiredTemplate>> },
     /// The pod has no revision label, and the controller takes it for current.
     Trusted,
 }
 
 #[derive(Debug, Clone)]
 pub struct PodState {
-    surface: Surface,
+    mutable: MutableFields,
     origin: Origin,
     /// An adopted pod may lack the labels that KubeBlocks gives its own.
     is_fully_labelled: bool,
@@ -48,7 +48,7 @@ pub struct Relapse {
 }
 
 #[derive(Debug, Clone)]
-pub struct Verdict {
+pub struct UpdateDiff {
     pub effect: Effect,
     pub causes: Causes,
     pub switchover: bool,
@@ -70,67 +70,70 @@ struct Comparison {
     staleness: Rc<Staleness>,
     same_revision: bool,
     /// Held so that their addresses stay their own.
-    _blueprints: [Rc<Blueprint>; 2],
+    _templates: [Rc<DesiredTemplate>; 2],
 }
 
 /// Remembers its answers, since thousands of pods share a few templates.
 pub struct Judge<'a> {
-    release: &'a Release,
-    compared: HashMap<[*const Blueprint; 2], Comparison>,
+    operator: &'a Operator,
+    compared: HashMap<[*const DesiredTemplate; 2], Comparison>,
     /// By a pod's revision and a goal.
-    guessed: HashMap<(String, *const Blueprint), (Rc<Blueprint>, Likeness)>,
+    guessed: HashMap<(String, *const DesiredTemplate), (Rc<DesiredTemplate>, Likeness)>,
     causes: HashMap<Vec<FieldPath>, Causes>,
 }
 
 impl PodState {
-    /// `current` is the blueprint whose revision the controller has published, with those that count as it.
-    pub fn read(pod: &Object, current: Option<(&Rc<Blueprint>, &[&str])>, release: &Release) -> Result<Self> {
+    /// `current` is the desired template whose revision the controller has published, with those that count as it.
+    pub fn read(pod: &Object, current: Option<(&Rc<DesiredTemplate>, &[&str])>, operator: &Operator) -> Result<Self> {
         let origin = match (pod.label(label::REVISION), current) {
-            (None, _) if release.traits.trusts_unlabelled_pods => Origin::Trusted,
-            (Some(revision), Some((blueprint, revisions))) if revisions.contains(&revision) => {
-                Origin::Template(blueprint.clone())
+            (None, _) if operator.traits.trusts_unlabelled_pods => Origin::Trusted,
+            (Some(revision), Some((desired_template, revisions))) if revisions.contains(&revision) => {
+                Origin::Template(desired_template.clone())
             }
-            _ => Origin::Lost { pod: pod.clone(), not_from: current.map(|(blueprint, _)| blueprint.clone()) },
+            _ => Origin::Lost {
+                pod: pod.clone(),
+                not_from: current.map(|(desired_template, _)| desired_template.clone()),
+            },
         };
-        let surface = Surface::of_pod(pod)?;
-        let is_resizing = surface.is_resizing(pod)?;
-        Ok(Self { surface, origin, is_fully_labelled: pod.label(label::POD_NAME).is_some(), is_resizing })
+        let mutable = MutableFields::of_pod(pod)?;
+        let is_resizing = mutable.is_resizing(pod)?;
+        Ok(Self { mutable, origin, is_fully_labelled: pod.label(label::POD_NAME).is_some(), is_resizing })
     }
 
-    /// A new pod from this blueprint.
-    pub fn made_from(blueprint: &Rc<Blueprint>) -> Self {
+    /// A new pod from this desired template.
+    pub fn made_from(desired_template: &Rc<DesiredTemplate>) -> Self {
         Self {
-            surface: blueprint.surface.admitted(),
-            origin: Origin::Template(blueprint.clone()),
+            mutable: desired_template.mutable.admitted(),
+            origin: Origin::Template(desired_template.clone()),
             is_fully_labelled: true,
             is_resizing: false,
         }
     }
 
     /// Whether the API server will refuse the write that brings this pod to `goal` in place.
-    pub fn refuses_write(&self, goal: &Blueprint) -> bool {
-        self.surface.refuses_deadline_of(&goal.surface)
+    pub fn refuses_write(&self, goal: &DesiredTemplate) -> bool {
+        self.mutable.refuses_deadline_of(&goal.mutable)
     }
 
     /// This pod once it has been brought to `goal`. A resize never takes an amount away.
-    fn updated(&self, goal: &Rc<Blueprint>, is_resized: bool) -> Self {
+    fn updated(&self, goal: &Rc<DesiredTemplate>, is_resized: bool) -> Self {
         let mut updated = Self::made_from(goal);
         if let Origin::Template(template) = &self.origin {
-            updated.surface.inject_like(&self.surface, &template.surface);
+            updated.mutable.inject_like(&self.mutable, &template.mutable);
         }
-        if is_resized || self.surface.has_limit_range_defaults() {
-            updated.surface.keep_amounts_of(&self.surface);
+        if is_resized || self.mutable.has_limit_range_defaults() {
+            updated.mutable.keep_amounts_of(&self.mutable);
         }
         updated
     }
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(release: &'a Release) -> Self {
-        Self { release, compared: HashMap::new(), guessed: HashMap::new(), causes: HashMap::new() }
+    pub fn new(operator: &'a Operator) -> Self {
+        Self { operator, compared: HashMap::new(), guessed: HashMap::new(), causes: HashMap::new() }
     }
 
-    pub fn verdict(&mut self, pod: &PodState, goal: &Rc<Blueprint>) -> Verdict {
+    pub fn diff(&mut self, pod: &PodState, goal: &Rc<DesiredTemplate>) -> UpdateDiff {
         let staleness = self.staleness(&pod.origin, goal);
         let mut differences = staleness.differences.clone();
         differences.extend(
@@ -141,7 +144,7 @@ impl<'a> Judge<'a> {
         let effects = self.effects(pod, goal, &differences);
         let effect = effects.iter().copied().max().unwrap_or(Effect::Nothing);
         let after =
-            pod.updated(goal, effect < Effect::Act(Action::Recreate) && self.release.scaling == Scaling::Resize);
+            pod.updated(goal, effect < Effect::Act(Action::Recreate) && self.operator.scaling == Scaling::Resize);
         let lasting = self.in_place(&after, goal);
         let relapse = self.relapse(&after, goal, &lasting);
         let acting = || differences.iter().zip(&effects).filter(|(_, effect)| **effect != Effect::Nothing);
@@ -150,23 +153,23 @@ impl<'a> Judge<'a> {
         let paths = acting().filter(|(_, each)| **each == effect).map(|(difference, _)| difference.path.clone());
         let calls_switchover = effect == Effect::Act(Action::Recreate)
             || acting().any(|(difference, _)| difference.field.needs_switchover());
-        Verdict {
+        UpdateDiff {
             effect,
             causes: self.causes.entry(paths.collect()).or_insert_with_key(|paths| Cause::list(paths)).clone(),
             switchover: calls_switchover && goal.spec.has_switchover(),
             certain: !staleness.guessed,
-            slips_gate: effect == Effect::Act(Action::Restart) && pod.surface.runs_images_of(&goal.surface),
+            slips_gate: effect == Effect::Act(Action::Restart) && pod.mutable.runs_images_of(&goal.mutable),
             relapse,
         }
     }
 
-    /// [`Blueprint::same_revision`], worked out once for each pair.
-    pub fn same_revision(&mut self, one: &Rc<Blueprint>, other: &Rc<Blueprint>) -> bool {
+    /// [`DesiredTemplate::same_revision`], worked out once for each pair.
+    pub fn same_revision(&mut self, one: &Rc<DesiredTemplate>, other: &Rc<DesiredTemplate>) -> bool {
         self.compare(one, other).same_revision
     }
 
-    fn in_place(&self, pod: &PodState, goal: &Blueprint) -> Vec<Difference> {
-        let mut differences = pod.surface.differences(&goal.surface, &goal.spec.configs, self.release);
+    fn in_place(&self, pod: &PodState, goal: &DesiredTemplate) -> Vec<Difference> {
+        let mut differences = pod.mutable.differences(&goal.mutable, &goal.spec.configs, self.operator);
         if !pod.is_fully_labelled {
             differences.push(Difference {
                 field: Field::Unwritten,
@@ -177,26 +180,26 @@ impl<'a> Judge<'a> {
     }
 
     /// The effect of each difference, in the company of the others.
-    fn effects(&self, pod: &PodState, goal: &Blueprint, differences: &[Difference]) -> Vec<Effect> {
+    fn effects(&self, pod: &PodState, goal: &DesiredTemplate, differences: &[Difference]) -> Vec<Effect> {
         let update = Policy::named(&goal.spec.pod_update_policy);
-        let is_upgrade = pod.surface.is_upgraded_by(&goal.surface, self.release);
+        let is_upgrade = pod.mutable.is_upgraded_by(&goal.mutable, self.operator);
         let governing = if is_upgrade { Policy::named(&goal.spec.pod_upgrade_policy) } else { update };
-        let acts = |field: Field| field.effect(governing, self.release) != Effect::Nothing;
+        let acts = |field: Field| field.effect(governing, self.operator) != Effect::Nothing;
         let fields = || differences.iter().map(|difference| difference.field);
         let tools_alone = fields().all(|field| field == Field::ToolsImage || !acts(field));
         // A resize goes through its own subresource; every other write copies the images as they are spelt.
-        let copies_images = fields().any(|field| field != Field::Resources && acts(field));
+        let copies_images = fields().any(|field| field != Field::ResourceList && acts(field));
         let effect = |difference: &Difference| match difference.field {
-            Field::ConfigRestart => Field::ConfigRestart.effect(update, self.release),
-            Field::Registry if copies_images => Field::Image.effect(Policy::PreferInPlace, self.release),
+            Field::ConfigRestart => Field::ConfigRestart.effect(update, self.operator),
+            Field::Registry if copies_images => Field::Image.effect(Policy::PreferInPlace, self.operator),
             Field::ToolsImage if !tools_alone && governing == Policy::ReCreate => Effect::Act(Action::Recreate),
             Field::ToolsImage if difference.path.contains("initContainers") => Effect::Act(Action::Patch),
-            field => field.effect(governing, self.release),
+            field => field.effect(governing, self.operator),
         };
         differences.iter().map(effect).collect()
     }
 
-    fn relapse(&self, updated: &PodState, goal: &Blueprint, lasting: &[Difference]) -> Option<Relapse> {
+    fn relapse(&self, updated: &PodState, goal: &DesiredTemplate, lasting: &[Difference]) -> Option<Relapse> {
         let effects = lasting.iter().zip(self.effects(updated, goal, lasting));
         let noticed =
             effects.filter(|(difference, effect)| *effect != Effect::Nothing || difference.field == Field::Unwritten);
@@ -204,7 +207,7 @@ impl<'a> Judge<'a> {
         Some(Relapse { recreates: effect == Effect::Act(Action::Recreate), path: difference.path.clone() })
     }
 
-    fn staleness(&mut self, origin: &Origin, goal: &Rc<Blueprint>) -> Rc<Staleness> {
+    fn staleness(&mut self, origin: &Origin, goal: &Rc<DesiredTemplate>) -> Rc<Staleness> {
         match origin {
             Origin::Trusted => Rc::default(),
             Origin::Template(template) => self.compare(template, goal).staleness.clone(),
@@ -215,22 +218,22 @@ impl<'a> Judge<'a> {
                         .as_ref()
                         .is_some_and(|other| self.compare(other, goal).staleness.differences.is_empty());
                 let key = (revision.unwrap_or(pod.name()).to_owned(), Rc::as_ptr(goal));
-                let compare = || (goal.clone(), likeness(pod, goal, self.release));
+                let compare = || (goal.clone(), likeness(pod, goal, self.operator));
                 Rc::new(Staleness::guess(&self.guessed.entry(key).or_insert_with(compare).1, is_stale))
             }
         }
     }
 
-    fn compare(&mut self, old: &Rc<Blueprint>, new: &Rc<Blueprint>) -> &Comparison {
+    fn compare(&mut self, old: &Rc<DesiredTemplate>, new: &Rc<DesiredTemplate>) -> &Comparison {
         self.compared.entry([Rc::as_ptr(old), Rc::as_ptr(new)]).or_insert_with(|| {
             let classify =
-                |change: FieldChange| Difference { field: Field::of_change(&change, self.release), path: change.path };
+                |change: FieldChange| Difference { field: Field::of_change(&change, self.operator), path: change.path };
             let all = old.template_changes(new).into_iter().map(classify);
             let differences = all.filter(|difference| difference.field.is_in_revision()).collect();
             Comparison {
                 staleness: Rc::new(Staleness { differences, guessed: false }),
                 same_revision: old.same_revision(new),
-                _blueprints: [old.clone(), new.clone()],
+                _templates: [old.clone(), new.clone()],
             }
         })
     }
@@ -262,7 +265,7 @@ pub struct Likeness {
     pub extra: Vec<FieldPath>,
 }
 
-fn likeness(pod: &Object, goal: &Blueprint, release: &Release) -> Likeness {
+fn likeness(pod: &Object, goal: &DesiredTemplate, operator: &Operator) -> Likeness {
     let (mut has, mut wanted) = (pod.to_value(), goal.spec.template.clone());
     let claims = items(&has["spec"]["volumes"])
         .iter()
@@ -276,7 +279,7 @@ fn likeness(pod: &Object, goal: &Blueprint, release: &Release) -> Likeness {
     changes.extend(diff::changes("spec.template.spec", &wanted["spec"], &has["spec"]));
     let mut likeness = Likeness::default();
     for change in changes {
-        match Field::of_change(&change, release) {
+        match Field::of_change(&change, operator) {
             Field::Restart => likeness.contradicted.push(change.path),
             Field::Immutable if !covers(&change.to, &change.from) => likeness.contradicted.push(change.path),
             Field::Immutable if change.from.is_null() && !is_default(&change) => likeness.extra.push(change.path),

@@ -6,147 +6,148 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 
 use super::api::{self, INSTANCE, annotation, label};
-use super::judge::{Judge, PodState, Verdict};
-use super::names::{self, Assigned, Slot};
-use super::release::Release;
+use super::judge::{Judge, PodState, UpdateDiff};
+use super::names::{self, Assigned, WantedName};
+use super::operator::Operator;
 use super::replica::{Replica, claims_by_member};
 use super::rollout;
-use super::spec::{self, Blueprint, MemberSpec, MemberStrategy, SetSpec, read_spec};
+use super::spec::{self, DesiredTemplate, MemberSpec, MemberStrategy, SetSpec, read_spec};
 use crate::model::value::{items, remove, set};
 use crate::model::{CLAIM, CONFIG_MAP, Health, Notice, Object, POD, Reason, Result, diff};
 use crate::sim::{Context, End};
 
-pub struct Roster<'a> {
+pub struct Members<'a> {
     /// As it is to be.
     pub set: &'a Object,
     pub live: Option<&'a Object>,
-    pub release: Release,
-    pub design: Rc<Design>,
-    /// The live set's design.
-    pub earlier: Option<Rc<Design>>,
+    pub operator: Operator,
+    pub resolved: Rc<ResolvedSpec>,
+    /// The live set's resolved spec.
+    pub earlier: Option<Rc<ResolvedSpec>>,
     /// One for each wanted name, in ascending order.
-    pub seats: Vec<Seat>,
+    pub slots: Vec<Slot>,
     /// The members that are not wanted, in descending order.
     pub surplus: Vec<Replica>,
     /// Whether the members stand for a finished rollout, as none was read.
     pub is_assumed: bool,
 }
 
-pub struct Seat {
+pub struct Slot {
     pub name: String,
-    pub goal: Rc<Blueprint>,
+    pub goal: Rc<DesiredTemplate>,
     pub member: Option<Replica>,
     /// What the goal does to the member's pod, or to a new one.
-    pub verdict: Verdict,
+    pub diff: UpdateDiff,
     /// Whether the set has yet to write the member's Instance, if only to stamp its generation on it.
     pub needs_delivery: bool,
     /// Whether that write alters the Instance's revision.
     pub is_revised: bool,
     /// An object that is no member and holds a name that this one needs.
-    pub usurper: Option<Object>,
+    pub name_conflict: Option<Object>,
     /// The member that is created here before the goal has reached the set.
     early: Option<Box<Replica>>,
 }
 
-impl Seat {
-    /// The member that the verdict is about.
+impl Slot {
+    /// The member that the diff is about.
     pub fn occupant(&self) -> Option<&Replica> {
         self.member.as_ref().or(self.early.as_deref())
     }
 }
 
-impl<'a> Roster<'a> {
-    pub fn read(live: Option<&'a Object>, set: &'a Object, release: &Release, cx: Context) -> Result<Self> {
-        let (earlier, design) = designs(live, set, release, cx)?;
-        let mut judge = Judge::new(release);
-        let mut members =
-            read_members(live.unwrap_or(set), earlier.as_ref().unwrap_or(&design), &mut judge, release, cx)?;
+impl<'a> Members<'a> {
+    pub fn read(live: Option<&'a Object>, set: &'a Object, operator: &Operator, cx: Context) -> Result<Self> {
+        let (earlier, resolved) = resolved_specs(live, set, operator, cx)?;
+        let mut judge = Judge::new(operator);
+        let mut found =
+            read_members(live.unwrap_or(set), earlier.as_ref().unwrap_or(&resolved), &mut judge, operator, cx)?;
 
-        let is_assumed = members.is_empty() && live.is_some_and(|live| cx.snapshot.omits_members_of(live));
+        let is_assumed = found.is_empty() && live.is_some_and(|live| cx.snapshot.omits_members_of(live));
         if let Some(earlier) = earlier.as_ref().filter(|_| is_assumed) {
-            members = assume_members(set.name(), earlier);
+            found = assume_members(set.name(), earlier);
         }
-        let mut roster = Self {
+        let mut members = Self {
             set,
             live,
-            release: release.clone(),
-            design,
+            operator: operator.clone(),
+            resolved,
             earlier,
-            seats: Vec::new(),
+            slots: Vec::new(),
             surplus: Vec::new(),
             is_assumed,
         };
-        roster.seats = roster.seat(&mut members, &mut judge, cx);
-        roster.surplus = members.into_values().collect();
-        roster.surplus.sort_by(|left, right| names::sort_key(&right.name).cmp(&names::sort_key(&left.name)));
-        Ok(roster)
+        members.slots = members.fill_slots(&mut found, &mut judge, cx);
+        members.surplus = found.into_values().collect();
+        members.surplus.sort_by(|left, right| names::sort_key(&right.name).cmp(&names::sort_key(&left.name)));
+        Ok(members)
     }
 
     pub fn members(&self) -> impl Iterator<Item = &Replica> {
-        self.seats.iter().filter_map(|seat| seat.member.as_ref()).chain(&self.surplus)
+        self.slots.iter().filter_map(|slot| slot.member.as_ref()).chain(&self.surplus)
     }
 
     pub fn is_instance_mode(&self) -> bool {
-        self.design.spec.instance_mode
+        self.resolved.spec.instance_mode
     }
 
     pub fn has_roles(&self) -> bool {
-        !self.design.spec.member.roles.is_empty()
+        !self.resolved.spec.member.roles.is_empty()
     }
 
     /// Whether the change makes a new generation.
     pub fn is_changed(&self) -> bool {
-        self.earlier.as_ref().is_none_or(|earlier| !Rc::ptr_eq(earlier, &self.design))
+        self.earlier.as_ref().is_none_or(|earlier| !Rc::ptr_eq(earlier, &self.resolved))
     }
 
     /// Makes the pods of the first pass from the live templates, as a Component starts its set before it updates it.
     pub fn start_before_update(&mut self) {
-        let (Some(earlier), spec) = (&self.earlier, &self.design.spec) else { return };
-        let mut judge = Judge::new(&self.release);
+        let (Some(earlier), spec) = (&self.earlier, &self.resolved.spec) else { return };
+        let mut judge = Judge::new(&self.operator);
         let first_pass = if spec.is_parallel() { rollout::concurrency(spec) } else { 1 };
-        let empty = self.seats.iter_mut().zip(&self.design.slots).filter(|(seat, _)| seat.member.is_none());
-        for (seat, slot) in empty.take(first_pass).filter(|_| !spec.instance_mode) {
-            let member = Replica::assumed(&seat.name, self.set.name(), earlier.blueprint(&slot.template), false);
-            seat.verdict = judge.verdict(&member.state, &seat.goal);
-            seat.early = Some(Box::new(member));
+        let empty = self.slots.iter_mut().zip(&self.resolved.names).filter(|(slot, _)| slot.member.is_none());
+        for (slot, wanted) in empty.take(first_pass).filter(|_| !spec.instance_mode) {
+            let member =
+                Replica::assumed(&slot.name, self.set.name(), earlier.desired_template(&wanted.template), false);
+            slot.diff = judge.diff(&member.state, &slot.goal);
+            slot.early = Some(Box::new(member));
         }
     }
 
     /// The most members that an update may start on at once.
     pub fn widest_wave(&self) -> usize {
-        let spec = &self.design.spec;
+        let spec = &self.resolved.spec;
         let is_serial = self.has_roles() && spec.member_update_strategy == MemberStrategy::Serial;
         let budget = if is_serial { 1 } else { rollout::budget(spec, spec.replicas) };
-        budget.min(rollout::window(spec, spec.replicas, &self.release).0)
+        budget.min(rollout::window(spec, spec.replicas, &self.operator).0)
     }
 
-    /// Moves the wanted members to their seats.
-    fn seat(&self, members: &mut BTreeMap<String, Replica>, judge: &mut Judge, cx: Context) -> Vec<Seat> {
+    /// Moves the wanted members to their slots.
+    fn fill_slots(&self, members: &mut BTreeMap<String, Replica>, judge: &mut Judge, cx: Context) -> Vec<Slot> {
         let live = self.live.filter(|live| self.is_instance_mode() && live.is_observed());
         let published = live.map(|live| api::revisions(&live.value()["status"]["updateRevisions"])).unwrap_or_default();
-        let slots = self.design.slots.iter().filter(|_| !self.design.spec.is_stopped());
-        let seat = |slot: &names::Slot| {
-            let goal = self.design.blueprint(&slot.template).clone();
+        let names = self.resolved.names.iter().filter(|_| !self.resolved.spec.is_stopped());
+        let slot = |slot: &names::WantedName| {
+            let goal = self.resolved.desired_template(&slot.template).clone();
             let member = members.remove(&slot.name);
             let staying = member.as_ref().filter(|member| member.health != Health::Terminating);
-            let verdict = match staying {
-                Some(member) => judge.verdict(&member.state, &goal),
-                None => judge.verdict(&PodState::made_from(&goal), &goal),
+            let diff = match staying {
+                Some(member) => judge.diff(&member.state, &goal),
+                None => judge.diff(&PodState::made_from(&goal), &goal),
             };
             let (needs_delivery, is_revised) = staying
                 .map(|member| self.delivery(member, &goal, published.get(&slot.name), judge))
                 .unwrap_or_default();
-            let usurper = self.usurper(&slot.name, member.as_ref(), &goal, cx).cloned();
-            Seat { name: slot.name.clone(), goal, member, verdict, needs_delivery, is_revised, usurper, early: None }
+            let name_conflict = self.name_conflict(&slot.name, member.as_ref(), &goal, cx).cloned();
+            Slot { name: slot.name.clone(), goal, member, diff, needs_delivery, is_revised, name_conflict, early: None }
         };
-        slots.map(seat).collect()
+        names.map(slot).collect()
     }
 
     /// `published` is the revision that the live set wants this Instance to have.
     fn delivery(
         &self,
         member: &Replica,
-        goal: &Rc<Blueprint>,
+        goal: &Rc<DesiredTemplate>,
         published: Option<&String>,
         judge: &mut Judge,
     ) -> (bool, bool) {
@@ -154,7 +155,7 @@ impl<'a> Roster<'a> {
         let stamp = member.object.as_ref().and_then(|instance| instance.annotation(annotation::INSTANCE_REVISION));
         let differs = !judge.same_revision(held, goal);
         // The set goes by its stamp, so it does not notice an edit that was made on the Instance.
-        let stamped_as = self.earlier.as_ref().and_then(|earlier| earlier.blueprint_of(&member.name));
+        let stamped_as = self.earlier.as_ref().and_then(|earlier| earlier.template_of(&member.name));
         let is_revised = match stamped_as.filter(|_| stamp.is_some() && stamp == published.map(String::as_str)) {
             Some(earlier) => !judge.same_revision(earlier, goal),
             None => differs || (published.is_some() && !self.is_changed()),
@@ -164,11 +165,11 @@ impl<'a> Roster<'a> {
         (differs || is_revised || self.is_changed() || !is_current, is_revised)
     }
 
-    fn usurper<'s>(
+    fn name_conflict<'s>(
         &self,
         name: &str,
         member: Option<&Replica>,
-        goal: &Blueprint,
+        goal: &DesiredTemplate,
         cx: Context<'s>,
     ) -> Option<&'s Object> {
         if member.is_some_and(|member| member.pod.is_some() || member.object.is_none()) {
@@ -186,15 +187,15 @@ impl<'a> Roster<'a> {
 }
 
 /// The designs before and after the change, which are one and the same if nothing changes.
-fn designs(
+fn resolved_specs(
     live: Option<&Object>,
     set: &Object,
-    release: &Release,
+    operator: &Operator,
     cx: Context,
-) -> Result<(Option<Rc<Design>>, Rc<Design>)> {
+) -> Result<(Option<Rc<ResolvedSpec>>, Rc<ResolvedSpec>)> {
     let stored = live.map(stored_assignment).unwrap_or_default();
-    let Some(live) = live else { return Ok((None, Rc::new(Design::read(set, &stored, release, cx)?))) };
-    let earlier = Rc::new(Design::read(live, &stored, release, cx)?);
+    let Some(live) = live else { return Ok((None, Rc::new(ResolvedSpec::read(set, &stored, operator, cx)?))) };
+    let earlier = Rc::new(ResolvedSpec::read(live, &stored, operator, cx)?);
     let watched =
         [annotation::API_VERSION, annotation::TEMPLATE_REF, annotation::NODE_SELECTOR_ONCE, annotation::PLACEMENT];
     if live.value()["spec"] == set.value()["spec"]
@@ -204,49 +205,51 @@ fn designs(
     }
     // Only pod mode records its flat ordinals, once for each generation.
     let will_record = earlier.spec.flat_instance_ordinal && !earlier.spec.instance_mode && earlier.refusal.is_none();
-    let assigned = if will_record && !live.is_observed() { names::assignment(&earlier.slots) } else { stored };
-    Ok((Some(earlier), Rc::new(Design::read(set, &assigned, release, cx)?)))
+    let assigned = if will_record && !live.is_observed() { names::assignment(&earlier.names) } else { stored };
+    Ok((Some(earlier), Rc::new(ResolvedSpec::read(set, &assigned, operator, cx)?)))
 }
 
 #[derive(Debug)]
-pub struct Design {
+pub struct ResolvedSpec {
     pub spec: SetSpec,
     /// In ascending order. Empty if the spec is refused.
-    pub slots: Vec<Slot>,
+    pub names: Vec<WantedName>,
     /// Why the controller does nothing with this spec, or why we cannot say what.
     pub refusal: Option<End>,
-    default: Rc<Blueprint>,
-    named: BTreeMap<String, Rc<Blueprint>>,
+    default: Rc<DesiredTemplate>,
+    named: BTreeMap<String, Rc<DesiredTemplate>>,
 }
 
-impl Design {
+impl ResolvedSpec {
     /// `assigned` holds the flat ordinals that were handed out before.
-    pub fn read(set: &Object, assigned: &Assigned, release: &Release, cx: Context) -> Result<Self> {
+    pub fn read(set: &Object, assigned: &Assigned, operator: &Operator, cx: Context) -> Result<Self> {
         let mut spec = SetSpec::read(set)?;
         // Each Instance gets its own.
         for field in ["hostname", "subdomain"].into_iter().filter(|_| spec.instance_mode) {
             remove(&mut spec.member.template, &["spec", field]);
         }
-        let slots = check(set, &spec, release).and_then(|()| add_packed_templates(set, &mut spec, cx)).and_then(|()| {
-            names::desired(set.name(), &spec, assigned).map_err(|notice| {
-                if notice.code == Reason::OrdinalsTaken { End::Unknown(notice) } else { End::Rejected(notice) }
-            })
-        });
-        let blueprint = |template: &str| Rc::new(Blueprint::new(spec::effective(&spec, template)));
-        let named = spec.instances.iter().map(|template| (template.name.clone(), blueprint(&template.name))).collect();
-        let (slots, refusal) = slots.map_or_else(|end| (Vec::new(), Some(end)), |slots| (slots, None));
-        Ok(Self { default: blueprint(""), named, spec, slots, refusal })
+        let names =
+            check(set, &spec, operator).and_then(|()| add_packed_templates(set, &mut spec, cx)).and_then(|()| {
+                names::desired(set.name(), &spec, assigned).map_err(|notice| {
+                    if notice.code == Reason::OrdinalsTaken { End::Unknown(notice) } else { End::Rejected(notice) }
+                })
+            });
+        let desired_template = |template: &str| Rc::new(DesiredTemplate::new(spec::effective(&spec, template)));
+        let named =
+            spec.instances.iter().map(|template| (template.name.clone(), desired_template(&template.name))).collect();
+        let (names, refusal) = names.map_or_else(|end| (Vec::new(), Some(end)), |names| (names, None));
+        Ok(Self { default: desired_template(""), named, spec, names, refusal })
     }
 
-    pub fn blueprint(&self, template: &str) -> &Rc<Blueprint> {
+    pub fn desired_template(&self, template: &str) -> &Rc<DesiredTemplate> {
         self.named.get(template).unwrap_or(&self.default)
     }
 
-    /// The blueprint of the member with this name, if the set wants one.
-    pub fn blueprint_of(&self, member: &str) -> Option<&Rc<Blueprint>> {
-        let position = self.slots.binary_search_by(|slot| names::sort_key(&slot.name).cmp(&names::sort_key(member)));
-        let slot = self.slots.get(position.ok()?).filter(|slot| slot.name == member)?;
-        Some(self.blueprint(&slot.template))
+    /// The desired template of the member with this name, if the set wants one.
+    pub fn template_of(&self, member: &str) -> Option<&Rc<DesiredTemplate>> {
+        let position = self.names.binary_search_by(|slot| names::sort_key(&slot.name).cmp(&names::sort_key(member)));
+        let slot = self.names.get(position.ok()?).filter(|slot| slot.name == member)?;
+        Some(self.desired_template(&slot.template))
     }
 }
 
@@ -257,10 +260,10 @@ pub fn stored_assignment(set: &Object) -> Assigned {
     templates.map(|(template, held)| (template.clone(), ordinals(&held["discrete"]))).collect()
 }
 
-fn check(set: &Object, spec: &SetSpec, release: &Release) -> Result<(), End> {
+fn check(set: &Object, spec: &SetSpec, operator: &Operator) -> Result<(), End> {
     let is_set = |value: &Value| *value != false && !diff::same(value, &Value::Null);
-    if let Some(field) = release.traits.lacks.iter().find(|field| is_set(&set.value()["spec"][field])) {
-        let message = format!("KubeBlocks {} has no field spec.{field}", release.traits.line);
+    if let Some(field) = operator.traits.lacks.iter().find(|field| is_set(&set.value()["spec"][field])) {
+        let message = format!("KubeBlocks {} has no field spec.{field}", operator.traits.line);
         let hint = "remove it, or name the right version with --controller";
         return Err(End::Rejected(Notice::new(Reason::FieldNotInVersion, message).with_hint(hint)));
     }
@@ -273,12 +276,12 @@ fn check(set: &Object, spec: &SetSpec, release: &Release) -> Result<(), End> {
         return Err(End::Unknown(Notice::new(Reason::MultiCluster, message)));
     }
     let served = ["workloads.kubeblocks.io/v1", "apps.kubeblocks.io/v1"];
-    if release.traits.needs_api_annotation
+    if operator.traits.needs_api_annotation
         && set.annotation(annotation::API_VERSION).is_none_or(|api| !served.contains(&api))
     {
         let message = format!(
             "KubeBlocks {} ignores {set}, which lacks the annotation {}",
-            release.traits.line,
+            operator.traits.line,
             annotation::API_VERSION
         );
         let hint = format!("annotate it with {}={}", annotation::API_VERSION, served[0]);
@@ -313,16 +316,17 @@ fn add_packed_templates(set: &Object, spec: &mut SetSpec, cx: Context) -> Result
     Ok(())
 }
 
-/// The members of `set`, whose spec is `design`, by name.
+/// The members of `set`, whose spec is `resolved`, by name.
 fn read_members(
     set: &Object,
-    design: &Design,
+    resolved: &ResolvedSpec,
     judge: &mut Judge,
-    release: &Release,
+    operator: &Operator,
     cx: Context,
 ) -> Result<BTreeMap<String, Replica>> {
-    let is_instance = design.spec.instance_mode;
-    let mut members = if is_instance { instances(set, judge, release, cx)? } else { pods(set, design, release, cx)? };
+    let is_instance = resolved.spec.instance_mode;
+    let mut members =
+        if is_instance { instances(set, judge, operator, cx)? } else { pods(set, resolved, operator, cx)? };
     let claims = cx.snapshot.list(&CLAIM, set.namespace()).filter_map(|claim| {
         let member = claim.label(if is_instance { label::INSTANCE } else { label::POD_NAME })?;
         let belongs =
@@ -333,40 +337,46 @@ fn read_members(
     // A dump without claims must not make a scale-in look harmless.
     let were_left_out = claims.is_empty() && !cx.snapshot.covers(&CLAIM);
     for member in members.values_mut() {
-        let blueprint = member.held.as_ref().or(design.blueprint_of(&member.name)).unwrap_or(design.blueprint(""));
-        let expected = || blueprint.claims(set.name(), &member.name).collect();
+        let desired_template =
+            member.held.as_ref().or(resolved.template_of(&member.name)).unwrap_or(resolved.desired_template(""));
+        let expected = || desired_template.claims(set.name(), &member.name).collect();
         member.claims =
             if were_left_out { expected() } else { claims.remove(member.name.as_str()).unwrap_or_default() };
     }
     Ok(members)
 }
 
-/// The healthy members that a finished rollout of `design` has.
-fn assume_members(set: &str, design: &Design) -> BTreeMap<String, Replica> {
-    let slots = design.slots.iter().filter(|_| !design.spec.is_stopped());
-    let member = |name, template| Replica::assumed(name, set, design.blueprint(template), design.spec.instance_mode);
-    slots.map(|slot| (slot.name.clone(), member(&slot.name, &slot.template))).collect()
+/// The healthy members that a finished rollout of `resolved` has.
+fn assume_members(set: &str, resolved: &ResolvedSpec) -> BTreeMap<String, Replica> {
+    let names = resolved.names.iter().filter(|_| !resolved.spec.is_stopped());
+    let member =
+        |name, template| Replica::assumed(name, set, resolved.desired_template(template), resolved.spec.instance_mode);
+    names.map(|slot| (slot.name.clone(), member(&slot.name, &slot.template))).collect()
 }
 
-fn pods(set: &Object, design: &Design, release: &Release, cx: Context) -> Result<BTreeMap<String, Replica>> {
+fn pods(set: &Object, resolved: &ResolvedSpec, operator: &Operator, cx: Context) -> Result<BTreeMap<String, Replica>> {
     let status = &set.value()["status"];
     let published = ["updateRevisions", "deferredUpdatedRevisions"].map(|map| api::revisions(&status[map]));
     let is_observed = set.is_observed();
     let member = |pod: &Object| {
         let revisions: Vec<_> = published.iter().filter_map(|map| map.get(pod.name())).map(String::as_str).collect();
-        let blueprint = design.blueprint_of(pod.name()).filter(|_| is_observed && !revisions.is_empty());
-        let state = PodState::read(pod, blueprint.map(|blueprint| (blueprint, revisions.as_slice())), release)?;
-        Ok((pod.name().to_owned(), Replica::of_pod(pod, state, &design.spec.member, cx)?))
+        let desired_template = resolved.template_of(pod.name()).filter(|_| is_observed && !revisions.is_empty());
+        let state = PodState::read(
+            pod,
+            desired_template.map(|desired_template| (desired_template, revisions.as_slice())),
+            operator,
+        )?;
+        Ok((pod.name().to_owned(), Replica::of_pod(pod, state, &resolved.spec.member, cx)?))
     };
     cx.snapshot.list(&POD, set.namespace()).filter(|pod| api::is_set_member(pod, set.name())).map(member).collect()
 }
 
-fn instances(set: &Object, judge: &mut Judge, release: &Release, cx: Context) -> Result<BTreeMap<String, Replica>> {
-    let mut blueprints = HashMap::new();
+fn instances(set: &Object, judge: &mut Judge, operator: &Operator, cx: Context) -> Result<BTreeMap<String, Replica>> {
+    let mut templates = HashMap::new();
     let member = |instance: &Object| {
         let spec = without_identity(read_spec(instance)?, set.name(), instance.name());
-        let held = blueprints.entry(spec).or_insert_with_key(|spec| Rc::new(Blueprint::new(spec.clone())));
-        let mut member = Replica::of_instance(instance, held, release, cx)?;
+        let held = templates.entry(spec).or_insert_with_key(|spec| Rc::new(DesiredTemplate::new(spec.clone())));
+        let mut member = Replica::of_instance(instance, held, operator, cx)?;
         member.follow_own_spec(judge)?;
         Ok((instance.name().to_owned(), member))
     };

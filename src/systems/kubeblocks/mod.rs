@@ -9,24 +9,24 @@ mod history;
 mod instance;
 mod judge;
 mod members;
+mod mutable;
 mod names;
+mod operator;
 mod owner;
 mod parts;
-mod release;
 mod replica;
 mod rollout;
 mod rules;
+mod schema;
 mod set;
-mod shape;
 mod spec;
-mod surface;
 
 use crate::sim::System;
 
 pub static SYSTEM: System = System {
-    name: release::NAME,
+    name: operator::NAME,
     versions: &["1.0", "1.1", "1.2"],
-    gates: &[release::RESIZE_GATE, release::IGNORE_RESOURCES_GATE],
+    gates: &[operator::RESIZE_GATE, operator::IGNORE_RESOURCES_GATE],
     workloads: &[&owner::Owner(&api::CLUSTER), &owner::Owner(&api::COMPONENT), &set::InstanceSet, &instance::Instance],
-    other_kinds: &[api::DEFINITION, api::VERSION, api::OPS_REQUEST, api::DEPLOYMENT],
+    other_kinds: &[api::DEFINITION, api::VERSION, api::OPS_REQUEST],
 };

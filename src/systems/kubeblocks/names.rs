@@ -11,7 +11,7 @@ use crate::model::{Notice, Reason};
 pub type Assigned = BTreeMap<String, BTreeSet<i32>>;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Slot {
+pub struct WantedName {
     pub name: String,
     /// Empty for the default template.
     pub template: String,
@@ -29,24 +29,24 @@ pub fn sort_key(name: &str) -> (&str, i32) {
 }
 
 /// In ascending order. The error is the reason for which the controller refuses the spec.
-pub fn desired(set: &str, spec: &SetSpec, assigned: &Assigned) -> Result<Vec<Slot>, Notice> {
+pub fn desired(set: &str, spec: &SetSpec, assigned: &Assigned) -> Result<Vec<WantedName>, Notice> {
     let demands = demands(spec)?;
-    let mut slots = if spec.flat_instance_ordinal {
+    let mut names = if spec.flat_instance_ordinal {
         flat(set, spec, demands, assigned)?
     } else {
         by_template(set, spec, &demands)?
     };
-    slots.sort_by(|left, right| sort_key(&left.name).cmp(&sort_key(&right.name)));
-    match slots.iter().zip(slots.iter().skip(1)).find(|(slot, next)| slot.name == next.name) {
+    names.sort_by(|left, right| sort_key(&left.name).cmp(&sort_key(&right.name)));
+    match names.iter().zip(names.iter().skip(1)).find(|(slot, next)| slot.name == next.name) {
         Some((slot, _)) => Err(invalid(format!("two templates both make {}", slot.name), "rename one of them")),
-        None => Ok(slots),
+        None => Ok(names),
     }
 }
 
 /// What the controller records after handing out these slots.
-pub fn assignment(slots: &[Slot]) -> Assigned {
+pub fn assignment(names: &[WantedName]) -> Assigned {
     let mut assigned = Assigned::new();
-    for slot in slots {
+    for slot in names {
         assigned.entry(slot.template.clone()).or_default().insert(sort_key(&slot.name).1);
     }
     assigned
@@ -89,35 +89,35 @@ impl Demand<'_> {
         invalid(message, "list more ordinals, or ask for fewer replicas")
     }
 
-    fn slot(&self, name: String) -> Slot {
-        Slot { name, template: self.template.to_owned() }
+    fn slot(&self, name: String) -> WantedName {
+        WantedName { name, template: self.template.to_owned() }
     }
 }
 
-fn by_template(set: &str, spec: &SetSpec, demands: &[Demand]) -> Result<Vec<Slot>, Notice> {
+fn by_template(set: &str, spec: &SetSpec, demands: &[Demand]) -> Result<Vec<WantedName>, Notice> {
     let offline: BTreeSet<_> = spec.offline_instances.iter().collect();
-    let mut slots = Vec::new();
+    let mut names = Vec::new();
     for demand in demands {
         let prefix = if demand.template.is_empty() { set.to_owned() } else { format!("{set}-{}", demand.template) };
         let from_zero = (0..=i32::MAX).take_while(|_| !demand.ordinals.is_listed());
-        let names = demand.ordinals.iter().chain(from_zero).map(|ordinal| format!("{prefix}-{ordinal}"));
-        let online: Vec<_> = names.filter(|name| !offline.contains(name)).take(demand.replicas).collect();
+        let candidates = demand.ordinals.iter().chain(from_zero).map(|ordinal| format!("{prefix}-{ordinal}"));
+        let online: Vec<_> = candidates.filter(|name| !offline.contains(name)).take(demand.replicas).collect();
         if online.len() < demand.replicas {
             return Err(demand.shortage(online.len()));
         }
-        slots.extend(online.into_iter().map(|name| demand.slot(name)));
+        names.extend(online.into_iter().map(|name| demand.slot(name)));
     }
-    Ok(slots)
+    Ok(names)
 }
 
-fn flat(set: &str, spec: &SetSpec, mut demands: Vec<Demand>, assigned: &Assigned) -> Result<Vec<Slot>, Notice> {
+fn flat(set: &str, spec: &SetSpec, mut demands: Vec<Demand>, assigned: &Assigned) -> Result<Vec<WantedName>, Notice> {
     let offline = offline_ordinals(spec)?;
     let listed = listed_ordinals(&demands, &offline)?;
     let holders: BTreeMap<_, _> =
         assigned.iter().flat_map(|(template, held)| held.iter().map(move |&ordinal| (ordinal, template))).collect();
     let mut free = listed.gaps().filter(|ordinal| !offline.contains(ordinal) && !holders.contains_key(ordinal));
     demands.sort_by_key(|demand| demand.template);
-    let mut slots = Vec::new();
+    let mut names = Vec::new();
     for demand in &demands {
         let is_listed = demand.ordinals.is_listed();
         let fits = |ordinal: i32| if is_listed { demand.ordinals.contains(ordinal) } else { !listed.contains(ordinal) };
@@ -141,9 +141,9 @@ fn flat(set: &str, spec: &SetSpec, mut demands: Vec<Demand>, assigned: &Assigned
                 Notice::new(Reason::OrdinalsTaken, message).with_hint("give them to the default template first")
             );
         }
-        slots.extend(ordinals.into_iter().map(|ordinal| demand.slot(format!("{set}-{ordinal}"))));
+        names.extend(ordinals.into_iter().map(|ordinal| demand.slot(format!("{set}-{ordinal}"))));
     }
-    Ok(slots)
+    Ok(names)
 }
 
 /// With flat ordinals only the number in an offline name counts.
@@ -229,7 +229,7 @@ impl Ordinals {
     }
 
     /// The ordinals from 0 that are not in the list, in ascending order.
-    pub fn gaps(&self) -> impl Iterator<Item = i32> + '_ {
+    fn gaps(&self) -> impl Iterator<Item = i32> + '_ {
         let starts = std::iter::once(0).chain(self.spans.iter().map(|(_, end)| end.saturating_add(1)));
         let ends = self.spans.iter().map(|&(start, _)| start).chain([i32::MAX]);
         starts.zip(ends).flat_map(|(start, end)| start.max(0)..end)
@@ -254,35 +254,35 @@ mod tests {
 
     use super::*;
 
-    fn slots(replicas: usize, spec: Value, assigned: Value) -> Result<String, Reason> {
+    fn names(replicas: usize, spec: Value, assigned: Value) -> Result<String, Reason> {
         let spec = SetSpec { replicas, ..serde_json::from_value(spec).unwrap() };
-        let slots = desired("db", &spec, &serde_json::from_value(assigned).unwrap()).map_err(|notice| notice.code)?;
-        Ok(slots.iter().map(|slot| format!("{}{}", slot.name, slot.template)).collect::<Vec<_>>().join(" "))
+        let names = desired("db", &spec, &serde_json::from_value(assigned).unwrap()).map_err(|notice| notice.code)?;
+        Ok(names.iter().map(|slot| format!("{}{}", slot.name, slot.template)).collect::<Vec<_>>().join(" "))
     }
 
     #[test]
     fn an_offline_name_is_replaced_by_the_next_ordinal() {
         let spec = json!({"offlineInstances": ["db-0", "other-1"], "instances": [{"name": "a"}]});
-        assert_eq!(slots(3, spec, json!({})).unwrap(), "db-1 db-2 db-a-0a");
+        assert_eq!(names(3, spec, json!({})).unwrap(), "db-1 db-2 db-a-0a");
     }
 
     #[test]
     fn a_flat_offline_name_counts_by_its_number() {
         let spec = json!({"flatInstanceOrdinal": true, "offlineInstances": ["other-1"]});
-        assert_eq!(slots(2, spec, json!({})).unwrap(), "db-0 db-2");
+        assert_eq!(names(2, spec, json!({})).unwrap(), "db-0 db-2");
     }
 
     #[test]
     fn an_ordinal_that_is_given_up_is_not_free_at_once() {
         let spec = json!({"flatInstanceOrdinal": true, "instances": [{"name": "a"}]});
-        assert_eq!(slots(2, spec, json!({"": [0, 1]})).unwrap(), "db-0 db-2a");
+        assert_eq!(names(2, spec, json!({"": [0, 1]})).unwrap(), "db-0 db-2a");
     }
 
     #[test]
     fn an_ordinal_cannot_move_between_named_templates() {
         let spec = json!({"flatInstanceOrdinal": true, "instances": [{"name": "b", "ordinals": {"discrete": [1]}}]});
-        assert_eq!(slots(2, spec.clone(), json!({"": [0, 1]})).unwrap(), "db-0 db-1b");
-        assert_eq!(slots(2, spec, json!({"": [0], "a": [1]})), Err(Reason::OrdinalsTaken));
+        assert_eq!(names(2, spec.clone(), json!({"": [0, 1]})).unwrap(), "db-0 db-1b");
+        assert_eq!(names(2, spec, json!({"": [0], "a": [1]})), Err(Reason::OrdinalsTaken));
     }
 
     #[test]
@@ -294,9 +294,9 @@ mod tests {
             json!({"offlineInstances": ["db"]}),
         ];
         for mut spec in cases {
-            assert!(slots(2, spec.clone(), json!({})).is_ok());
+            assert!(names(2, spec.clone(), json!({})).is_ok());
             spec["flatInstanceOrdinal"] = json!(true);
-            assert_eq!(slots(2, spec, json!({})), Err(Reason::InvalidTemplates));
+            assert_eq!(names(2, spec, json!({})), Err(Reason::InvalidTemplates));
         }
     }
 

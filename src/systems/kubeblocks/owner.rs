@@ -7,16 +7,16 @@ use serde_json::{Value, json};
 
 use super::api::{self, CLUSTER, COMPONENT, INSTANCE, OPS_REQUEST, SET, TOOL_CONTAINERS, annotation, label};
 use super::derive::{self, Catalog, Derivation, first_unmodelled};
-use super::members::Roster;
+use super::members::Members;
+use super::operator::Operator;
 use super::parts::{self, Part, unmodelled};
-use super::release::Release;
 use super::rules::{self, is_spelling};
 use super::set::InstanceSet;
-use super::{edit, history, shape};
+use super::{edit, history, schema};
 use crate::model::value::{count, items, remove, set, text};
 use crate::model::{
     Action, CLAIM, Draft, Edit, Explanation, Fate, FieldChange, FieldPath, History, Kind, Notice, Object, Overrides,
-    POD, Read, Reason, Result, Selector, SetView, Snapshot, Step, Volume, diff,
+    POD, Query, Reason, Result, Selector, SetView, Snapshot, Step, Volume, diff,
 };
 use crate::sim::hold::Holding;
 use crate::sim::{
@@ -26,24 +26,24 @@ use crate::sim::{
 pub struct Owner(pub &'static Kind);
 
 /// The child of every part.
-fn prospects(live: Option<&Object>, owner: &Object, after: &Snapshot, cx: Context) -> Result<Vec<Prospect>> {
+fn children(live: Option<&Object>, owner: &Object, after: &Snapshot, cx: Context) -> Result<Vec<DesiredChild>> {
     let parts = parts::of(live, owner, cx)?;
-    let release = Release::detect(owner, parts.iter().find_map(|part| part.set.as_ref()), cx)?;
-    let prospect = |part| {
+    let operator = Operator::detect(owner, parts.iter().find_map(|part| part.set.as_ref()), cx)?;
+    let child = |part| {
         let sibling = parts.iter().find(|other| other.set.is_some() && parts::Part::is_like(other, part));
-        Prospect::of(part, sibling, owner, &release, after)
+        DesiredChild::of(part, sibling, owner, &operator, after)
     };
-    parts.iter().map(prospect).collect()
+    parts.iter().map(child).collect()
 }
 
-fn as_they_are(owner: &Object, cx: Context) -> Result<Vec<Prospect>> {
-    prospects(cx.snapshot.find(&owner.reference()), owner, cx.snapshot, cx)
+fn as_they_are(owner: &Object, cx: Context) -> Result<Vec<DesiredChild>> {
+    children(cx.snapshot.find(&owner.reference()), owner, cx.snapshot, cx)
 }
 
 /// It writes each set once, when the sets are loaded, and deletes those that it no longer wants.
 struct Components<'a> {
     owner: &'a Object,
-    prospects: Vec<Prospect>,
+    children: Vec<DesiredChild>,
     sets: Vec<Id>,
     editors: Vec<Notice>,
     has_deleted: bool,
@@ -52,18 +52,18 @@ struct Components<'a> {
 impl Reconciler for Components<'_> {
     fn reconcile(&mut self, world: &mut World) -> Result<bool> {
         if !std::mem::replace(&mut self.has_deleted, true) {
-            let unwanted = self.prospects.iter().zip(&self.sets).filter(|(it, _)| it.part.wanted.is_none());
-            unwanted.for_each(|(prospect, &set)| world.delete(set, prospect.list_path()));
+            let unwanted = self.children.iter().zip(&self.sets).filter(|(it, _)| it.part.wanted.is_none());
+            unwanted.for_each(|(child, &set)| world.delete(set, child.list_path()));
         }
         Ok(false)
     }
 
     fn conclude(&self, set: Id, forecast: &mut SetForecast, world: &World) -> Result<()> {
         let Some(at) = self.sets.iter().position(|&id| id == set) else { return Ok(()) };
-        let prospect = &self.prospects[at];
-        prospect.conclude(forecast, &world.steps(set).collect::<Vec<_>>(), world.cx)?;
+        let child = &self.children[at];
+        child.conclude(forecast, &world.steps(set).collect::<Vec<_>>(), world.cx)?;
         forecast.warnings.extend(self.editors.iter().cloned());
-        let places = edit::places(self.owner, self.owner.value(), Some(&prospect.part.role), &self.prospects[at..=at]);
+        let places = edit::places(self.owner, self.owner.value(), Some(&child.part.role), &self.children[at..=at]);
         for place in places.unwrap_or_default() {
             edit::name_pause(&place, forecast)?;
             history::advise_rescue(&place, forecast);
@@ -75,39 +75,40 @@ impl Reconciler for Components<'_> {
 impl Workload for Owner {
     fn layout(&self) -> Layout {
         match *self.0 == CLUSTER {
-            true => Layout::new(self.0, Tier::Owner, |_| shape::CLUSTER, shape::fill_cluster),
-            false => Layout::new(self.0, Tier::Owner, |_| shape::COMPONENT, shape::fill_component),
+            true => Layout::new(self.0, Tier::Owner, |_| schema::CLUSTER, schema::fill_cluster),
+            false => Layout::new(self.0, Tier::Owner, |_| schema::COMPONENT, schema::fill_component),
         }
     }
 
-    fn reads(&self, owner: &Object, cx: Context) -> Vec<Read> {
+    fn queries(&self, owner: &Object, cx: Context) -> Vec<Query> {
         let (namespace, spec) = (owner.namespace(), &owner.value()["spec"]);
         let shardings = items(&spec["shardings"]).iter();
         let entries = shardings.flat_map(|it| items(&it["shardTemplates"]).iter().chain([&it["template"]]));
         let entries: Vec<_> = entries.chain(items(&spec["componentSpecs"])).chain([spec]).collect();
         let definitions = entries.iter().flat_map(|entry| [&entry["componentDef"], &entry["compDef"]]);
-        let mut reads: Vec<_> = definitions.flat_map(|name| derive::Catalog::reads(text(name))).collect();
-        reads.extend(Release::reads(owner, cx.overrides));
+        let mut queries: Vec<_> = definitions.flat_map(|name| derive::Catalog::queries(text(name))).collect();
+        queries.extend(Operator::queries(owner, cx.overrides));
         if owner.is(&COMPONENT) {
-            reads.push(Read::named(SET, namespace, owner.name()));
+            queries.push(Query::named(SET, namespace, owner.name()));
             let set = cx.snapshot.get(&SET, namespace, owner.name());
-            reads.extend(set.into_iter().flat_map(|set| InstanceSet.reads(set, cx)));
-            return reads;
+            queries.extend(set.into_iter().flat_map(|set| InstanceSet.queries(set, cx)));
+            return queries;
         }
         let has_instances = entries.iter().any(|entry| entry["enableInstanceAPI"] == true);
         let kinds = [COMPONENT, SET, POD, CLAIM].into_iter().chain(has_instances.then_some(INSTANCE));
-        reads.extend(kinds.map(|kind| Read::labelled(kind, namespace, api::cluster_selector(owner.name()))));
-        reads.push(Read::labelled(OPS_REQUEST, namespace, Selector::of([(label::CLUSTER, owner.name())])).optional());
-        reads
+        queries.extend(kinds.map(|kind| Query::labelled(kind, namespace, api::cluster_selector(owner.name()))));
+        queries
+            .push(Query::labelled(OPS_REQUEST, namespace, Selector::of([(label::CLUSTER, owner.name())])).optional());
+        queries
     }
 
     fn view(&self, _: &Object, owner: &Object, cx: Context) -> Result<Vec<SetView>> {
-        let view = |prospect: &Prospect| {
-            let view = Rc::new(prospect.roster(cx)?).view(cx)?;
+        let view = |child: &DesiredChild| {
+            let view = Rc::new(child.members(cx)?).view(cx)?;
             Ok(SetView {
-                role: Some(prospect.part.role.clone()),
-                desired: if prospect.part.wanted.is_some() { view.desired } else { 0 },
-                lag: lag(owner, &prospect.part).or(view.lag.clone()),
+                role: Some(child.part.role.clone()),
+                desired: if child.part.wanted.is_some() { view.desired } else { 0 },
+                lag: lag(owner, &child.part).or(view.lag.clone()),
                 owners: if view.owners.is_empty() { vec![owner.reference()] } else { view.owners.clone() },
                 ..view
             })
@@ -117,11 +118,11 @@ impl Workload for Owner {
 
     fn load<'a>(&self, Change { live, desired, after }: Change<'a>, world: &mut World<'a>) -> Loaded<'a> {
         let editors = live.filter(|live| live.is(&CLUSTER)).map(|live| other_editors(live, world.cx.snapshot));
-        let prospects = prospects(live, desired, after, world.cx)?;
-        let sets = prospects.iter().map(|prospect| prospect.load(world)).collect::<Result<_>>()?;
+        let children = children(live, desired, after, world.cx)?;
+        let sets = children.iter().map(|child| child.load(world)).collect::<Result<_>>()?;
         Ok(Box::new(Components {
             owner: desired,
-            prospects,
+            children,
             sets,
             editors: editors.unwrap_or_default(),
             has_deleted: false,
@@ -164,8 +165,8 @@ impl Workload for Owner {
     }
 
     fn hold(&self, owner: &Object, part: Option<&str>, what: &Holding, draft: &mut Draft, cx: Context) -> Result<()> {
-        let prospects = as_they_are(owner, cx)?;
-        let places = edit::places(owner, draft.current(owner), part, &prospects).unwrap_or_default();
+        let children = as_they_are(owner, cx)?;
+        let places = edit::places(owner, draft.current(owner), part, &children).unwrap_or_default();
         places.iter().try_for_each(|place| edit::hold(place, what, draft))
     }
 
@@ -175,8 +176,8 @@ impl Workload for Owner {
 
     fn check_restart(&self, owner: &Object, part: Option<&str>, cx: Context) -> Result<Vec<Notice>> {
         let chosen =
-            as_they_are(owner, cx)?.into_iter().filter(|prospect| part.is_none_or(|part| prospect.part.role == part));
-        Ok(chosen.map(|prospect| Rc::new(prospect.roster(cx)?).check_restart(cx)).collect::<Result<Vec<_>>>()?.concat())
+            as_they_are(owner, cx)?.into_iter().filter(|child| part.is_none_or(|part| child.part.role == part));
+        Ok(chosen.map(|child| Rc::new(child.members(cx)?).check_restart(cx)).collect::<Result<Vec<_>>>()?.concat())
     }
 }
 
@@ -246,7 +247,7 @@ fn with_complaint(notice: Notice, owner: &Object) -> Notice {
 }
 
 /// The OpsRequests and the Rollout that are editing the Cluster too.
-pub fn other_editors(cluster: &Object, snapshot: &Snapshot) -> Vec<Notice> {
+fn other_editors(cluster: &Object, snapshot: &Snapshot) -> Vec<Notice> {
     let is_running = |request: &&Object| {
         let request = request.value();
         request["spec"]["clusterName"] == cluster.name()
@@ -263,29 +264,29 @@ pub fn other_editors(cluster: &Object, snapshot: &Snapshot) -> Vec<Notice> {
     running.chain(rollout).collect()
 }
 
-pub struct Prospect {
+pub struct DesiredChild {
     pub part: Part,
     /// The set as it is, or as a manifest stands for it.
     pub live: Option<Object>,
     /// The set as it will be. For a part that goes, the live one.
     pub desired: Object,
-    pub release: Release,
+    pub operator: Operator,
     /// Whether a stopped set is started.
     is_starting: bool,
     /// For a part that is stopped or being started, the set that runs its wanted spec.
     started: Option<Object>,
-    trouble: Option<End>,
+    failure: Option<End>,
     assumption: Option<Notice>,
     warnings: Vec<Notice>,
 }
 
-impl Prospect {
+impl DesiredChild {
     /// `sibling` is another shard, to make a new one after. `after` has the writes that went straight to a set.
     pub fn of(
         part: &Part,
         sibling: Option<&Part>,
         owner: &Object,
-        release: &Release,
+        operator: &Operator,
         after: &Snapshot,
     ) -> Result<Self> {
         let model = if part.set.is_some() { part } else { sibling.unwrap_or(part) };
@@ -294,7 +295,7 @@ impl Prospect {
         let start = match model.set.as_ref().map(|set| after.find(&set.reference()).unwrap_or(set)) {
             Some(set) if part.set.is_some() => set.to_value(),
             Some(set) => blank(&part.name, owner, set.value()["spec"].clone()),
-            None => first_set(blank(&part.name, owner, defined_spec(&catalog, &part.role)), basis, &catalog, release),
+            None => first_set(blank(&part.name, owner, defined_spec(&catalog, &part.role)), basis, &catalog, operator),
         };
         let live = if part.is_assumed { Some(Object::from_value(&start)?) } else { part.set.clone() };
         let was_stopped = basis["stop"] == true;
@@ -302,12 +303,12 @@ impl Prospect {
         let race = Some(&start).filter(|_| is_starting).and_then(|set| shrinking_start(set, part));
         let started = part.wanted.as_ref().filter(|wanted| was_stopped || wanted["stop"] == true).map(|wanted| {
             let (mut running, mut derivation) =
-                (wanted.clone(), Derivation::new(start.clone(), basis, &catalog, release));
+                (wanted.clone(), Derivation::new(start.clone(), basis, &catalog, operator));
             remove(&mut running, &["stop"]);
             derivation.run(&running, true);
             Object::from_value(&derivation.set)
         });
-        let mut derivation = Derivation::new(start, basis, &catalog, release);
+        let mut derivation = Derivation::new(start, basis, &catalog, operator);
         if let Some(wanted) = &part.wanted {
             derivation.run(wanted, was_stopped || model.is_behind());
         }
@@ -321,33 +322,33 @@ impl Prospect {
             part: part.clone(),
             live,
             desired: Object::from_value(&derivation.set)?,
-            release: release.clone(),
+            operator: operator.clone(),
             is_starting,
             started: started.transpose()?,
-            trouble: derivation.trouble.or(doubt.map(End::Unknown)),
+            failure: derivation.failure.or(doubt.map(End::Unknown)),
             assumption: (model.set.is_none() && catalog.definition.is_none()).then(|| unread_definition(&catalog)),
             warnings: derivation.warnings,
         })
     }
 
-    pub fn roster(&self, cx: Context) -> Result<Roster<'_>> {
-        self.roster_of(self.live.as_ref(), &self.desired, cx)
+    pub fn members(&self, cx: Context) -> Result<Members<'_>> {
+        self.members_of(self.live.as_ref(), &self.desired, cx)
     }
 
-    fn roster_of<'a>(&self, live: Option<&'a Object>, desired: &'a Object, cx: Context) -> Result<Roster<'a>> {
-        let mut roster = Roster::read(live, desired, &self.release, cx)?;
+    fn members_of<'a>(&self, live: Option<&'a Object>, desired: &'a Object, cx: Context) -> Result<Members<'a>> {
+        let mut members = Members::read(live, desired, &self.operator, cx)?;
         if self.is_starting {
-            roster.start_before_update();
+            members.start_before_update();
         }
-        Ok(roster)
+        Ok(members)
     }
 
     pub fn load(&self, world: &mut World) -> Result<Id> {
         let change = world.change(self.live.as_ref(), &self.desired);
-        let roster = self.roster_of(change.live, change.desired, world.cx)?;
-        let refusal = self.trouble.clone().filter(|trouble| matches!(trouble, End::Rejected(_)));
-        let id = world.load_with(change.live, |world| super::set::load(roster, true, refusal, world))?;
-        if self.trouble.is_some() {
+        let members = self.members_of(change.live, change.desired, world.cx)?;
+        let refusal = self.failure.clone().filter(|failure| matches!(failure, End::Rejected(_)));
+        let id = world.load_with(change.live, |world| super::set::load(members, true, refusal, world))?;
+        if self.failure.is_some() {
             world.doubt(id, |_| true);
         } else if self.assumption.is_some() {
             world.doubt(id, |action| action != Action::Create);
@@ -360,10 +361,10 @@ impl Prospect {
         self.add_losses_at_start(forecast, cx)?;
         self.describe_changes(forecast);
         (forecast.role, forecast.is_unnamed) = (Some(self.part.role.clone()), self.part.is_unnamed);
-        self.trouble.iter().for_each(|trouble| forecast.end = trouble.clone());
+        self.failure.iter().for_each(|failure| forecast.end = failure.clone());
         forecast.assumptions.extend(self.assumption.clone());
         forecast.warnings.extend(self.warnings.iter().cloned());
-        self.release.state_assumptions(forecast, steps);
+        self.operator.state_assumptions(forecast, steps);
         Ok(())
     }
 
@@ -371,13 +372,13 @@ impl Prospect {
     fn add_losses_at_start(&self, forecast: &mut SetForecast, cx: Context) -> Result<()> {
         let Some(started) = &self.started else { return Ok(()) };
         let spec = &started.value()["spec"];
-        let (is_old, is_parallel) = (!self.release.traits.has_stop, spec["podManagementPolicy"] == "Parallel");
+        let (is_old, is_parallel) = (!self.operator.traits.has_stop, spec["podManagementPolicy"] == "Parallel");
         if !(is_old || is_parallel) || spec["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Retain" {
             return Ok(());
         }
         let name = started.name();
-        let roster = Roster::read(None, started, &self.release, cx)?;
-        let wanted: HashSet<_> = roster.seats.iter().map(|seat| seat.name.as_str()).collect();
+        let members = Members::read(None, started, &self.operator, cx)?;
+        let wanted: HashSet<_> = members.slots.iter().map(|slot| slot.name.as_str()).collect();
         let is_surplus = |claim: &&Object| {
             api::is_set_member(claim, name) && claim.label(label::POD_NAME).is_some_and(|pod| !wanted.contains(pod))
         };
@@ -387,7 +388,7 @@ impl Prospect {
             let had =
                 (0..count(&self.part.basis()["replicas"]).unwrap_or(0)).map(|ordinal| format!("{name}-{ordinal}"));
             let gone: Vec<_> = had.filter(|member| !wanted.contains(member.as_str())).collect();
-            let claims = gone.iter().flat_map(|member| roster.design.blueprint("").claims(name, member));
+            let claims = gone.iter().flat_map(|member| members.resolved.desired_template("").claims(name, member));
             surplus.extend(claims.map(|claim| claim.name));
         }
         if !(surplus.is_empty() || is_old && is_parallel) {
@@ -401,7 +402,7 @@ impl Prospect {
         Ok(())
     }
 
-    pub fn list_path(&self) -> &'static str {
+    fn list_path(&self) -> &'static str {
         if self.part.shard_template.is_some() { "spec.shardings" } else { "spec.componentSpecs" }
     }
 
@@ -455,12 +456,12 @@ fn shrinking_start(set: &Value, part: &Part) -> Option<Notice> {
 }
 
 /// Fills a set that has only the definition's fields. A stopped one has run before.
-fn first_set(set: Value, spec: &Value, catalog: &Catalog, release: &Release) -> Value {
+fn first_set(set: Value, spec: &Value, catalog: &Catalog, operator: &Operator) -> Value {
     let mut running = spec.clone();
     remove(&mut running, &["stop"]);
-    let mut started = Derivation::new(set, &Value::Null, catalog, release);
+    let mut started = Derivation::new(set, &Value::Null, catalog, operator);
     started.run(&running, true);
-    let mut last = Derivation::new(started.set, &running, catalog, release);
+    let mut last = Derivation::new(started.set, &running, catalog, operator);
     last.run(spec, false);
     last.set
 }

@@ -7,12 +7,12 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::api::{self, label};
-use super::judge::{Judge, PodState, Relapse, Verdict};
-use super::release::Release;
+use super::judge::{Judge, PodState, Relapse, UpdateDiff};
+use super::operator::Operator;
 use super::rules::Effect;
-use super::spec::{Blueprint, Claim, MemberSpec, read_spec, read_status};
+use super::spec::{Claim, DesiredTemplate, MemberSpec, read_spec, read_status};
 use crate::model::{
-    Action, Causes, Health, InstanceView, Notice, Object, POD, Quantity, Reason, Resources, Result, Step, hint,
+    Action, Causes, Health, InstanceView, Notice, Object, POD, Quantity, Reason, ResourceList, Result, Step, hint,
     name_some,
 };
 use crate::pod::AsPod;
@@ -35,10 +35,10 @@ pub struct Replica {
     pub is_pending: bool,
     /// The pod, once the work in flight has finished.
     pub state: PodState,
-    pub resources: Resources,
+    pub resources: ResourceList,
     pub claims: Vec<Claim>,
     /// An Instance's own spec.
-    pub held: Option<Rc<Blueprint>>,
+    pub held: Option<Rc<DesiredTemplate>>,
     /// Why an Instance leaves its pod behind its own spec.
     pub stall: Option<Stall>,
 }
@@ -63,7 +63,7 @@ struct InstanceStatus {
 
 impl Replica {
     /// A healthy member that a plain manifest stands for.
-    pub fn assumed(name: &str, set: &str, blueprint: &Rc<Blueprint>, is_instance: bool) -> Self {
+    pub fn assumed(name: &str, set: &str, desired_template: &Rc<DesiredTemplate>, is_instance: bool) -> Self {
         Self {
             name: name.to_owned(),
             object: None,
@@ -72,10 +72,10 @@ impl Replica {
             role: None,
             lacks_role: false,
             is_pending: false,
-            state: PodState::made_from(blueprint),
-            resources: blueprint.resources,
-            claims: blueprint.claims(set, name).collect(),
-            held: is_instance.then(|| blueprint.clone()),
+            state: PodState::made_from(desired_template),
+            resources: desired_template.resources,
+            claims: desired_template.claims(set, name).collect(),
+            held: is_instance.then(|| desired_template.clone()),
             stall: None,
         }
     }
@@ -103,7 +103,12 @@ impl Replica {
     }
 
     /// An Instance that holds the spec `held`, before it has done anything about it.
-    pub fn of_instance(instance: &Object, held: &Rc<Blueprint>, release: &Release, cx: Context) -> Result<Self> {
+    pub fn of_instance(
+        instance: &Object,
+        held: &Rc<DesiredTemplate>,
+        operator: &Operator,
+        cx: Context,
+    ) -> Result<Self> {
         let name = instance.name();
         let status: InstanceStatus = read_status(instance)?;
         let is_observed = status.observed_generation == instance.meta().generation;
@@ -112,7 +117,7 @@ impl Replica {
         let mut member = match pod.filter(|pod| !pod.is_terminating()) {
             Some(pod) => {
                 let revisions = [status.update_revision.as_str()];
-                let state = PodState::read(pod, is_observed.then_some((held, &revisions)), release)?;
+                let state = PodState::read(pod, is_observed.then_some((held, &revisions)), operator)?;
                 Self::of_pod(pod, state, &held.spec, cx)?
             }
             None => {
@@ -136,8 +141,8 @@ impl Replica {
         let (Some(held), Some(instance)) = (self.held.clone(), &self.object) else { return Ok(()) };
         let status: InstanceStatus = read_status(instance)?;
         let is_observed = status.observed_generation == instance.meta().generation;
-        let verdict = judge.verdict(&self.state, &held);
-        match self.reaction(&verdict, &held.spec) {
+        let diff = judge.diff(&self.state, &held);
+        match self.reaction(&diff, &held.spec) {
             _ if self.health == Health::Terminating => {}
             Ok(Some(_)) => {
                 self.state = PodState::made_from(&held);
@@ -153,9 +158,9 @@ impl Replica {
     }
 
     /// What an Instance with this pod does when it is given `spec`.
-    pub fn reaction(&self, verdict: &Verdict, spec: &MemberSpec) -> Result<Option<Action>, Stall> {
-        match verdict.effect {
-            Effect::Nothing if verdict.relapse.is_some() => Err(Stall::NeverConverges),
+    pub fn reaction(&self, diff: &UpdateDiff, spec: &MemberSpec) -> Result<Option<Action>, Stall> {
+        match diff.effect {
+            Effect::Nothing if diff.relapse.is_some() => Err(Stall::NeverConverges),
             Effect::Nothing => Ok(None),
             _ if spec.is_on_delete() => Err(Stall::OnDelete),
             _ if self.is_pending && spec.min_ready_seconds == 0 => Ok(Some(Action::Recreate)),
@@ -238,7 +243,7 @@ impl Member for Replica {
         !self.health.is_broken()
     }
 
-    fn resources(&self) -> Resources {
+    fn resources(&self) -> ResourceList {
         self.resources
     }
 
@@ -249,16 +254,16 @@ impl Member for Replica {
 
 /// Completes "MEMBER ...".
 pub fn ailment(member: Option<&Replica>) -> String {
-    let trouble = member.and_then(|member| member.pod.as_ref()?.pod().ok()?.trouble.clone());
+    let failure = member.and_then(|member| member.pod.as_ref()?.pod().ok()?.failure.clone());
     match member {
         Some(member) if member.lacks_role => "has no role".to_owned(),
-        _ => trouble.map_or_else(|| "is not ready".to_owned(), |trouble| format!("is not ready ({})", trouble.reason)),
+        _ => failure.map_or_else(|| "is not ready".to_owned(), |failure| format!("is not ready ({})", failure.reason)),
     }
 }
 
-pub fn strict(object: &Object, member: &str, verdict: &Verdict) -> End {
-    let fields = name_some(verdict.causes.iter().map(|cause| &cause.path));
-    if !verdict.certain {
+pub fn strict(object: &Object, member: &str, diff: &UpdateDiff) -> End {
+    let fields = name_some(diff.causes.iter().map(|cause| &cause.path));
+    if !diff.certain {
         let message = format!("{member} may need a new pod for {fields}, which StrictInPlace would forbid");
         return End::Unknown(Notice::new(Reason::RevisionGuessed, message));
     }
@@ -284,8 +289,8 @@ pub fn never_converges(member: &str, relapse: &Relapse) -> Notice {
     Notice::new(Reason::NeverConverges, message).with_hint(hint)
 }
 
-pub fn name_taken(object: &Object, member: &str, usurper: &Object) -> End {
-    let message = format!("{member} cannot be created: {usurper} exists and does not belong to {object}");
+pub fn name_taken(object: &Object, member: &str, name_conflict: &Object) -> End {
+    let message = format!("{member} cannot be created: {name_conflict} exists and does not belong to {object}");
     End::Blocked(Notice::new(Reason::NameTaken, message).with_hint(hint::on("adopt", object)))
 }
 

@@ -5,19 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::api::INSTANCE;
-use super::members::{Roster, Seat};
-use super::release::{Release, Window};
+use super::members::{Members, Slot};
+use super::operator::{Operator, Window};
 use super::replica::{Replica, Stall};
 use super::rules::Effect;
 use super::set::leads;
 use super::spec::{MemberSpec, MemberStrategy, SetSpec};
-use crate::model::{Action, Alias, Amount, Causes, Health, Resources, Rounding, Step};
+use crate::model::{Action, Alias, Causes, Health, IntOrString, ResourceList, Rounding, Step};
 use crate::pod::AsPod;
 use crate::sim::{Member, World};
 
 /// How a wanted member is doing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
+pub enum SlotState {
     Absent,
     /// Its pod was deleted for an update, so its return is no step of its own.
     Returning,
@@ -35,7 +35,7 @@ pub enum Standing {
 
 #[derive(Debug, Clone, Copy)]
 pub struct Progress {
-    pub standing: Standing,
+    pub state: SlotState,
     /// Whether the walk has yet to act on the member.
     pub is_due: bool,
     pub was_created: bool,
@@ -44,18 +44,18 @@ pub struct Progress {
 }
 
 pub struct Rollout<'r> {
-    pub roster: Rc<Roster<'r>>,
+    pub members: Rc<Members<'r>>,
     /// Whether a Component runs the set.
     pub is_owned: bool,
     pub is_deleted: bool,
     pub order: Order,
-    /// For each seat.
+    /// For each slot.
     pub progress: Vec<Progress>,
 
-    /// The seats without a member.
+    /// The slots without a member.
     pub missing: BTreeSet<usize>,
     /// The surplus members that are not on their way out already.
-    pub doomed: Vec<Replica>,
+    pub condemned: Vec<Replica>,
     /// How many of those are gone.
     pub gone: usize,
     /// The first position of the order that the walk has not finished with.
@@ -63,7 +63,7 @@ pub struct Rollout<'r> {
     /// The members before the cursor that use up an action in every pass.
     idlers: usize,
     pub unavailable: usize,
-    /// How many of the doomed are terminating in this wave.
+    /// How many of the condemned are terminating in this wave.
     leaving: usize,
     busy: Vec<usize>,
     /// Whether this wave has made a member that the set did not have.
@@ -82,12 +82,12 @@ pub struct Rollout<'r> {
     pub scaling_causes: Causes,
 }
 
-impl Standing {
-    fn of(seat: &Seat) -> Self {
-        let Some(member) = &seat.member else { return Self::Absent };
+impl SlotState {
+    fn of(slot: &Slot) -> Self {
+        let Some(member) = &slot.member else { return Self::Absent };
         match (member.health, member.stall) {
             (Health::Terminating, _) => Self::Returning,
-            (health, _) if health.is_broken() || seat.usurper.is_some() => Self::Broken,
+            (health, _) if health.is_broken() || slot.name_conflict.is_some() => Self::Broken,
             _ if member.lacks_role => Self::Roleless,
             (_, Some(stall)) => Self::Stalled(stall),
             (_, None) => Self::Serving,
@@ -104,26 +104,26 @@ impl Standing {
 }
 
 impl<'r> Rollout<'r> {
-    pub fn new(roster: &Rc<Roster<'r>>) -> Self {
-        let start = |seat: &Seat| Progress {
-            standing: Standing::of(seat),
-            is_due: seat.needs_delivery || seat.verdict.effect != Effect::Nothing && !roster.is_instance_mode(),
+    pub fn new(members: &Rc<Members<'r>>) -> Self {
+        let start = |slot: &Slot| Progress {
+            state: SlotState::of(slot),
+            is_due: slot.needs_delivery || slot.diff.effect != Effect::Nothing && !members.is_instance_mode(),
             was_created: false,
             awaits_pod: false,
         };
-        let progress: Vec<_> = roster.seats.iter().map(start).collect();
-        let is_down = |each: &&Progress| !each.standing.is_missing() && !each.standing.is_available();
+        let progress: Vec<_> = members.slots.iter().map(start).collect();
+        let is_down = |each: &&Progress| !each.state.is_missing() && !each.state.is_available();
         let mut rollout = Self {
-            roster: roster.clone(),
+            members: members.clone(),
             is_owned: false,
             is_deleted: false,
-            order: Order::of(roster),
-            missing: (0..progress.len()).filter(|&seat| progress[seat].standing.is_missing()).collect(),
+            order: Order::of(members),
+            missing: (0..progress.len()).filter(|&slot| progress[slot].state.is_missing()).collect(),
             unavailable: progress.iter().filter(is_down).count(),
             outdated_in_tier: vec![0; progress.len().max(4)],
             progress,
 
-            doomed: roster.surplus.iter().filter(|member| member.health != Health::Terminating).cloned().collect(),
+            condemned: members.surplus.iter().filter(|member| member.health != Health::Terminating).cloned().collect(),
             gone: 0,
             cursor: 0,
             idlers: 0,
@@ -138,15 +138,15 @@ impl<'r> Rollout<'r> {
             open: 0,
             scaling_causes: Causes::default(),
         };
-        let anywhere = roster.release.traits.replaces_pending_anywhere;
-        for (position, &seat) in rollout.order.seats.iter().enumerate() {
-            let is_outdated = rollout.is_outdated(seat);
+        let anywhere = members.operator.traits.replaces_pending_anywhere;
+        for (position, &slot) in rollout.order.slots.iter().enumerate() {
+            let is_outdated = rollout.is_outdated(slot);
             rollout.outdated_in_tier[rollout.order.tiers[position]] += usize::from(is_outdated);
             let is_pending =
-                !roster.is_instance_mode() && roster.seats[seat].member.as_ref().is_some_and(|it| it.is_pending);
+                !members.is_instance_mode() && members.slots[slot].member.as_ref().is_some_and(|it| it.is_pending);
             if is_outdated
                 && is_pending
-                && rollout.progress[seat].is_due
+                && rollout.progress[slot].is_due
                 && (anywhere || position < rollout.order.window)
             {
                 rollout.pending.insert(position);
@@ -158,14 +158,14 @@ impl<'r> Rollout<'r> {
     pub fn advance(&mut self, world: &mut World) -> bool {
         // The return of a pod is no step, and so takes no wave of its own.
         let acted =
-            !self.roster.design.spec.paused && !self.is_deleted && (self.pass() || (!self.has_steps && self.land()));
+            !self.members.resolved.spec.paused && !self.is_deleted && (self.pass() || (!self.has_steps && self.land()));
         self.started.drain(..).for_each(|step| _ = world.emit(step, None));
         acted
     }
 
     fn start(&mut self, step: Step) {
         self.moves_roles |=
-            step.switchover || (step.action.disrupts() && leads(&self.roster.design.spec.member, &step));
+            step.switchover || (step.action.disrupts() && leads(&self.members.resolved.spec.member, &step));
         self.has_steps = true;
         self.started.push(step);
     }
@@ -173,7 +173,7 @@ impl<'r> Rollout<'r> {
     /// A Component asks a departing member to hand its role over first.
     pub fn departure(&self, member: &Replica, causes: &Causes) -> Step {
         let switchover =
-            self.is_owned && self.roster.design.spec.member.has_switchover() && !self.roster.seats.is_empty();
+            self.is_owned && self.members.resolved.spec.member.has_switchover() && !self.members.slots.is_empty();
         Step { switchover, ..member.step(Action::Delete, causes) }
     }
 
@@ -182,7 +182,7 @@ impl<'r> Rollout<'r> {
         let (missing, deleted) = (self.missing.len(), self.gone + self.leaving);
         let Some(names_match) = self.scale() else { return false };
         let scaled = missing != self.missing.len() || deleted != self.gone + self.leaving;
-        let walks = self.roster.is_instance_mode() || !self.roster.design.spec.member.is_on_delete();
+        let walks = self.members.is_instance_mode() || !self.members.resolved.spec.member.is_on_delete();
         let updated = names_match && walks && (self.replace_pending() || self.walk());
         scaled || updated
     }
@@ -194,11 +194,11 @@ impl<'r> Rollout<'r> {
         self.roles_have_moved |= self.moves_roles;
         self.gone += std::mem::take(&mut self.leaving);
         for index in std::mem::take(&mut self.busy) {
-            if self.progress[index].standing == (Standing::Busy { loses_pod: true }) {
+            if self.progress[index].state == (SlotState::Busy { loses_pod: true }) {
                 self.lose_pod(index);
             } else {
-                self.progress[index].standing = self.standing_after_update(index);
-                self.unavailable -= usize::from(self.progress[index].standing == Standing::Serving);
+                self.progress[index].state = self.state_after_update(index);
+                self.unavailable -= usize::from(self.progress[index].state == SlotState::Serving);
             }
         }
 
@@ -206,14 +206,14 @@ impl<'r> Rollout<'r> {
     }
 
     fn lose_pod(&mut self, index: usize) {
-        self.progress[index].standing = Standing::Returning;
+        self.progress[index].state = SlotState::Returning;
         self.missing.insert(index);
         self.unavailable -= 1;
     }
 
-    fn standing_after_update(&self, index: usize) -> Standing {
-        let relapses = self.roster.is_instance_mode() && self.roster.seats[index].verdict.relapse.is_some();
-        if relapses { Standing::Stalled(Stall::NeverConverges) } else { Standing::Serving }
+    fn state_after_update(&self, index: usize) -> SlotState {
+        let relapses = self.members.is_instance_mode() && self.members.slots[index].diff.relapse.is_some();
+        if relapses { SlotState::Stalled(Stall::NeverConverges) } else { SlotState::Serving }
     }
 }
 
@@ -221,46 +221,46 @@ impl Rollout<'_> {
     /// Returns whether the members have the wanted names, counting this pass's writes as done.
     /// Nothing if a write fails, which drops all later ones.
     pub fn scale(&mut self) -> Option<bool> {
-        let design = self.roster.design.clone();
-        let spec = &design.spec;
+        let resolved = self.members.resolved.clone();
+        let spec = &resolved.spec;
         let mut room = if spec.is_parallel() { concurrency(spec).saturating_sub(self.unavailable) } else { 1 };
-        while let Some(&seat) = self.missing.first().filter(|_| room > 0) {
-            let predecessor = seat.checked_sub(1).map(|before| self.progress[before].standing);
-            if !spec.is_parallel() && predecessor.is_some_and(|standing| !standing.is_available()) {
+        while let Some(&slot) = self.missing.first().filter(|_| room > 0) {
+            let predecessor = slot.checked_sub(1).map(|before| self.progress[before].state);
+            if !spec.is_parallel() && predecessor.is_some_and(|state| !state.is_available()) {
                 break;
             }
-            self.create(seat)?;
+            self.create(slot)?;
             room -= 1;
         }
-        let left = self.doomed.len() - self.gone;
+        let left = self.condemned.len() - self.gone;
         let deletions = left.min(if spec.is_parallel() { room } else { 1 });
         while self.leaving < deletions {
-            self.start(self.departure(&self.doomed[self.gone + self.leaving], &self.scaling_causes));
+            self.start(self.departure(&self.condemned[self.gone + self.leaving], &self.scaling_causes));
             self.leaving += 1;
         }
-        while self.leaving > 0 && self.doomed[self.gone].is_unscheduled() {
+        while self.leaving > 0 && self.condemned[self.gone].is_unscheduled() {
             (self.gone, self.leaving) = (self.gone + 1, self.leaving - 1);
         }
         Some(self.missing.is_empty() && deletions == left)
     }
 
     fn create(&mut self, index: usize) -> Option<()> {
-        let seat = &self.roster.seats[index];
+        let slot = &self.members.slots[index];
         let progress = &mut self.progress[index];
-        match &seat.usurper {
-            Some(usurper) if usurper.is(&INSTANCE) || !self.roster.is_instance_mode() => return None,
+        match &slot.name_conflict {
+            Some(name_conflict) if name_conflict.is(&INSTANCE) || !self.members.is_instance_mode() => return None,
             // The Instance is made, and never gets its pod.
-            Some(_) => progress.standing = Standing::Broken,
+            Some(_) => progress.state = SlotState::Broken,
             None => {
-                let step = Step::new("", Some(&seat.name), Action::Create, self.scaling_causes.clone());
-                let is_new = progress.standing == Standing::Absent;
+                let step = Step::new("", Some(&slot.name), Action::Create, self.scaling_causes.clone());
+                let is_new = progress.state == SlotState::Absent;
                 self.started.extend(
                     (is_new || std::mem::take(&mut progress.awaits_pod))
-                        .then_some(Step { after: seat.goal.resources, ..step }),
+                        .then_some(Step { after: slot.goal.resources, ..step }),
                 );
                 progress.was_created |= is_new;
                 (self.has_newcomer, self.has_steps) = (self.has_newcomer || is_new, self.has_steps || is_new);
-                progress.standing = Standing::Busy { loses_pod: false };
+                progress.state = SlotState::Busy { loses_pod: false };
                 self.busy.push(index);
             }
         }
@@ -272,36 +272,36 @@ impl Rollout<'_> {
 
 impl Rollout<'_> {
     /// An outdated Pending pod goes first, whatever the limits, the gate and the policy say.
-    pub fn replace_pending(&mut self) -> bool {
+    fn replace_pending(&mut self) -> bool {
         let Some(position) = self.pending.pop_first() else { return false };
-        let index = self.order.seats[position];
+        let index = self.order.slots[position];
         self.settle(position);
         self.push_update(index, Action::Recreate);
-        if self.roster.seats[index].member.as_ref().is_some_and(Replica::is_unscheduled) {
+        if self.members.slots[index].member.as_ref().is_some_and(Replica::is_unscheduled) {
             self.lose_pod(index);
         } else {
-            self.progress[index].standing = Standing::Busy { loses_pod: true };
+            self.progress[index].state = SlotState::Busy { loses_pod: true };
             self.busy.push(index);
         }
         true
     }
 
     pub fn walk(&mut self) -> bool {
-        while self.cursor < self.order.window && self.is_passed(self.order.seats[self.cursor]) {
-            self.idlers += usize::from(self.is_outdated(self.order.seats[self.cursor]));
+        while self.cursor < self.order.window && self.is_passed(self.order.slots[self.cursor]) {
+            self.idlers += usize::from(self.is_outdated(self.order.slots[self.cursor]));
             self.cursor += 1;
         }
         let limit = self.order.budget.saturating_sub(self.unavailable).min(self.quota()).min(self.order.per_pass);
         let mut left = limit.saturating_sub(self.idlers);
         let mut acted = false;
         // A member that was just made has no role yet, so it comes first in the order, and fails the gate.
-        let awaits_role = self.has_newcomer && self.roster.has_roles();
+        let awaits_role = self.has_newcomer && self.members.has_roles();
         for position in self.cursor..self.order.window {
-            let index = self.order.seats[position];
+            let index = self.order.slots[position];
             if awaits_role && self.priority(index) > 0 {
                 break;
             }
-            if left == 0 || self.progress[index].standing != Standing::Serving || self.is_dead_end(index) {
+            if left == 0 || self.progress[index].state != SlotState::Serving || self.is_dead_end(index) {
                 break;
             }
             left -= usize::from(self.progress[index].is_due || self.is_outdated(index));
@@ -314,100 +314,96 @@ impl Rollout<'_> {
     }
 
     fn priority(&self, index: usize) -> i64 {
-        let role = self.roster.seats[index].member.as_ref().and_then(|member| member.role.as_deref());
-        self.roster.design.spec.member.priority(role)
+        let role = self.members.slots[index].member.as_ref().and_then(|member| member.role.as_deref());
+        self.members.resolved.spec.member.priority(role)
     }
 
     /// The number of outdated members in the first tier that is not done.
     fn quota(&mut self) -> usize {
-        if !self.roster.has_roles() {
+        if !self.members.has_roles() {
             return usize::MAX;
         }
-        let is_done = |seat: usize| self.progress[seat].standing == Standing::Serving && !self.is_outdated(seat);
-        let open = (self.open..self.order.seats.len()).find(|&position| !is_done(self.order.seats[position]));
-        self.open = open.unwrap_or(self.order.seats.len());
+        let is_done = |slot: usize| self.progress[slot].state == SlotState::Serving && !self.is_outdated(slot);
+        let open = (self.open..self.order.slots.len()).find(|&position| !is_done(self.order.slots[position]));
+        self.open = open.unwrap_or(self.order.slots.len());
         open.map_or(0, |position| self.outdated_in_tier[self.order.tiers[position]])
     }
 
     fn update(&mut self, position: usize) {
-        let (index, roster) = (self.order.seats[position], self.roster.clone());
-        let seat = &roster.seats[index];
+        let (index, members) = (self.order.slots[position], self.members.clone());
+        let slot = &members.slots[index];
         self.settle(position);
-        let Some(member) = seat.occupant() else { return };
-        let standing = match member.reaction(&seat.verdict, &seat.goal.spec) {
-            Ok(None) => Standing::Serving,
-            Err(stall) => Standing::Stalled(stall),
+        let Some(member) = slot.occupant() else { return };
+        let state = match member.reaction(&slot.diff, &slot.goal.spec) {
+            Ok(None) => SlotState::Serving,
+            Err(stall) => SlotState::Stalled(stall),
             Ok(Some(action)) => {
                 self.push_update(index, action);
-                let loses_pod = action == Action::Recreate && !self.roster.is_instance_mode();
-                let is_awaited = action.disrupts() && !seat.verdict.slips_gate;
-                if is_awaited { Standing::Busy { loses_pod } } else { self.standing_after_update(index) }
+                let loses_pod = action == Action::Recreate && !self.members.is_instance_mode();
+                let is_awaited = action.disrupts() && !slot.diff.slips_gate;
+                if is_awaited { SlotState::Busy { loses_pod } } else { self.state_after_update(index) }
             }
         };
-        if matches!(standing, Standing::Busy { .. }) {
+        if matches!(state, SlotState::Busy { .. }) {
             self.busy.push(index);
         }
-        self.unavailable += usize::from(standing != Standing::Serving);
-        self.progress[index].standing = standing;
+        self.unavailable += usize::from(state != SlotState::Serving);
+        self.progress[index].state = state;
     }
 
     /// Notes that the member at this position has had its turn.
     fn settle(&mut self, position: usize) {
-        let index = self.order.seats[position];
+        let index = self.order.slots[position];
         let was_outdated = self.is_outdated(index);
         self.progress[index].is_due = false;
         self.outdated_in_tier[self.order.tiers[position]] -= usize::from(was_outdated && !self.is_outdated(index));
     }
 
     fn push_update(&mut self, index: usize, action: Action) {
-        let seat = &self.roster.seats[index];
-        let (Some(member), verdict) = (seat.occupant(), &seat.verdict) else { return };
+        let slot = &self.members.slots[index];
+        let (Some(member), diff) = (slot.occupant(), &slot.diff) else { return };
         // The creation that follows makes the deletion of a pod a `recreate`.
-        let loses_pod = action == Action::Recreate && !self.roster.is_instance_mode();
+        let loses_pod = action == Action::Recreate && !self.members.is_instance_mode();
         self.progress[index].awaits_pod = loses_pod;
         // Once roles may have moved, the order may have too.
         let is_estimate =
-            self.roster.has_roles() && (self.roles_have_moved || (self.roster.is_assumed && member.role.is_none()));
+            self.members.has_roles() && (self.roles_have_moved || (self.members.is_assumed && member.role.is_none()));
         self.start(Step {
-            certain: verdict.certain && !verdict.slips_gate && !is_estimate,
-            switchover: verdict.switchover && !member.is_pending,
-            after: if loses_pod { Resources::default() } else { seat.goal.resources },
-            ..member.step(if loses_pod { Action::Delete } else { action }, &verdict.causes)
+            certain: diff.certain && !diff.slips_gate && !is_estimate,
+            switchover: diff.switchover && !member.is_pending,
+            after: if loses_pod { ResourceList::default() } else { slot.goal.resources },
+            ..member.step(if loses_pod { Action::Delete } else { action }, &diff.causes)
         });
     }
 
     /// As the controller counts it.
     pub fn is_outdated(&self, index: usize) -> bool {
-        let (seat, is_due) = (&self.roster.seats[index], self.progress[index].is_due);
-        if self.roster.is_instance_mode() {
-            is_due && seat.is_revised
-        } else {
-            is_due || seat.verdict.relapse.is_some()
-        }
+        let (slot, is_due) = (&self.members.slots[index], self.progress[index].is_due);
+        if self.members.is_instance_mode() { is_due && slot.is_revised } else { is_due || slot.diff.relapse.is_some() }
     }
 
     fn is_passed(&self, index: usize) -> bool {
-        self.progress[index].standing == Standing::Serving && !self.progress[index].is_due && !self.is_dead_end(index)
+        self.progress[index].state == SlotState::Serving && !self.progress[index].is_due && !self.is_dead_end(index)
     }
 
     /// The gate compares the image that the node reports with the spec's, and may never find them equal.
     pub fn alias(&self, index: usize) -> Option<Alias> {
-        let member = self.roster.seats[index].member.as_ref()?;
+        let member = self.members.slots[index].member.as_ref()?;
         member.pod.as_ref()?.pod().ok()?.alias.clone().filter(|_| member.health == Health::Ready)
     }
 
     /// Whether the walk of a pod-mode set never gets past this pod, although it is ready.
     pub fn is_dead_end(&self, index: usize) -> bool {
-        let verdict = &self.roster.seats[index].verdict;
-        let never_ends = !self.progress[index].is_due && verdict.relapse.as_ref().is_some_and(|it| it.recreates);
-        let is_refused = self.progress[index].is_due && verdict.effect == Effect::Blocked;
-        !self.roster.is_instance_mode() && (is_refused || never_ends || self.alias(index).is_some())
+        let diff = &self.members.slots[index].diff;
+        let never_ends = !self.progress[index].is_due && diff.relapse.as_ref().is_some_and(|it| it.recreates);
+        let is_refused = self.progress[index].is_due && diff.effect == Effect::Blocked;
+        !self.members.is_instance_mode() && (is_refused || never_ends || self.alias(index).is_some())
     }
 }
 
 pub struct Order {
-    /// The indices of the seats, in the order of their update.
-    pub seats: Vec<usize>,
+    /// The indices of the slots, in the order of their update.
+    pub slots: Vec<usize>,
     /// The tier at each position. A tier starts when those before it are done.
     pub tiers: Vec<usize>,
     /// How many positions are updated at all.
@@ -419,26 +415,26 @@ pub struct Order {
 }
 
 impl Order {
-    pub fn of(roster: &Roster) -> Self {
-        let (spec, total) = (&roster.design.spec, roster.seats.len());
-        let usual_role = usual_role(roster);
+    pub fn of(members: &Members) -> Self {
+        let (spec, total) = (&members.resolved.spec, members.slots.len());
+        let usual_role = usual_role(members);
         // A member that is yet to start will most likely take the role that most others have.
-        let eventual = |seat: &Seat| match &seat.member {
+        let eventual = |slot: &Slot| match &slot.member {
             Some(Replica { role: None, health, .. }) if health.is_in_flight() => spec.member.priority(usual_role),
             Some(member) => spec.member.priority(member.role.as_deref()),
             None => spec.member.priority(usual_role),
         };
         // One that has just been replaced keeps its place at the front until its role is known.
         let present =
-            |seat: &Seat| seat.member.as_ref().map_or(eventual(seat), |it| spec.member.priority(it.role.as_deref()));
+            |slot: &Slot| slot.member.as_ref().map_or(eventual(slot), |it| spec.member.priority(it.role.as_deref()));
         let mut ranked: Vec<_> =
-            roster.seats.iter().enumerate().map(|(index, seat)| (present(seat), Reverse(index))).collect();
+            members.slots.iter().enumerate().map(|(index, slot)| (present(slot), Reverse(index))).collect();
         ranked.sort_unstable();
-        let priorities: Vec<_> = roster.seats.iter().map(eventual).collect();
+        let priorities: Vec<_> = members.slots.iter().map(eventual).collect();
         let sizes = tier_sizes(spec, &priorities);
-        let (window, per_pass) = window(spec, total, &roster.release);
+        let (window, per_pass) = window(spec, total, &members.operator);
         Self {
-            seats: ranked.into_iter().map(|(_, Reverse(index))| index).collect(),
+            slots: ranked.into_iter().map(|(_, Reverse(index))| index).collect(),
             tiers: sizes.into_iter().enumerate().flat_map(|(tier, size)| std::iter::repeat_n(tier, size)).collect(),
             window,
             per_pass,
@@ -457,8 +453,8 @@ pub fn concurrency(spec: &SetSpec) -> usize {
     let replicas = spec.replicas;
     let wanted = match spec.parallel_pod_management_concurrency {
         None => replicas,
-        Some(Amount::Count(count)) => count,
-        Some(amount @ Amount::Percent(percent)) => match amount.of(replicas, Rounding::Up) {
+        Some(IntOrString::Count(count)) => count,
+        Some(amount @ IntOrString::Percent(percent)) => match amount.of(replicas, Rounding::Up) {
             all if all == replicas && percent != 100 => replicas.saturating_sub(1),
             some => some,
         },
@@ -467,8 +463,8 @@ pub fn concurrency(spec: &SetSpec) -> usize {
 }
 
 /// The number of positions that are updated, and the most actions in one pass.
-pub fn window(spec: &SetSpec, total: usize, release: &Release) -> (usize, usize) {
-    match (spec.limits().replicas, release.traits.window) {
+pub fn window(spec: &SetSpec, total: usize, operator: &Operator) -> (usize, usize) {
+    match (spec.limits().replicas, operator.traits.window) {
         (None, _) => (total, total),
         (Some(amount), Window::Positions(rounding)) => (amount.of(total, rounding).min(total), total),
         (Some(amount), Window::PerPass) => match amount.of(total, Rounding::Down) {
@@ -478,12 +474,12 @@ pub fn window(spec: &SetSpec, total: usize, release: &Release) -> (usize, usize)
     }
 }
 
-fn usual_role<'r>(roster: &'r Roster) -> Option<&'r str> {
+fn usual_role<'r>(members: &'r Members) -> Option<&'r str> {
     let mut counts = BTreeMap::<_, usize>::new();
-    for role in roster.members().filter_map(|member| member.role.as_deref()) {
+    for role in members.members().filter_map(|member| member.role.as_deref()) {
         *counts.entry(role).or_default() += 1;
     }
-    let followers = counts.into_iter().filter(|(role, _)| !roster.design.spec.member.is_leader(role));
+    let followers = counts.into_iter().filter(|(role, _)| !members.resolved.spec.member.is_leader(role));
     followers.max_by_key(|(_, count)| *count).map(|(role, _)| role)
 }
 

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::api::annotation;
-use super::release::{IGNORE_RESOURCES_GATE, RESIZE_GATE, Release, Scaling, Window};
+use super::mutable::same_image;
+use super::operator::{IGNORE_RESOURCES_GATE, Operator, RESIZE_GATE, Scaling, Window};
 use super::spec::{MemberSpec, template_changes};
-use super::surface::same_image;
 use crate::model::value::{items, named, remove, set, text, visit_mut};
 use crate::model::{Action, Explanation, FieldChange, FieldPath, FieldRule, Kind, Overrides, Quantity, Result, diff};
 use crate::pod::in_place;
@@ -19,7 +19,7 @@ pub enum Field {
     SidecarImage,
     ToolsImage,
     Registry,
-    Resources,
+    ResourceList,
     Deadline,
     Metadata,
     RemovedMetadata,
@@ -58,8 +58,8 @@ struct Rule {
 const CLASSES: in_place::Table<Field> = &[
     ("spec.containers[*].image", Field::Image),
     ("spec.initContainers[*].image", Field::InitImage),
-    ("spec.containers[*].resources.*.cpu", Field::Resources),
-    ("spec.containers[*].resources.*.memory", Field::Resources),
+    ("spec.containers[*].resources.*.cpu", Field::ResourceList),
+    ("spec.containers[*].resources.*.memory", Field::ResourceList),
     ("metadata.labels[*]", Field::Metadata),
     ("metadata.annotations[*]", Field::Metadata),
     ("spec.tolerations", Field::Tolerations),
@@ -79,7 +79,7 @@ const RULES: [Rule; 14] = [
     rule(Field::SidecarImage, "a native sidecar's image", Effect::Act(Action::Restart), "on all pods at once"),
     rule(Field::ToolsImage, "the kubeblocks-tools image alone", Effect::Act(Action::Restart), "under every policy"),
     rule(Field::Registry, "an image's registry or path alone", Effect::Nothing, "lands with the next in-place write"),
-    rule(Field::Resources, "containers[*].resources: cpu, memory", RECREATE, ""),
+    rule(Field::ResourceList, "containers[*].resources: cpu, memory", RECREATE, ""),
     rule(Field::Deadline, "activeDeadlineSeconds", PATCH, "can only be lowered"),
     rule(Field::Metadata, "labels, annotations: added or changed", PATCH, ""),
     rule(Field::RemovedMetadata, "labels, annotations: removed", Effect::Nothing, "they stay on the pod"),
@@ -103,12 +103,12 @@ impl Policy {
 
 impl Field {
     /// The class of a change whose path leads through a pod template or an instance template.
-    pub fn of_change(change: &FieldChange, release: &Release) -> Self {
-        let is_registry = || !release.traits.compares_whole_images && same_image(text(&change.from), text(&change.to));
+    pub fn of_change(change: &FieldChange, operator: &Operator) -> Self {
+        let is_registry = || !operator.traits.compares_whole_images && same_image(text(&change.from), text(&change.to));
         match in_place::class_of(CLASSES, &change.path).unwrap_or(Self::Immutable) {
             Self::Image | Self::InitImage if is_registry() => Self::Registry,
             Self::Metadata
-                if change.path.contains("annotations") && Self::is_restart_annotation(change.path.last(), release) =>
+                if change.path.contains("annotations") && Self::is_restart_annotation(change.path.last(), operator) =>
             {
                 Self::Restart
             }
@@ -117,9 +117,9 @@ impl Field {
         }
     }
 
-    pub fn is_restart_annotation(key: &str, release: &Release) -> bool {
+    fn is_restart_annotation(key: &str, operator: &Operator) -> bool {
         key == annotation::RESTART
-            || (release.traits.restarts_on_config_annotation && key.starts_with(annotation::CONFIG_RESTART))
+            || (operator.traits.restarts_on_config_annotation && key.starts_with(annotation::CONFIG_RESTART))
     }
 
     /// Whether the field is hashed into a pod's revision.
@@ -132,11 +132,11 @@ impl Field {
         matches!(self, Self::Image | Self::InitImage | Self::SidecarImage | Self::Deadline)
     }
 
-    pub fn effect(self, policy: Policy, release: &Release) -> Effect {
+    pub fn effect(self, policy: Policy, operator: &Operator) -> Effect {
         let listed = RULES.iter().find(|rule| rule.field == self).map_or(Effect::Nothing, |rule| rule.effect);
-        let preferred = match (self, release.scaling) {
-            (Self::Resources, Scaling::Resize) => Effect::Act(Action::Resize),
-            (Self::Resources, Scaling::Ignore) => Effect::Nothing,
+        let preferred = match (self, operator.scaling) {
+            (Self::ResourceList, Scaling::Resize) => Effect::Act(Action::Resize),
+            (Self::ResourceList, Scaling::Ignore) => Effect::Nothing,
             _ => listed,
         };
         match (policy, preferred) {
@@ -167,17 +167,17 @@ impl Effect {
 }
 
 /// The table under `PreferInPlace`, with what the other policies and the gates change.
-fn field_rules(release: &Release) -> Vec<FieldRule> {
-    let applies = |rule: &&Rule| rule.field != Field::Registry || !release.traits.compares_whole_images;
+fn field_rules(operator: &Operator) -> Vec<FieldRule> {
+    let applies = |rule: &&Rule| rule.field != Field::Registry || !operator.traits.compares_whole_images;
     let describe = |rule: &Rule| {
-        let effect = rule.field.effect(Policy::PreferInPlace, release);
+        let effect = rule.field.effect(Policy::PreferInPlace, operator);
         let under = |policy| {
-            let other = rule.field.effect(policy, release);
+            let other = rule.field.effect(policy, operator);
             (other != effect).then(|| format!("{} under {policy:?}", other.name()))
         };
         let remark = match rule.field {
-            Field::Resources => format!("resize with {RESIZE_GATE}; ignored with {IGNORE_RESOURCES_GATE}"),
-            Field::Restart if release.traits.restarts_on_config_annotation => {
+            Field::ResourceList => format!("resize with {RESIZE_GATE}; ignored with {IGNORE_RESOURCES_GATE}"),
+            Field::Restart if operator.traits.restarts_on_config_annotation => {
                 format!("also {}*", annotation::CONFIG_RESTART)
             }
             _ => rule.remark.to_owned(),
@@ -198,17 +198,17 @@ pub struct Changes {
 }
 
 /// `old` and `new` are specs, and `member` is read from the new one.
-pub fn between(old: &Value, new: &Value, member: &MemberSpec, release: &Release) -> Changes {
+pub fn between(old: &Value, new: &Value, member: &MemberSpec, operator: &Operator) -> Changes {
     let mut changes =
         Changes { fields: diff::changes("spec", &comparable(old), &comparable(new)), ignored: Vec::new() };
     changes.fields.extend(template_changes(&old["template"], &new["template"]));
     changes.fields.retain(|change| !is_spelling(change));
     for change in &mut changes.fields {
-        let effect = field_of(change, new, release).map(|field| {
+        let effect = field_of(change, new, operator).map(|field| {
             let is_image = matches!(field, Field::Image | Field::InitImage | Field::SidecarImage);
             field.effect(
                 Policy::named(if is_image { &member.pod_upgrade_policy } else { &member.pod_update_policy }),
-                release,
+                operator,
             )
         });
         change.effect = effect.and_then(Effect::action);
@@ -239,11 +239,11 @@ fn comparable(spec: &Value) -> Value {
 }
 
 /// The class of a change that reaches pods.
-fn field_of(change: &FieldChange, spec: &Value, release: &Release) -> Option<Field> {
+fn field_of(change: &FieldChange, spec: &Value, operator: &Operator) -> Option<Field> {
     if change.path.is_within("spec.template") {
         let name = change.path.key_in("initContainers");
         let init = name.and_then(|name| named(&spec["template"]["spec"]["initContainers"], name));
-        return Some(match Field::of_change(change, release) {
+        return Some(match Field::of_change(change, operator) {
             Field::InitImage if init.is_some_and(|init| init["restartPolicy"] == "Always") => Field::SidecarImage,
             field => field,
         });
@@ -260,9 +260,9 @@ fn field_of(change: &FieldChange, spec: &Value, release: &Release) -> Option<Fie
         "images" => "spec.containers[0].image".into(),
         _ => FieldPath::from("spec").join(overlay.below("schedulingPolicy")?),
     };
-    let field = Field::of_change(&FieldChange { path, ..change.clone() }, release);
+    let field = Field::of_change(&FieldChange { path, ..change.clone() }, operator);
     // An instance template passes on cpu and memory only.
-    Some(if overlay.is_within("resources") && field != Field::Resources { Field::Unwritten } else { field })
+    Some(if overlay.is_within("resources") && field != Field::ResourceList { Field::Unwritten } else { field })
 }
 
 fn does_nothing(change: &FieldChange, spec: &Value) -> bool {
@@ -287,14 +287,14 @@ const CLAIMS: &str = "A new claim template makes a claim, which a pod mounts whe
 
 /// `notes` are the kind's own.
 pub fn explain(kind: &Kind, notes: &[&str], overrides: &Overrides) -> Result<Explanation> {
-    let release = Release::from_overrides(overrides)?;
+    let operator = Operator::from_overrides(overrides)?;
     let common = [POLICIES, CLAIMS];
-    let per_pass = (release.traits.window == Window::PerPass)
+    let per_pass = (operator.traits.window == Window::PerPass)
         .then_some("rollingUpdate.replicas only slows an update down in this release, unless it is 0.");
     Ok(Explanation {
         kind: kind.name.to_owned(),
-        controller: release.name(),
-        rules: field_rules(&release),
+        controller: operator.name(),
+        rules: field_rules(&operator),
         notes: notes.iter().copied().chain(common).chain(per_pass).map(str::to_owned).collect(),
     })
 }

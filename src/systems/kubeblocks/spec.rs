@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::api::annotation;
+use super::mutable::MutableFields;
 use super::names::Ordinals;
-use super::surface::Surface;
 use crate::model::value::{entry, items_mut, remove, set, text};
-use crate::model::{Amount, FieldChange, Object, Quantity, Resources, Result, diff};
+use crate::model::{FieldChange, IntOrString, Object, Quantity, ResourceList, Result, diff};
 use crate::pod::template::replica_count;
 
 /// What a set says about its members as a group.
@@ -29,7 +29,7 @@ pub struct SetSpec {
     pub paused: bool,
     pub stop: bool,
     pub pod_management_policy: String,
-    pub parallel_pod_management_concurrency: Option<Amount>,
+    pub parallel_pod_management_concurrency: Option<IntOrString>,
     pub instance_update_strategy: Option<Strategy>,
     pub member_update_strategy: MemberStrategy,
     #[serde(skip)]
@@ -80,8 +80,8 @@ pub struct Strategy {
 #[derive(Debug, Clone, Copy, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Limits {
-    pub replicas: Option<Amount>,
-    pub max_unavailable: Option<Amount>,
+    pub replicas: Option<IntOrString>,
+    pub max_unavailable: Option<IntOrString>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -210,10 +210,10 @@ pub const SCHEDULING: [&str; 6] =
     ["schedulerName", "nodeSelector", "nodeName", "affinity", "tolerations", "topologySpreadConstraints"];
 
 #[derive(Debug)]
-pub struct Blueprint {
+pub struct DesiredTemplate {
     pub spec: MemberSpec,
-    pub surface: Surface,
-    pub resources: Resources,
+    pub mutable: MutableFields,
+    pub resources: ResourceList,
 }
 
 /// A PersistentVolumeClaim, as it is or as it should be.
@@ -223,9 +223,13 @@ pub struct Claim {
     pub size: Quantity,
 }
 
-impl Blueprint {
+impl DesiredTemplate {
     pub fn new(spec: MemberSpec) -> Self {
-        Self { surface: Surface::of_template(&spec), resources: Resources::of_pod_spec(&spec.template["spec"]), spec }
+        Self {
+            mutable: MutableFields::of_template(&spec),
+            resources: ResourceList::of_pod_spec(&spec.template["spec"]),
+            spec,
+        }
     }
 
     /// The claims of the member with this name.
@@ -301,7 +305,7 @@ pub fn containers_mut(template: &mut Value) -> impl Iterator<Item = &mut Value> 
         .flat_map(|(_, list)| items_mut(list))
 }
 
-pub fn apply_scheduling(template: &mut Value, policy: &Value) {
+fn apply_scheduling(template: &mut Value, policy: &Value) {
     for key in SCHEDULING {
         match &policy[key] {
             Value::Null => drop(remove(template, &["spec", key])),
@@ -334,7 +338,7 @@ fn overlay_first_container(container: &mut Value, named: &NamedTemplate) {
         named.env.iter().for_each(|variable| upsert(&mut env, variable, |each| &each["name"]));
         *list = Value::Array(env);
     }
-    for (bound, resource) in Surface::RESOURCES {
+    for (bound, resource) in MutableFields::RESOURCES {
         if let Some(amount) = named.resources[bound].get(resource) {
             set(container, &["resources", bound, resource], amount.clone());
         }

@@ -10,15 +10,15 @@ use super::set_spec::{Pattern, is_named_after, short_hash};
 use super::template::{Naming, Template};
 use crate::model::value::{count, entry, items, named, named_mut, remove, set, set_default, text, visit_mut};
 use crate::model::{
-    CONTROLLER_REVISION, FieldChange, Kind, Object, POD, Problem, Read, Result, Selector, Snapshot, Write, diff, hint,
-    name_some,
+    CONTROLLER_REVISION, FieldChange, Kind, Object, POD, Problem, Query, REVISION_LABEL, Result, Selector, Snapshot,
+    Write, diff, hint, name_some,
 };
 use crate::pod::AsPod;
 use crate::pod::template::replica_count;
 use crate::procedures::adoption::steps::{
     Flow, Labels, dissolve, edited, ensure, labels, labels_in, observed, own, retain, set_label, set_labels, wait,
 };
-use crate::procedures::adoption::{Adopter, Adoption, Journal, Offer, PodSlot, REVISION_LABEL, Slot, pods, strip};
+use crate::procedures::adoption::{Adopter, Adoption, Journal, Offer, PodSlot, Slot, pods, strip};
 use crate::sim::Context;
 use crate::sim::ordinal::ordinal_in;
 use crate::systems::statefulset::adoption::retire;
@@ -151,8 +151,8 @@ impl Adopter for Sets {
         Some(&self.0.instance)
     }
 
-    fn reads(&self, namespace: &str) -> Vec<Read> {
-        vec![Read::all(CONTROLLER_REVISION, namespace)]
+    fn queries(&self, namespace: &str) -> Vec<Query> {
+        vec![Query::all(CONTROLLER_REVISION, namespace)]
     }
 
     fn is_named_for(&self, set: &str, object: &Object) -> bool {
@@ -370,7 +370,8 @@ impl Sets {
             if !selects(&instance.meta().labels.clone().into_iter().chain(added.clone()).collect()) {
                 return Err(unselected(instance.to_string()));
             }
-            let is_condemned = items(&spec["scaleStrategy"][self.0.victims]).iter().any(|name| name == instance.name());
+            let is_condemned =
+                items(&spec["scaleStrategy"][self.0.to_delete]).iter().any(|name| name == instance.name());
             if is_stateless(set) && (is_condemned || instance.label(self.0.delete_label).is_some()) {
                 let message = format!("{instance} is marked for deletion, which {set} would carry out");
                 let hint = format!("remove the label {} or its entry in spec.scaleStrategy", self.0.delete_label);
@@ -474,8 +475,8 @@ impl Adopter for Instances {
         &self.0.instance
     }
 
-    fn reads(&self, namespace: &str) -> Vec<Read> {
-        vec![Read::all(CONTROLLER_REVISION, namespace)]
+    fn queries(&self, namespace: &str) -> Vec<Query> {
+        vec![Query::all(CONTROLLER_REVISION, namespace)]
     }
 
     fn is_named_for(&self, instance: &str, pod: &Object) -> bool {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::model::hint::{self, Command};
-use crate::model::{FieldPath, Kind, Notice, Object, ObjectRef, Overrides, Read, Reason};
+use crate::model::{FieldPath, Kind, Notice, Object, ObjectRef, Overrides, Query, Reason};
 use crate::sim::Context;
 
 pub const DOMAIN: &str = "workloads.x-k8s.io";
@@ -28,7 +28,6 @@ pub const WEBHOOK_NAME: &str = "rbgs-validating-webhook-configuration";
 /// What `--assume` calls it.
 pub const WEBHOOK_GATE: &str = "RBGWebhook";
 
-pub const REVISION_LABEL: &str = "controller-revision-hash";
 pub const DELETION_COST: &str = "controller.kubernetes.io/instance-deletion-cost";
 pub const GANG_ANNOTATION: &str = "rbg.workloads.x-k8s.io/role-instance-gang-scheduling";
 
@@ -43,8 +42,8 @@ pub struct Api {
     pub instance: Kind,
     /// The key of a set's template, below `spec`.
     pub template: &'static str,
-    /// The key of the named victims, below `spec.scaleStrategy`.
-    pub victims: &'static str,
+    /// The key of the instances to delete, below `spec.scaleStrategy`.
+    pub to_delete: &'static str,
     /// The update type that asks for new instances.
     pub recreate: &'static str,
     pub ready_condition: &'static str,
@@ -70,7 +69,7 @@ pub static V1ALPHA1: Api = Api {
     set: Kind::new(DOMAIN, "InstanceSet", "instancesets", &["v1alpha1"]).short(&["is"]),
     instance: Kind::new(DOMAIN, "Instance", "instances", &["v1alpha1"]).short(&["ins"]),
     template: "instanceTemplate",
-    victims: "instanceToDelete",
+    to_delete: "instanceToDelete",
     recreate: "Recreate",
     ready_condition: "InstanceReady",
     pattern_annotation: "instance.rolebasedgroup.workloads.x-k8s.io/pattern",
@@ -91,7 +90,7 @@ pub static V1ALPHA2: Api = Api {
     set: Kind::new(DOMAIN, "RoleInstanceSet", "roleinstancesets", &["v1alpha2"]).short(&["ris"]),
     instance: Kind::new(DOMAIN, "RoleInstance", "roleinstances", &["v1alpha2"]).short(&["rins"]),
     template: "roleInstanceTemplate",
-    victims: "roleInstanceToDelete",
+    to_delete: "roleInstanceToDelete",
     recreate: "RecreatePod",
     ready_condition: "RoleInstanceReady",
     pattern_annotation: "rbg.workloads.x-k8s.io/role-instance-pattern",
@@ -122,7 +121,7 @@ impl Api {
 }
 
 #[derive(Debug)]
-pub struct Release {
+pub struct Operator {
     pub name: &'static str,
     pub api: &'static Api,
     /// A stateful set surges, and its budget defaults to 10% and is rounded like a stateless set's.
@@ -159,7 +158,7 @@ pub struct Release {
     pub has_webhook: bool,
 }
 
-static V0_6: Release = Release {
+static V0_6: Operator = Operator {
     name: "rbg@0.6",
     api: &V1ALPHA1,
     stateful_surge: false,
@@ -180,7 +179,7 @@ static V0_6: Release = Release {
     has_webhook: false,
 };
 
-static V0_7: Release = Release {
+static V0_7: Operator = Operator {
     name: "rbg@0.7",
     api: &V1ALPHA2,
     stateful_surge: true,
@@ -196,7 +195,7 @@ static V0_7: Release = Release {
     ..V0_6
 };
 
-static V0_8: Release = Release {
+static V0_8: Operator = Operator {
     name: "rbg@0.8",
     stateful_recreate: true,
     stateless_in_place: true,
@@ -211,11 +210,11 @@ static V0_8: Release = Release {
 
 /// A release, and what taking it rests on.
 pub struct Detected {
-    pub release: &'static Release,
+    pub operator: &'static Operator,
     pub assumptions: Vec<Notice>,
 }
 
-impl Release {
+impl Operator {
     /// The release that `--controller` names, if it serves `api`; else the newest that does.
     pub fn presumed(api: &Api, overrides: &Overrides) -> &'static Self {
         match Self::named(overrides) {
@@ -236,17 +235,17 @@ impl Release {
             Some(if fields["restartPolicyConfig"].is_null() { &V0_7 } else { &V0_8 })
         };
         let known = Self::told(api, sets, cx.overrides).or_else(by_schema);
-        let release = known.unwrap_or(&V0_8);
+        let operator = known.unwrap_or(&V0_8);
         let assumed = known.is_none().then(|| {
             Notice::new(Reason::VersionAssumed, "nothing that was read tells RBG 0.7 from 0.8, so 0.8 is assumed")
                 .with_hint("for the older release, pass --controller rbg@0.7")
         });
-        Detected { release, assumptions: assumed.into_iter().collect() }
+        Detected { operator, assumptions: assumed.into_iter().collect() }
     }
 
     /// The schema, if only that can tell.
-    pub fn read(api: &Api, sets: &[&Object], overrides: &Overrides) -> Option<Read> {
-        Self::told(api, sets, overrides).is_none().then(|| Read::schema(api.instance))
+    pub fn read(api: &Api, sets: &[&Object], overrides: &Overrides) -> Option<Query> {
+        Self::told(api, sets, overrides).is_none().then(|| Query::schema(api.instance))
     }
 
     /// Says so if `--controller` names a release that does not run `object` as it is written.

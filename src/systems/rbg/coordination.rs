@@ -3,9 +3,9 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::api::{Api, POLICY, Release};
+use super::api::{Api, Operator, POLICY};
 use super::set_spec::Pattern;
-use crate::model::{Amount, Notice, Object, Reason, Result, Rounding, Snapshot};
+use crate::model::{IntOrString, Notice, Object, Reason, Result, Rounding, Snapshot};
 use crate::sim::{Counts, Steering};
 
 #[derive(Debug, Default, Deserialize)]
@@ -26,9 +26,9 @@ struct RuleStrategy {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Rolling {
-    max_skew: Option<Amount>,
-    max_unavailable: Option<Amount>,
-    partition: Option<Amount>,
+    max_skew: Option<IntOrString>,
+    max_unavailable: Option<IntOrString>,
+    partition: Option<IntOrString>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -95,7 +95,7 @@ impl Rule {
     }
 
     /// Why it stops the whole group.
-    pub fn flaw(&self) -> Option<Notice> {
+    pub fn invalidity(&self) -> Option<Notice> {
         let skew = &self.strategy.scaling.as_ref().filter(|scaling| scaling.skew().is_none())?.max_skew;
         let message = format!("rule {} has the scaling.maxSkew {skew}, which stops the whole group", self.name);
         Some(Notice::new(Reason::InvalidRule, message).with_hint("write a percentage from 0% to 100%"))
@@ -110,18 +110,18 @@ impl Rule {
         self.strategy.rolling_update.as_ref().filter(|_| self.roles.len() > 1 && self.covers(role))
     }
 
-    fn steer_rolling(&self, release: &Release, roles: &[Progress], orders: &mut [Option<Steering>]) {
+    fn steer_rolling(&self, operator: &Operator, roles: &[Progress], orders: &mut [Option<Steering>]) {
         let Some(rolling) = &self.strategy.rolling_update else { return };
         let takes_part = |(_, each): &(usize, &Progress)| self.rolls(each.role) && each.own.replicas > 0;
         let roles: Vec<_> = roles.iter().enumerate().filter(takes_part).collect();
-        let pace = rolling.max_skew.and_then(|skew| pace(release, skew, &roles));
+        let pace = rolling.max_skew.and_then(|skew| pace(operator, skew, &roles));
         for (index, role) in roles {
             let replicas = role.own.replicas;
-            let mut partition = self.partition(role.role, replicas).map(Amount::Count).or(role.own.partition);
+            let mut partition = self.partition(role.role, replicas).map(IntOrString::Count).or(role.own.partition);
             if let Some((slowest, target)) = pace {
                 let started = if index == slowest { target } else { role.counts.updated };
                 let floor = partition.map_or(0, |amount| amount.of(replicas, Rounding::Up));
-                partition = Some(Amount::Count(floor.max(replicas.saturating_sub(started))));
+                partition = Some(IntOrString::Count(floor.max(replicas.saturating_sub(started))));
             }
             let max_unavailable = rolling.max_unavailable.or(role.own.max_unavailable);
             let order = Steering { replicas, partition, max_unavailable, cause: None };
@@ -141,7 +141,7 @@ impl Rule {
 
 /// Overlapping rules are compared as if each role had 100 replicas.
 fn stricter(a: Steering, b: Steering) -> Steering {
-    let size = |amount: &Option<Amount>| amount.map_or(0, |amount| amount.of(100, Rounding::Up));
+    let size = |amount: &Option<IntOrString>| amount.map_or(0, |amount| amount.of(100, Rounding::Up));
     Steering {
         partition: std::cmp::max_by_key(a.partition, b.partition, size),
         max_unavailable: std::cmp::min_by_key(a.max_unavailable, b.max_unavailable, size),
@@ -150,21 +150,21 @@ fn stricter(a: Steering, b: Steering) -> Steering {
 }
 
 /// The slowest role, and how many of its instances may have started. The others stay where they are.
-fn pace(release: &Release, skew: Amount, roles: &[(usize, &Progress)]) -> Option<(usize, usize)> {
+fn pace(operator: &Operator, skew: IntOrString, roles: &[(usize, &Progress)]) -> Option<(usize, usize)> {
     let by_progress = |(_, a): &&(usize, &Progress), (_, b): &&(usize, &Progress)| {
         let by_share = (a.counts.updated * b.own.replicas).cmp(&(b.counts.updated * a.own.replicas));
         by_share.then(b.own.replicas.cmp(&a.own.replicas))
     };
     let (&(index, slowest), &(_, fastest)) = (roles.iter().min_by(by_progress)?, roles.iter().max_by(by_progress)?);
-    let percent = if let Amount::Percent(percent) = skew { percent.min(100) } else { 0 };
+    let percent = if let IntOrString::Percent(percent) = skew { percent.min(100) } else { 0 };
     let (updated, replicas) = (slowest.counts.updated, slowest.own.replicas);
     // The fastest role's share, less and plus the skew, in instances of the slowest, to the nearest.
     let (share, margin) = (100 * fastest.counts.updated, percent * fastest.own.replicas);
     let whole = 100 * fastest.own.replicas;
     let [low, high] =
         [share.saturating_sub(margin), share + margin].map(|part| (2 * part * replicas + whole) / (2 * whole));
-    let stride = Amount::Percent(percent).of(replicas, Rounding::Up) / 2;
-    let must_step = fastest.counts.ready == fastest.own.replicas || (release.skew_always_steps && updated < replicas);
+    let stride = IntOrString::Percent(percent).of(replicas, Rounding::Up) / 2;
+    let must_step = fastest.counts.ready == fastest.own.replicas || (operator.skew_always_steps && updated < replicas);
     let step = (low + high).div_ceil(2).saturating_sub(updated).max(stride).max(usize::from(must_step));
     (roles.len() > 1).then_some((index, (updated + step).min(high + 1)))
 }
@@ -208,10 +208,10 @@ impl Scaling {
 }
 
 /// What the group writes to each role's set now.
-pub fn steer(rules: &[Rule], release: &Release, roles: &[Progress]) -> Vec<Steering> {
+pub fn steer(rules: &[Rule], operator: &Operator, roles: &[Progress]) -> Vec<Steering> {
     let (mut orders, mut counts) = (vec![None; roles.len()], vec![None; roles.len()]);
     for rule in rules {
-        rule.steer_rolling(release, roles, &mut orders);
+        rule.steer_rolling(operator, roles, &mut orders);
         rule.steer_scaling(roles, &mut counts);
     }
     let order = |(place, role): (usize, &Progress)| Steering {

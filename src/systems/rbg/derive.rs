@@ -4,7 +4,7 @@
 
 use serde_json::{Value, json};
 
-use super::api::{DOMAIN, GANG_ANNOTATION, PROFILE, Release};
+use super::api::{DOMAIN, GANG_ANNOTATION, Operator, PROFILE};
 use super::role::{Form, Role, RunsAs, shortened};
 use super::template::Naming;
 use crate::model::value::{count, entry, items, items_mut, named, named_mut, set, set_default, text};
@@ -13,7 +13,7 @@ use crate::pod::template::RESTARTED_AT;
 
 /// All that a role's set depends on.
 pub struct Derivation<'a> {
-    pub release: &'static Release,
+    pub operator: &'static Operator,
     pub group: &'a Object,
     pub role: Role<'a>,
     /// The role before the change.
@@ -97,7 +97,7 @@ impl Derivation<'_> {
         let is_leader_worker = form.naming == Naming::LeaderWorker;
         let service = self.service_name(&existing["components"]);
         let serves_all =
-            self.release.restart_config && self.role.at("leaderWorkerPattern.sharedServiceSelection") == "All";
+            self.operator.restart_config && self.role.at("leaderWorkerPattern.sharedServiceSelection") == "All";
         for component in &mut components {
             let mut pod = self.inject(component, counterpart(&existing["components"], text(&component["name"])));
             let size = count(if is_leader_worker { self.role.at(form.size) } else { &component["size"] });
@@ -128,7 +128,7 @@ impl Derivation<'_> {
         if self.role.api.is_v1alpha1() {
             return json!({"restartPolicy": if plain == "None" { "None" } else { "RecreateInstanceOnPodRestart" }});
         }
-        if !self.release.restart_config {
+        if !self.operator.restart_config {
             return json!({"restartPolicy": if plain.is_null() { &existing["restartPolicy"] } else { plain }});
         }
         let default = if form.naming == Naming::Single { "None" } else { "RecreateRoleInstanceOnPodRestart" };

@@ -7,7 +7,7 @@ use super::coordination::{holder, rules};
 use super::history;
 use super::parts::{Group, adapter, is_webhook_on, presumed_adapter};
 use super::role::Role;
-use super::set::{fit, name_victims, pause_by_flag, pause_by_partition, refuse_inner_ordinals};
+use super::set::{fit, name_condemned, pause_by_flag, pause_by_partition, refuse_inner_ordinals};
 use super::set_spec::Pattern;
 use super::template::{Naming, set_images};
 use crate::model::hint::{self, Command};
@@ -236,14 +236,14 @@ impl Roles<'_> {
             return self.cx.registry.require(&live)?.edit(&live, None, &edit, draft, self.cx);
         }
         let left = if role.pattern() == Pattern::Stateless {
-            let message = "the victims and the count are two writes, so a replacement may start and be deleted again";
+            let message = "the names and the count are two writes, so a replacement may start and be deleted again";
             draft.warn(Notice::new(Reason::TwoWrites, message));
             let generation = self.holder.meta().generation;
             let is_ours = |begun: &HalfRemoved| begun.instances == instances;
             match HalfRemoved::read(live.value())?.filter(is_ours) {
                 Some(begun) if begun.generation == generation || begun.replicas == replicas => begun.replicas,
                 _ => {
-                    let replicas = replicas.saturating_sub(name_victims(&live, instances, draft, self.cx)?);
+                    let replicas = replicas.saturating_sub(name_condemned(&live, instances, draft, self.cx)?);
                     HalfRemoved { instances: instances.to_vec(), replicas, generation }.write(draft.edit_first(&live));
                     replicas
                 }

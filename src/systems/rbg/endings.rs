@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::replica::{Phase, Replica, Set, Surprise};
 use super::set_spec::{Pattern, SetSpec};
-use crate::model::{Amount, FieldPath, Notice, Reason, hint, name_some};
+use crate::model::{FieldPath, IntOrString, Notice, Reason, hint, name_some};
 
 pub fn paused(spec: &SetSpec, outdated: usize) -> Notice {
     let message = format!("{} is paused, with {outdated} of {} instances outdated", spec.title(), spec.replicas);
@@ -39,13 +39,13 @@ pub fn ordered_unready(set: &Set, member: &Replica) -> Notice {
 
 pub fn ordered_scale_in(set: &Set, member: &Replica) -> Notice {
     let (spec, name) = (&set.spec, member.title());
-    if !spec.release.scale_in_stops_at_ready {
+    if !spec.operator.scale_in_stops_at_ready {
         let message = format!("{name} is to go but is not ready, and an ordered set waits for it to recover");
         return Notice::new(Reason::OrderedUnready, message).with_hint(delete(spec, member));
     }
     let message = format!(
         "{name} stays: an ordered set of {} never deletes a ready instance, and updates none while one is left over",
-        spec.release.name
+        spec.operator.name
     );
     let hint = match spec.address.role {
         Some(_) => format!("set the role's {} to Recreate, which makes it parallel", spec.address.strategy("type")),
@@ -115,7 +115,7 @@ fn repair(set: &Set, member: &Replica) -> String {
 }
 
 fn delete(spec: &SetSpec, member: &Replica) -> String {
-    let kind = spec.release.api.instance.resource();
+    let kind = spec.operator.api.instance.resource();
     format!("delete it: {}", hint::kubectl("delete", spec.object.namespace()).arg(format!("{kind}/{}", member.title())))
 }
 
@@ -131,7 +131,7 @@ pub fn of_surprise(surprise: Surprise, spec: &SetSpec) -> Option<Notice> {
             format!("{update_type} does not prevent it: pods of {title} are recreated, as only images and metadata change in place"),
         ),
         Surprise::RecreatedDespiteType => return None,
-        Surprise::LabelsWiped if !spec.release.replaces_unlabelled => return None,
+        Surprise::LabelsWiped if !spec.operator.replaces_unlabelled => return None,
         Surprise::LabelsWiped => Notice::new(
             Reason::LabelsWiped,
             format!("the update leaves a pod template of {title} without labels, which wipes all labels off its pods"),
@@ -150,7 +150,7 @@ pub fn of_surprise(surprise: Surprise, spec: &SetSpec) -> Option<Notice> {
             Notice::new(Reason::HoldPassed, format!("{title} is paused, yet its new instances get the new template"))
         }
         Surprise::CreatedFromOldTemplate => {
-            let first = spec.pattern == Pattern::Stateful && !spec.release.tracks_rollout;
+            let first = spec.pattern == Pattern::Stateful && !spec.operator.tracks_rollout;
             let which = if first { "the first template that it ever had" } else { "its earlier template" };
             Notice::new(Reason::OldTemplate, format!("because of its partition, {title} creates instances from {which}"))
         }
@@ -174,24 +174,24 @@ fn wake(spec: &SetSpec) -> String {
 
 /// The settings that this controller accepts and does not obey, by path.
 pub fn disregarded(spec: &SetSpec) -> Vec<(FieldPath, Notice)> {
-    let (release, address, update_type) = (spec.release, &spec.address, spec.strategy.update_type());
+    let (operator, address, update_type) = (spec.operator, &spec.address, spec.strategy.update_type());
     let stateful = spec.pattern == Pattern::Stateful;
-    let surges = !matches!(spec.strategy.max_surge, None | Some(Amount::Count(0) | Amount::Percent(0)));
+    let surges = !matches!(spec.strategy.max_surge, None | Some(IntOrString::Count(0) | IntOrString::Percent(0)));
     let hooks = spec.lifecycle.pre_delete.is_some() || spec.lifecycle.in_place_update.is_some();
-    let known_types = ["", "InPlaceIfPossible", "InPlaceOnly", release.api.recreate];
+    let known_types = ["", "InPlaceIfPossible", "InPlaceOnly", operator.api.recreate];
     let settings = [
-        (stateful && surges && !release.stateful_surge, address.strategy("maxSurge"), "does not surge".to_owned()),
+        (stateful && surges && !operator.stateful_surge, address.strategy("maxSurge"), "does not surge".to_owned()),
         (
-            stateful && update_type == release.api.recreate && !release.stateful_recreate,
+            stateful && update_type == operator.api.recreate && !operator.stateful_recreate,
             address.strategy("type"),
             format!("updates in place even under {update_type}"),
         ),
         (!known_types.contains(&update_type), address.strategy("type"), format!("does not know {update_type:?}")),
         (stateful && hooks, "spec.lifecycle".into(), "runs no hooks".to_owned()),
         (
-            stateful && !spec.victims.is_empty(),
-            FieldPath::from("spec.scaleStrategy").field(release.api.victims),
-            format!("removes its highest ordinals, not {}", name_some(&spec.victims)),
+            stateful && !spec.to_delete.is_empty(),
+            FieldPath::from("spec.scaleStrategy").field(operator.api.to_delete),
+            format!("removes its highest ordinals, not {}", name_some(&spec.to_delete)),
         ),
         (
             stateful && spec.scale_limit.is_some(),
@@ -201,7 +201,8 @@ pub fn disregarded(spec: &SetSpec) -> Vec<(FieldPath, Notice)> {
     ];
     let pattern = if stateful { "stateful" } else { "stateless" };
     let describe = |(_, path, fact): (bool, FieldPath, String)| {
-        let notice = Notice::new(Reason::SettingIgnored, format!("{path}: a {pattern} set of {} {fact}", release.name));
+        let notice =
+            Notice::new(Reason::SettingIgnored, format!("{path}: a {pattern} set of {} {fact}", operator.name));
         (path, notice)
     };
     settings.into_iter().filter(|setting| setting.0).map(describe).collect()

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::api::{ADAPTER, Api, GROUP, GROUP_SET, POLICY, PROFILE, Release};
+use super::api::{ADAPTER, Api, GROUP, GROUP_SET, Operator, POLICY, PROFILE};
 use super::edit::Roles;
 use super::parts::{Group, Part, sets_of, webhook_read};
 use super::role::{Role, RunsAs, set_name};
@@ -12,10 +12,10 @@ use super::set::{self, leftovers};
 use super::set_spec::{Pattern, SetSpec, Strategy};
 use super::template::explain_groups;
 use super::workloads::RoleWorkload;
-use super::{group_set, history, rollout, shape};
+use super::{group_set, history, rollout, schema};
 use crate::model::{
     CONTROLLER_REVISION, Draft, Edit, Explanation, FieldPath, History, Kind, Notice, Object, ObjectRef, Overrides, POD,
-    Problem, Read, Reason, Result, Selector, SetView, diff,
+    Problem, Query, Reason, Result, Selector, SetView, diff,
 };
 use crate::sim::hold::Holding;
 use crate::sim::{Change, Context, Layout, Loaded, Tier, Workload, World, unobserved};
@@ -43,11 +43,11 @@ pub fn check_restart(roles: &Roles) -> Result<Vec<Notice>> {
 
 impl Workload for Groups {
     fn layout(&self) -> Layout {
-        Layout::new(&GROUP, Tier::Owner, |group| shape::group(Api::of(group)), shape::fill_group)
+        Layout::new(&GROUP, Tier::Owner, |group| schema::group(Api::of(group)), schema::fill_group)
     }
 
-    fn reads(&self, object: &Object, cx: Context) -> Vec<Read> {
-        reads(object, &object.value()["spec"], &[object.name()], cx)
+    fn queries(&self, object: &Object, cx: Context) -> Vec<Query> {
+        queries(object, &object.value()["spec"], &[object.name()], cx)
     }
 
     fn view(&self, _: &Object, object: &Object, cx: Context) -> Result<Vec<SetView>> {
@@ -55,7 +55,7 @@ impl Workload for Groups {
     }
 
     fn convert(&self, manifest: &Value, live: &Object) -> Result<Option<Value>> {
-        shape::convert(manifest, live)
+        schema::convert(manifest, live)
     }
 
     fn load<'a>(&self, change: Change<'a>, world: &mut World<'a>) -> Loaded<'a> {
@@ -63,7 +63,7 @@ impl Workload for Groups {
     }
 
     fn explain(&self, overrides: &Overrides) -> Result<Explanation> {
-        Ok(explain_groups(&GROUP, Release::named_or_newest(overrides)))
+        Ok(explain_groups(&GROUP, Operator::named_or_newest(overrides)))
     }
 
     fn edit(&self, object: &Object, part: Option<&str>, edit: &Edit, draft: &mut Draft, cx: Context) -> Result<()> {
@@ -91,45 +91,45 @@ impl Workload for Groups {
     }
 }
 
-fn of_groups(kind: Kind, near: &Object, groups: &[&str]) -> Read {
+fn of_groups(kind: Kind, near: &Object, groups: &[&str]) -> Query {
     let selector = Selector::default().and_in(Api::of(near).group_label, groups.iter().copied());
-    Read::labelled(kind, near.namespace(), selector)
+    Query::labelled(kind, near.namespace(), selector)
 }
 
 /// All that belongs to these groups carries their name, except a stateless set's revisions.
-pub fn member_reads(near: &Object, groups: &[&str], stateless: bool) -> Vec<Read> {
+pub fn member_reads(near: &Object, groups: &[&str], stateless: bool) -> Vec<Query> {
     let api = Api::of(near);
     let of_stateless = Selector::default().and_exists(api.member_label);
-    let mut reads = Vec::from([api.instance, POD].map(|kind| of_groups(kind, near, groups)));
-    reads.push(of_groups(CONTROLLER_REVISION, near, groups).optional());
-    reads.extend(stateless.then(|| Read::labelled(CONTROLLER_REVISION, near.namespace(), of_stateless).optional()));
-    reads
+    let mut queries = Vec::from([api.instance, POD].map(|kind| of_groups(kind, near, groups)));
+    queries.push(of_groups(CONTROLLER_REVISION, near, groups).optional());
+    queries.extend(stateless.then(|| Query::labelled(CONTROLLER_REVISION, near.namespace(), of_stateless).optional()));
+    queries
 }
 
 /// For groups that all have `spec`: one, or those of a set of groups.
-pub fn reads(holder: &Object, spec: &Value, groups: &[&str], cx: Context) -> Vec<Read> {
+pub fn queries(holder: &Object, spec: &Value, groups: &[&str], cx: Context) -> Vec<Query> {
     let (api, namespace) = (Api::of(holder), holder.namespace());
     let any = |test: fn(Role) -> bool| Role::all(api, spec).any(test);
-    let mut reads = member_reads(holder, groups, any(|role| role.pattern() == Pattern::Stateless));
-    reads.push(of_groups(api.set, holder, groups));
+    let mut queries = member_reads(holder, groups, any(|role| role.pattern() == Pattern::Stateless));
+    queries.push(of_groups(api.set, holder, groups));
     for workload in Role::all(api, spec).filter_map(Role::foreign) {
         // Without the right to read them, such a role is unknown.
-        reads.extend(
+        queries.extend(
             [workload.kind].into_iter().chain(workload.below).map(|kind| of_groups(*kind, holder, groups).optional()),
         );
     }
-    reads.extend(any(|role| role.has_adapter()).then(|| of_groups(ADAPTER, holder, groups)));
-    reads.extend(any(|role| !role.value["engineRuntimes"].is_null()).then(|| Read::all(PROFILE, "").optional()));
+    queries.extend(any(|role| role.has_adapter()).then(|| of_groups(ADAPTER, holder, groups)));
+    queries.extend(any(|role| !role.value["engineRuntimes"].is_null()).then(|| Query::all(PROFILE, "").optional()));
     let policies = match groups {
-        [name] => Read::named(POLICY, namespace, name),
-        _ => Read::all(POLICY, namespace),
+        [name] => Query::named(POLICY, namespace, name),
+        _ => Query::all(POLICY, namespace),
     };
-    reads.extend((!api.is_v1alpha1()).then(|| policies.optional()));
-    reads.extend((!api.is_v1alpha1()).then(webhook_read));
+    queries.extend((!api.is_v1alpha1()).then(|| policies.optional()));
+    queries.extend((!api.is_v1alpha1()).then(webhook_read));
     let live = groups.iter().filter_map(|name| cx.snapshot.get(&GROUP, namespace, name));
     let sets: Vec<_> = live.flat_map(|group| sets_of(group, cx.snapshot)).collect();
-    reads.extend(Release::read(api, &sets, cx.overrides).filter(|_| !sets.is_empty()));
-    reads
+    queries.extend(Operator::read(api, &sets, cx.overrides).filter(|_| !sets.is_empty()));
+    queries
 }
 
 pub fn views(group: &Group) -> Result<Vec<SetView>> {
@@ -149,7 +149,7 @@ pub fn views(group: &Group) -> Result<Vec<SetView>> {
 fn set_view(part: &Part, group: &Group) -> Result<SetView> {
     let Some(live) = &part.live else { return Ok(absent(part.role.or(part.before), &part.set_name, group)) };
     let desired = part.desired.as_ref().unwrap_or(live);
-    if !live.is(&group.release.api.set) {
+    if !live.is(&group.operator.api.set) {
         return Ok(group.cx.registry.require(live)?.view(live, desired, group.cx)?.pop().unwrap_or_default());
     }
     let (live, mut desired) = (group.spec(part, live)?, group.spec(part, desired)?);
@@ -161,7 +161,7 @@ fn set_view(part: &Part, group: &Group) -> Result<SetView> {
 
 /// A set that is not there, or is of a kind that is not read.
 fn absent(role: Option<Role>, name: &str, group: &Group) -> SetView {
-    let api = group.release.api;
+    let api = group.operator.api;
     let (api_version, kind) = match role.map(Role::workload) {
         Some(RunsAs::Pods(RoleWorkload { kind, .. })) => (kind.api_version(kind.versions[0]), kind.name),
         Some(RunsAs::Other(kind)) => ("leaderworkerset.x-k8s.io/v1".to_owned(), kind),
@@ -169,12 +169,12 @@ fn absent(role: Option<Role>, name: &str, group: &Group) -> SetView {
     };
     let (kind, name, namespace) = (kind.to_owned(), name.to_owned(), group.desired.namespace().to_owned());
     let set = ObjectRef { api_version, kind, namespace, name, uid: None, generation: None };
-    SetView { set, controller: group.release.name.to_owned(), budget: 1, ..SetView::default() }
+    SetView { set, controller: group.operator.name.to_owned(), budget: 1, ..SetView::default() }
 }
 
 /// The roles that are gone, sets and all, while their pods are still terminating.
 fn departing(group: &Group, parts: &[Part]) -> Result<Vec<SetView>> {
-    let (api, name) = (group.release.api, group.desired.name());
+    let (api, name) = (group.operator.api, group.desired.name());
     let mut roles = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
     for pod in group.cx.snapshot.list(&POD, group.desired.namespace()) {
         let is_managed = pod.label(api.group_label) == Some(name) && pod.controller().is_some();
@@ -197,7 +197,7 @@ pub fn lag(part: &Part, group: &Group) -> Result<Option<Notice>> {
         Notice::new(Reason::NotArrived, format!("{} has yet to {what} of role {}", group.desired, part.role_name))
     });
     // RBG 0.6 writes no observedGeneration on a group.
-    Ok(behind.or_else(|| unobserved(group.desired).filter(|_| !group.release.api.is_v1alpha1())))
+    Ok(behind.or_else(|| unobserved(group.desired).filter(|_| !group.operator.api.is_v1alpha1())))
 }
 
 /// What the group still has to do to the set, for a sentence.
@@ -209,7 +209,7 @@ pub fn difference(part: &Part, group: &Group) -> Result<Option<&'static str>> {
         _ => return Ok(None),
     };
     let same_field = |name: &str| diff::same(&live.value()["spec"][name], &desired.value()["spec"][name]);
-    let (same_template, same_strategy) = if !live.is(&group.release.api.set) {
+    let (same_template, same_strategy) = if !live.is(&group.operator.api.set) {
         (same_field("template"), same_field("strategy") || group.steers(&part.role_name))
     } else {
         let (live, desired) = (group.spec(part, live)?, group.spec(part, desired)?);

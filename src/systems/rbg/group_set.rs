@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::api::{Api, GROUP, GROUP_SET, Release};
+use super::api::{Api, GROUP, GROUP_SET, Operator};
 use super::edit::Roles;
 use super::parts::Group;
 use super::template::explain_groups;
-use super::{group, history, rollout, shape};
+use super::{group, history, rollout, schema};
 use crate::model::value::{items, remove, set};
 use crate::model::{
-    Draft, Edit, Explanation, History, Notice, Object, Overrides, POD, Problem, Read, Reason, Result, Selector,
+    Draft, Edit, Explanation, History, Notice, Object, Overrides, POD, Problem, Query, Reason, Result, Selector,
     SetView, diff,
 };
 use crate::pod::template::replica_count;
@@ -58,7 +58,7 @@ fn group_for(holder: &Object, name: &str, existing: Option<&Object>, wanted: boo
             _ => drop(remove(&mut group, &["spec", key])),
         }
     }
-    shape::fill_group(&mut group);
+    schema::fill_group(&mut group);
     Object::from_value(&group)
 }
 
@@ -125,21 +125,21 @@ fn views(holder: &Object, group: &Group) -> Result<Vec<SetView>> {
 
 impl Workload for GroupSets {
     fn layout(&self) -> Layout {
-        Layout::new(&GROUP_SET, Tier::Owner, |set| shape::group_set(Api::of(set)), shape::fill_group_set)
+        Layout::new(&GROUP_SET, Tier::Owner, |set| schema::group_set(Api::of(set)), schema::fill_group_set)
     }
 
-    fn reads(&self, object: &Object, cx: Context) -> Vec<Read> {
+    fn queries(&self, object: &Object, cx: Context) -> Vec<Query> {
         let wanted = (0..replicas(object).unwrap_or(0).max(1)).map(|index| format!("{}-{index}", object.name()));
         let names: Vec<_> =
             cx.snapshot.children(object, &GROUP).map(|group| group.name().to_owned()).chain(wanted).collect();
         let names: Vec<_> = names.iter().map(String::as_str).collect();
-        let mut reads = group::reads(object, template(object), &names, cx);
+        let mut queries = group::queries(object, template(object), &names, cx);
         // Nothing names the groups that are gone, and their pods may still be terminating.
         let of_any_group = Selector::default().and_exists(Api::of(object).group_label);
-        reads.retain(|read| read.kind != POD);
-        reads.push(Read::labelled(POD, object.namespace(), of_any_group));
-        reads.push(Read::all(GROUP, object.namespace()));
-        reads
+        queries.retain(|query| query.kind != POD);
+        queries.push(Query::labelled(POD, object.namespace(), of_any_group));
+        queries.push(Query::all(GROUP, object.namespace()));
+        queries
     }
 
     fn view(&self, _: &Object, object: &Object, cx: Context) -> Result<Vec<SetView>> {
@@ -152,7 +152,7 @@ impl Workload for GroupSets {
     }
 
     fn convert(&self, manifest: &Value, live: &Object) -> Result<Option<Value>> {
-        shape::convert(manifest, live)
+        schema::convert(manifest, live)
     }
 
     fn load<'a>(&self, change: Change<'a>, world: &mut World<'a>) -> Loaded<'a> {
@@ -164,7 +164,7 @@ impl Workload for GroupSets {
     }
 
     fn explain(&self, overrides: &Overrides) -> Result<Explanation> {
-        let mut explanation = explain_groups(&GROUP_SET, Release::named_or_newest(overrides));
+        let mut explanation = explain_groups(&GROUP_SET, Operator::named_or_newest(overrides));
         explanation.notes.push("All groups get a change at once: there is no budget across them.".to_owned());
         Ok(explanation)
     }

@@ -184,7 +184,7 @@ fn is_back_to_stable(group: &Group, old: Role) -> Result<bool> {
     let Some(part) = group.parts()?.into_iter().find(|part| part.role_name == old.name()) else { return Ok(false) };
     let Some(live) = &part.live else { return Ok(true) };
     let Ok(restored) = group.derive(old, Some(live), part.replicas)? else { return Ok(false) };
-    if live.is(&group.release.api.set) {
+    if live.is(&group.operator.api.set) {
         return only_canaries_differ(&group.spec(&part, live)?, group.spec(&part, &restored)?, group.cx);
     }
     let against =

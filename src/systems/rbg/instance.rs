@@ -7,14 +7,14 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::api::{Api, GANG_ANNOTATION, IDENTITY_LABELS, REVISION_LABEL, Release, TemplatePaths};
+use super::api::{Api, GANG_ANNOTATION, IDENTITY_LABELS, Operator, TemplatePaths};
+use super::schema;
 use super::set_spec::short_hash;
-use super::shape;
 use super::template::{Effect, Naming, Template, explain_pods, labels_lost, set_images};
 use crate::model::value::{entry, remove, visit_mut};
 use crate::model::{
     Action, Cause, Draft, Edit, Explanation, FieldPath, Health, History, InstanceView, Notice, Object, ObjectRef,
-    Overrides, POD, Pod, PodStep, Problem, Read, Reason, Result, Selector, SetView, Step, name_some,
+    Overrides, POD, Pod, PodStep, Problem, Query, REVISION_LABEL, Reason, Result, Selector, SetView, Step, name_some,
 };
 use crate::pod::AsPod;
 use crate::pod::template::no_such_container;
@@ -36,17 +36,17 @@ fn read(object: &Object, cx: Context) -> Result<Instance> {
 
 impl Workload for Instances {
     fn layout(&self) -> Layout {
-        let shape = |instance: &Object| shape::instance(Api::of(instance));
-        Layout { adopts: true, ..Layout::new(&self.0.instance, Tier::Instance, shape, shape::fill_instance) }
+        let schema = |instance: &Object| schema::instance(Api::of(instance));
+        Layout { adopts: true, ..Layout::new(&self.0.instance, Tier::Instance, schema, schema::fill_instance) }
     }
 
-    fn reads(&self, object: &Object, _cx: Context) -> Vec<Read> {
-        vec![Read::labelled(POD, object.namespace(), Selector::of([(self.0.instance_label, object.name())]))]
+    fn queries(&self, object: &Object, _cx: Context) -> Vec<Query> {
+        vec![Query::labelled(POD, object.namespace(), Selector::of([(self.0.instance_label, object.name())]))]
     }
 
     fn view(&self, object: &Object, _: &Object, cx: Context) -> Result<Vec<SetView>> {
         let instance = read(object, cx)?;
-        let view = view_of(object, Release::presumed(self.0, cx.overrides).name, cx);
+        let view = view_of(object, Operator::presumed(self.0, cx.overrides).name, cx);
         Ok(vec![SetView { instances: vec![instance.view(true)], unowned: instance.strangers, ..view }])
     }
 
@@ -55,7 +55,7 @@ impl Workload for Instances {
     }
 
     fn explain(&self, overrides: &Overrides) -> Result<Explanation> {
-        Ok(explain_pods(&self.0.instance, Release::presumed(self.0, overrides)))
+        Ok(explain_pods(&self.0.instance, Operator::presumed(self.0, overrides)))
     }
 
     fn edit(&self, object: &Object, _part: Option<&str>, edit: &Edit, draft: &mut Draft, _cx: Context) -> Result<()> {
@@ -354,23 +354,23 @@ impl Instance {
 
 pub fn load<'a>(change: Change, world: &mut World<'a>) -> Loaded<'a> {
     let cx = world.cx;
-    let release = Release::presumed(Api::of(change.desired), cx.overrides);
+    let operator = Operator::presumed(Api::of(change.desired), cx.overrides);
     let (live, desired) = (change.live.map(|live| read(live, cx)).transpose()?, read(change.desired, cx)?);
-    let mut forecast = SetForecast::empty(change.desired.name(), release.name);
+    let mut forecast = SetForecast::empty(change.desired.name(), operator.name);
     let mut effect = Effect::default();
     if let Some(live) = &live {
         let paths = TemplatePaths::Components("spec".into());
         effect = Effect::between(&live.template, &desired.template, &paths);
-        let wipe = || effect.wipe_labels(&live.template, live.has_identity_labels, &desired.template, &paths, release);
+        let wipe = || effect.wipe_labels(&live.template, live.has_identity_labels, &desired.template, &paths, operator);
         let wiped = (!desired.has_identity_labels).then(wipe).unwrap_or_default();
-        if !wiped.is_empty() && !release.replaces_unlabelled {
-            forecast.end = End::Blocked(labels_lost(release));
+        if !wiped.is_empty() && !operator.replaces_unlabelled {
+            forecast.end = End::Blocked(labels_lost(operator));
         }
         effect.spread_to_gang(&desired.template, change.desired.annotation(GANG_ANNOTATION) == Some("true"));
         (forecast.instances, forecast.ready) = (1, usize::from(live.broken.is_empty()));
         (forecast.pods, forecast.resources) = (live.template.size(), live.template.resources());
     }
-    world.refuse(Release::mismatch(change.desired, cx.overrides).map(End::Unknown));
+    world.refuse(Operator::mismatch(change.desired, cx.overrides).map(End::Unknown));
     let step = step(live.as_ref(), &desired, &effect);
     if let Some(set) = change.desired.controller().filter(|_| !effect.changes.is_empty()) {
         let message = format!("this is outside the budget of {set}, and lasts until that next updates the instance");

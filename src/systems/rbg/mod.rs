@@ -1,7 +1,4 @@
 //! RBG: InstanceSet and RoleInstanceSet, their instances, and the groups that own them.
-//!
-//! A [`set`] is read into members, which a [`simulation`] moves wave by wave. A [`group`] derives a
-//! set for each role and steers those simulations as its controller steers the sets.
 
 pub(super) mod adoption;
 pub mod api;
@@ -17,9 +14,9 @@ mod parts;
 mod replica;
 mod role;
 mod rollout;
+mod schema;
 mod set;
 mod set_spec;
-mod shape;
 mod simulation;
 mod stateful;
 mod stateless;

@@ -2,20 +2,20 @@
 
 use serde_json::json;
 
-use super::api::{ADAPTER, Address, Api, GROUP, Release, TemplatePaths, WEBHOOK, WEBHOOK_GATE, WEBHOOK_NAME};
+use super::api::{ADAPTER, Address, Api, GROUP, Operator, TemplatePaths, WEBHOOK, WEBHOOK_GATE, WEBHOOK_NAME};
 use super::coordination::{self, Rule};
 use super::derive::{Derivation, set_kind};
 use super::role::Role;
 use super::set_spec::SetSpec;
 use super::workloads::WORKLOADS;
 use crate::model::value::count;
-use crate::model::{Amount, FieldPath, Notice, Object, Read, Reason, Result, Rounding, Snapshot, diff};
+use crate::model::{FieldPath, IntOrString, Notice, Object, Query, Reason, Result, Rounding, Snapshot, diff};
 use crate::pod::template::replica_count;
 use crate::sim::Context;
 
 /// A group before and after a change.
 pub struct Group<'a> {
-    pub release: &'static Release,
+    pub operator: &'static Operator,
     pub assumptions: Vec<Notice>,
     pub live: Option<&'a Object>,
     pub desired: &'a Object,
@@ -72,10 +72,10 @@ pub fn presumed_adapter(group: &Object, role: Role, replicas: usize) -> Result<O
 impl<'a> Group<'a> {
     pub fn new(live: Option<&'a Object>, desired: &'a Object, after: &'a Snapshot, cx: Context<'a>) -> Result<Self> {
         let sets = live.map(|live| sets_of(live, cx.snapshot)).unwrap_or_default();
-        let detected = Release::detect(Api::of(desired), &sets, cx);
+        let detected = Operator::detect(Api::of(desired), &sets, cx);
         let top = cx.snapshot.owner_chain(desired).owners.pop();
         Ok(Self {
-            release: detected.release,
+            operator: detected.operator,
             assumptions: detected.assumptions,
             live,
             desired,
@@ -91,7 +91,7 @@ impl<'a> Group<'a> {
     }
 
     pub fn roles(&self) -> impl Iterator<Item = Role<'a>> + Clone + use<'a> {
-        Role::all(self.release.api, &self.desired.value()["spec"])
+        Role::all(self.operator.api, &self.desired.value()["spec"])
     }
 
     /// Whether a rule sets the partition and budget of this role's set.
@@ -119,7 +119,7 @@ impl<'a> Group<'a> {
             parts.push(self.part(role, place.map(|place| existing.remove(place)).or_else(stray))?);
         }
         for set in existing {
-            let role_name = set.label(self.release.api.role_label).unwrap_or(set.name()).to_owned();
+            let role_name = set.label(self.operator.api.role_label).unwrap_or(set.name()).to_owned();
             let (before, set_name) = (self.live_role(&role_name), set.name().to_owned());
             let had = count(&set.value()["spec"]["replicas"]).unwrap_or(0);
             parts.push(Part { role_name, set_name, before, live: Some(set), had, ..Part::default() });
@@ -140,7 +140,7 @@ impl<'a> Group<'a> {
     }
 
     pub fn spec(&self, part: &Part, set: &Object) -> Result<SetSpec> {
-        SetSpec::read(set, self.release, self.address(&part.role_name, part.role.or(part.before)))
+        SetSpec::read(set, self.operator, self.address(&part.role_name, part.role.or(part.before)))
     }
 
     pub fn address(&self, name: &str, role: Option<Role>) -> Address {
@@ -152,7 +152,7 @@ impl<'a> Group<'a> {
     /// The set for `role`, or why the controller refuses to write it.
     pub fn derive(&self, role: Role, existing: Option<&Object>, replicas: usize) -> Result<Result<Object, Notice>> {
         let (earlier, snapshot) = (self.live_role(role.name()), self.after);
-        let derivation = Derivation { release: self.release, group: self.desired, role, earlier, existing, snapshot };
+        let derivation = Derivation { operator: self.operator, group: self.desired, role, earlier, existing, snapshot };
         match derivation.set(replicas) {
             Ok(set) if role.foreign().is_some() => self.cx.registry.with_defaults(&Object::from_value(&set)?).map(Ok),
             Ok(set) => Object::from_value(&set).map(Ok),
@@ -164,7 +164,7 @@ impl<'a> Group<'a> {
     pub fn replicas(&self, role: Role, snapshot: &Snapshot) -> Result<usize> {
         let path = format!("spec.roles[{}].replicas", role.name());
         let own = replica_count(&role.value["replicas"], self.desired, &path)?.unwrap_or(1);
-        let decides = self.release.adapter_overrides || self.release.adapter_reverts;
+        let decides = self.operator.adapter_overrides || self.operator.adapter_reverts;
         let Some(adapter) = adapter(self.desired, role, snapshot) else {
             // A plain manifest stands for a group whose adapter has taken the count that it had.
             let before = self.live_role(role.name()).filter(|before| before.has_adapter() && role.has_adapter());
@@ -178,7 +178,7 @@ impl<'a> Group<'a> {
     }
 
     fn live_roles(&self) -> impl Iterator<Item = Role<'a>> + use<'a> {
-        let api = self.release.api;
+        let api = self.operator.api;
         self.live.into_iter().flat_map(move |live| Role::all(api, &live.value()["spec"]))
     }
 
@@ -236,15 +236,15 @@ impl<'a> Group<'a> {
     }
 }
 
-pub fn webhook_read() -> Read {
-    Read::named(WEBHOOK, "", WEBHOOK_NAME).optional()
+pub fn webhook_read() -> Query {
+    Query::named(WEBHOOK, "", WEBHOOK_NAME).optional()
 }
 
 /// Whether it runs; nothing where that cannot be told. A plain manifest stands for a cluster with the chart.
 pub fn is_webhook_on(group: &Group) -> Option<bool> {
     let snapshot = group.cx.snapshot;
     match group.cx.overrides.gate(WEBHOOK_GATE) {
-        _ if !group.release.has_webhook => Some(false),
+        _ if !group.operator.has_webhook => Some(false),
         Some(given) => Some(given),
         None if snapshot.get(&WEBHOOK, "", WEBHOOK_NAME).is_some() => Some(true),
         None if snapshot.covers(&WEBHOOK) => Some(false),
@@ -264,7 +264,7 @@ pub fn webhook_refusal<'a>(group: &Group, parts: impl Iterator<Item = &'a Part<'
 fn refused_strategy(part: &Part) -> Option<(String, String)> {
     let (role, replicas) = (part.role.filter(|_| part.replicas > 0)?, part.replicas);
     let (name, strategy) = (role.name(), role.strategy());
-    let unavailable = Amount::from_value(&strategy["maxUnavailable"])?;
+    let unavailable = IntOrString::from_value(&strategy["maxUnavailable"])?;
     if unavailable.of(replicas, Rounding::Down) == 0 && role.limit("maxSurge", replicas) == 0 {
         let problem = format!(
             "RBG's webhook refuses role {name}: maxUnavailable {unavailable} of {replicas} comes to 0, as maxSurge does"

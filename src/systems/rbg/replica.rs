@@ -10,7 +10,7 @@ use super::api::{Api, DELETION_COST, GANG_ANNOTATION};
 use super::instance::Instance;
 use super::set_spec::{Hook, Pattern, RevisionId, Revisions, SetSpec};
 use super::template::{Effect, Naming, Template};
-use crate::model::{Action, Cause, Causes, FieldPath, Object, PodStep, Resources, Step};
+use crate::model::{Action, Cause, Causes, FieldPath, Object, PodStep, ResourceList, Step};
 use crate::sim::{EventId, Member, World};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,7 +54,7 @@ pub struct Replica {
     pub phase: Phase,
     /// The controller has put the marks of the update hook back on it.
     pub rehooked: bool,
-    /// Why it is to be deleted, if it is marked or named as a victim.
+    /// Why it is to be deleted, if it is marked or named.
     pub mark: Option<Causes>,
     /// Its latest step.
     pub step: Option<EventId>,
@@ -117,7 +117,7 @@ impl Replica {
             pattern: spec.pattern,
             revision: Some(revision.0),
             template: revision.1.clone(),
-            has_identity_labels: ordinal.is_some() && !spec.release.api.is_v1alpha1(),
+            has_identity_labels: ordinal.is_some() && !spec.operator.api.is_v1alpha1(),
             naming: Naming::of(&spec.object),
             gang: spec.is_gang(),
             has_crashed: false,
@@ -165,7 +165,7 @@ impl Replica {
     }
 
     /// A step that touches the pods of the components for which `on` has an action.
-    pub fn step_on(&self, action: Action, causes: &Causes, on: impl Fn(&str) -> Option<Action>) -> Step {
+    fn step_on(&self, action: Action, causes: &Causes, on: impl Fn(&str) -> Option<Action>) -> Step {
         let name = self.name.as_deref();
         let pods = self.template.pods(name.unwrap_or_default(), self.naming);
         let touched = pods
@@ -193,7 +193,7 @@ impl Member for Replica {
         !self.in_flight && self.broken.is_empty()
     }
 
-    fn resources(&self) -> Resources {
+    fn resources(&self) -> ResourceList {
         self.template.resources()
     }
 
@@ -224,7 +224,7 @@ pub enum Surprise {
 
 /// How a member gets from its spec to a revision.
 #[derive(Debug)]
-pub struct Transition {
+pub struct UpdateDiff {
     /// The instance itself is replaced.
     pub replaces: bool,
     pub causes: Causes,
@@ -236,7 +236,7 @@ pub struct Transition {
 }
 
 /// The member's template, its revision, whether it has identity labels and is a gang and has crashed, and the goal.
-type TransitionKey = (*const Template, Option<RevisionId>, [bool; 3], RevisionId);
+type DiffKey = (*const Template, Option<RevisionId>, [bool; 3], RevisionId);
 
 #[derive(Debug)]
 pub struct Set {
@@ -249,21 +249,21 @@ pub struct Set {
     /// The controller forgets how long an instance has been unready whenever it looks at another stateful set.
     pub shares_timer: bool,
     /// Each entry keeps its key's template alive.
-    transitions: HashMap<TransitionKey, (Rc<Template>, Rc<Transition>)>,
+    diffs: HashMap<DiffKey, (Rc<Template>, Rc<UpdateDiff>)>,
 }
 
 impl Set {
     pub fn new(spec: SetSpec, mut revisions: Revisions) -> Self {
         let update = revisions.intern(&spec.template);
         let current = revisions.current.unwrap_or(update);
-        let (surprises, transitions) = Default::default();
-        Self { spec, revisions, current, update, surprises, shares_timer: false, transitions }
+        let (surprises, diffs) = Default::default();
+        Self { spec, revisions, current, update, surprises, shares_timer: false, diffs }
     }
 
     pub fn adopt(&mut self, spec: SetSpec) {
         self.update = self.revisions.intern(&spec.template);
         self.spec = spec;
-        self.transitions.clear();
+        self.diffs.clear();
     }
 
     pub fn replicas_cause(&self) -> Causes {
@@ -300,44 +300,43 @@ impl Set {
         world.emit(member.step(Action::Delete, &causes), member.step);
     }
 
-    pub fn transition(&mut self, member: &Replica, goal: RevisionId) -> Rc<Transition> {
+    pub fn diff(&mut self, member: &Replica, goal: RevisionId) -> Rc<UpdateDiff> {
         let key = (
             Rc::as_ptr(&member.template),
             member.revision,
             [member.has_identity_labels, member.gang, member.has_crashed],
             goal,
         );
-        if let Some((_, known)) = self.transitions.get(&key) {
+        if let Some((_, known)) = self.diffs.get(&key) {
             return known.clone();
         }
-        let transition = Rc::new(self.work_out(member, goal));
-        if !self.spec.always_replaces() && (transition.replaces || transition.worst == Some(Action::Recreate)) {
+        let diff = Rc::new(self.work_out(member, goal));
+        if !self.spec.always_replaces() && (diff.replaces || diff.worst == Some(Action::Recreate)) {
             self.surprises.insert(Surprise::RecreatedDespiteType);
         }
-        self.transitions.insert(key, (member.template.clone(), transition.clone()));
-        transition
+        self.diffs.insert(key, (member.template.clone(), diff.clone()));
+        diff
     }
 
     /// Overwrites the member's spec. Unless a container must start, that is finished at once.
-    pub fn overwrite(&mut self, world: &mut World, member: &mut Replica, goal: RevisionId, transition: &Transition) {
-        if let Some(action) = transition.worst {
-            let step =
-                member.step_on(action, &transition.causes, |component| transition.actions.get(component).copied());
+    pub fn overwrite(&mut self, world: &mut World, member: &mut Replica, goal: RevisionId, diff: &UpdateDiff) {
+        if let Some(action) = diff.worst {
+            let step = member.step_on(action, &diff.causes, |component| diff.actions.get(component).copied());
             member.step = world.emit(Step { after: self.revisions.template(goal).resources(), ..step }, member.step);
             member.in_flight |= action.disrupts();
         }
-        member.broken.retain(|component| !transition.actions.get(component).is_some_and(|action| action.disrupts()));
-        self.surprises.extend((!transition.wiped.is_empty()).then_some(Surprise::LabelsWiped));
-        if !self.spec.release.replaces_unlabelled {
-            member.broken.extend(transition.wiped.iter().cloned());
+        member.broken.retain(|component| !diff.actions.get(component).is_some_and(|action| action.disrupts()));
+        self.surprises.extend((!diff.wiped.is_empty()).then_some(Surprise::LabelsWiped));
+        if !self.spec.operator.replaces_unlabelled {
+            member.broken.extend(diff.wiped.iter().cloned());
         }
         member.template = self.revisions.template(goal).clone();
         (member.revision, member.is_updated) = (Some(goal), goal == self.update);
         member.has_identity_labels = false;
-        member.has_crashed &= transition.worst != Some(Action::Recreate);
+        member.has_crashed &= diff.worst != Some(Action::Recreate);
     }
 
-    fn work_out(&self, member: &Replica, goal: RevisionId) -> Transition {
+    fn work_out(&self, member: &Replica, goal: RevisionId) -> UpdateDiff {
         let (to, paths) = (self.revisions.template(goal), &self.spec.address.templates);
         let stored = member.revision.map(|revision| self.revisions.template(revision));
         if self.spec.always_replaces() || !stored.is_some_and(|from| from.same_shape(to)) {
@@ -348,16 +347,16 @@ impl Set {
                 Some(from) => from.same_shape(to).then(|| self.spec.address.strategy("type")),
             };
             let causes = Cause::list(changed.map(|change| change.path.clone()).chain(reason));
-            return Transition { replaces: true, causes, actions: BTreeMap::new(), worst: None, wiped: Vec::new() };
+            return UpdateDiff { replaces: true, causes, actions: BTreeMap::new(), worst: None, wiped: Vec::new() };
         }
         let mut effect = Effect::between(&member.template, to, paths);
-        let wiped = effect.wipe_labels(&member.template, member.has_identity_labels, to, paths, self.spec.release);
+        let wiped = effect.wipe_labels(&member.template, member.has_identity_labels, to, paths, self.spec.operator);
         effect.spread_to_gang(to, member.gang);
-        if member.has_crashed && self.spec.release.obeys_restart_policy {
+        if member.has_crashed && self.spec.operator.obeys_restart_policy {
             effect.enforce_restart_policy(&member.template, to);
         }
         let worst = effect.worst(to);
         let causes = Cause::list(worst.into_iter().flat_map(|action| effect.causes(action)));
-        Transition { replaces: false, causes, actions: effect.actions, worst, wiped }
+        UpdateDiff { replaces: false, causes, actions: effect.actions, worst, wiped }
     }
 }

@@ -9,7 +9,7 @@ use super::set_spec::Pattern;
 use super::template::{Naming, Template};
 use super::workloads::{RoleWorkload, WORKLOADS};
 use crate::model::value::{count, items, named, set, text};
-use crate::model::{Amount, FieldPath, Notice, Reason, Rounding, name_some};
+use crate::model::{FieldPath, IntOrString, Notice, Reason, Rounding, name_some};
 use crate::pod::merge::strategic_merge;
 
 pub const WORKLOAD_ANNOTATION: &str = "rbg.workloads.x-k8s.io/role-workload-type";
@@ -134,7 +134,7 @@ impl<'a> Role<'a> {
 
     /// A field of its strategy in instances, as the group itself rounds it.
     pub fn limit(self, field: &str, replicas: usize) -> usize {
-        Amount::from_value(&self.strategy()[field]).map_or(0, |amount| amount.of(replicas, Rounding::Up))
+        IntOrString::from_value(&self.strategy()[field]).map_or(0, |amount| amount.of(replicas, Rounding::Up))
     }
 
     pub fn dependencies(self) -> impl Iterator<Item = &'a str> {
@@ -313,7 +313,7 @@ impl Form {
         if api.is_v1alpha1() { &FORMS_1 } else { &FORMS_2 }
     }
 
-    pub fn as_single(&self) -> Self {
+    fn as_single(&self) -> Self {
         Self { naming: Naming::Single, ..*self }
     }
 

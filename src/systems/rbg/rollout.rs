@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::api::{Api, PROFILE, Release};
+use super::api::{Api, Operator, PROFILE};
 use super::coordination::{Progress, Rule, holder, steer};
 use super::group;
 use super::parts::{Group, Part, adapter, is_webhook_on, webhook_refusal};
@@ -12,7 +12,7 @@ use super::set_spec::{Pattern, SetSpec};
 use super::simulation::Simulation;
 use crate::model::value::{count, items, remove, text};
 use crate::model::{
-    Action, Amount, FieldChange, FieldPath, Notice, Object, Reason, Result, Rounding, Step, diff, hint,
+    Action, FieldChange, FieldPath, IntOrString, Notice, Object, Reason, Result, Rounding, Step, diff, hint,
 };
 use crate::sim::hold::Hold;
 use crate::sim::{Counts, End, Id, Loaded, OneStep, Reconciler, SetForecast, Steering, World};
@@ -63,14 +63,14 @@ pub fn load<'a>(group: Group<'a>, world: &mut World<'a>) -> Loaded<'a> {
     let refusal = webhook
         .filter(|_| is_webhook_on(&group) == Some(true))
         .or(depths.as_ref().err().cloned())
-        .or_else(|| group.rules.iter().find_map(Rule::flaw))
+        .or_else(|| group.rules.iter().find_map(Rule::invalidity))
         .or_else(|| parts.iter().find_map(|part| part.refusal.clone()));
     world.refuse(not_modelled(&group).map(End::Unknown).or(refusal.map(End::Rejected)));
     let depths = depths.unwrap_or_default();
     let depth = |at: usize| Some((at, *depths.get(parts[at].role?.name())?));
     let mut order: Vec<_> = (0..parts.len()).filter_map(depth).collect();
     order.sort_by_key(|&(at, depth)| (depth, &parts[at].role_name));
-    let is_stateful = |set: &&Object| set.is(&group.release.api.set) && Pattern::of(set) == Pattern::Stateful;
+    let is_stateful = |set: &&Object| set.is(&group.operator.api.set) && Pattern::of(set) == Pattern::Stateful;
     let shares_timer = parts.iter().filter_map(|part| part.live.as_ref()).filter(is_stateful).count() > 1;
     let children =
         parts.into_iter().map(|part| Child::load(part, &group, shares_timer, world)).collect::<Result<_>>()?;
@@ -79,7 +79,7 @@ pub fn load<'a>(group: Group<'a>, world: &mut World<'a>) -> Loaded<'a> {
 
 impl<'a> Child<'a> {
     fn load(part: Part<'a>, group: &Group, shares_timer: bool, world: &mut World<'a>) -> Result<Self> {
-        let (live, is_own) = (part.live.as_ref(), |set: &&Object| set.is(&group.release.api.set));
+        let (live, is_own) = (part.live.as_ref(), |set: &&Object| set.is(&group.operator.api.set));
         let set = match live.or(part.desired.as_ref()) {
             Some(set) if is_own(&set) => {
                 let spec = group.spec(&part, set)?;
@@ -87,7 +87,7 @@ impl<'a> Child<'a> {
             }
             Some(set) => world.load(live, set)?,
             None => world.load_with(None, |world| {
-                world.declare(SetForecast::empty(&part.set_name, group.release.name));
+                world.declare(SetForecast::empty(&part.set_name, group.operator.name));
                 Ok(Box::new(OneStep::default()))
             })?,
         };
@@ -173,7 +173,12 @@ impl<'a> Child<'a> {
         let partition =
             if extra > 0 && old == replicas && counts.ready < replicas + extra { replicas } else { partition };
         let cause = (self.surge > 0).then_some("rolloutStrategy.rollingUpdate.maxSurge");
-        Steering { replicas: replicas + extra, partition: Some(Amount::Count(partition)), max_unavailable: None, cause }
+        Steering {
+            replicas: replicas + extra,
+            partition: Some(IntOrString::Count(partition)),
+            max_unavailable: None,
+            cause,
+        }
     }
 }
 
@@ -225,7 +230,7 @@ impl Rollout<'_> {
             own: it.own,
             counts: it.counts(world).unwrap_or_default(),
         });
-        let orders = steer(&self.group.rules, self.group.release, &progress.collect::<Vec<_>>());
+        let orders = steer(&self.group.rules, self.group.operator, &progress.collect::<Vec<_>>());
         let (mut changed, mut refused_at) = (false, None);
         self.halt = None;
         for &(at, depth) in &self.order {
@@ -236,7 +241,7 @@ impl Rollout<'_> {
                 self.halt = Some(End::Blocked(waiting));
                 return Ok(changed);
             }
-            match without_budget(&self.children[at].part, orders[at].replicas, self.group.release) {
+            match without_budget(&self.children[at].part, orders[at].replicas, self.group.operator) {
                 Some(refusal) => (self.halt, refused_at) = (Some(End::Rejected(refusal)), Some(depth)),
                 None => changed |= self.children[at].write(orders[at], &self.group, world)?,
             }
@@ -249,7 +254,7 @@ impl Rollout<'_> {
 
     fn unmet_dependency(&self, part: &Part, world: &World) -> Option<Notice> {
         let is_excused = |other: &Child| {
-            self.group.release.api.is_v1alpha1()
+            self.group.operator.api.is_v1alpha1()
                 && self.group.rules.iter().any(|rule| rule.skews(&other.part.role_name))
                 && other.counts(world).is_some_and(|counts| counts.has_two_revisions)
         };
@@ -284,11 +289,11 @@ impl Rollout<'_> {
 }
 
 /// The controller refuses a role that may neither take an instance down nor add one.
-fn without_budget(part: &Part, replicas: usize, release: &Release) -> Option<Notice> {
+fn without_budget(part: &Part, replicas: usize, operator: &Operator) -> Option<Notice> {
     let role = part.role.filter(|role| role.is_modelled())?;
-    let rounding = if release.rounds_budget_down { Rounding::Down } else { Rounding::Up };
+    let rounding = if operator.rounds_budget_down { Rounding::Down } else { Rounding::Up };
     let unavailable =
-        Amount::from_value(&role.strategy()["maxUnavailable"]).map_or(0, |amount| amount.of(replicas, rounding));
+        IntOrString::from_value(&role.strategy()["maxUnavailable"]).map_or(0, |amount| amount.of(replicas, rounding));
     (unavailable == 0 && role.limit("maxSurge", replicas) == 0).then(|| {
         role.refusal("has a maxUnavailable and a maxSurge that both come to 0")
             .with_hint("give one as a number above 0")
@@ -297,7 +302,7 @@ fn without_budget(part: &Part, replicas: usize, release: &Release) -> Option<Not
 
 fn not_modelled(group: &Group) -> Option<Notice> {
     let desired = group.desired;
-    if let Some(mismatch) = Release::mismatch(desired, group.cx.overrides) {
+    if let Some(mismatch) = Operator::mismatch(desired, group.cx.overrides) {
         return Some(mismatch);
     }
     let live = group.live?;
@@ -315,7 +320,7 @@ fn not_modelled(group: &Group) -> Option<Notice> {
 }
 
 /// `desired` is the spec of an instance set. `is_reached` says that the group has written the set.
-pub fn describe_role(
+fn describe_role(
     part: &Part,
     desired: Option<&SetSpec>,
     is_reached: bool,
@@ -326,10 +331,10 @@ pub fn describe_role(
     let of_set = std::mem::replace(&mut forecast.changes, role_changes(part));
     if let Some(desired) = desired {
         let earlier = as_asked_before(part, group);
-        forecast.changes.extend(earlier.iter().flat_map(|earlier| victim_changes(earlier, desired)));
+        forecast.changes.extend(earlier.iter().flat_map(|earlier| condemned_changes(earlier, desired)));
         describe_change(earlier.as_ref(), desired, steps, forecast);
-        desired.flaw().into_iter().for_each(|end| forecast.end = end);
-    } else if part.role.is_some_and(|role| role.kind() != group.release.api.set.name) {
+        desired.invalidity().into_iter().for_each(|end| forecast.end = end);
+    } else if part.role.is_some_and(|role| role.kind() != group.operator.api.set.name) {
         forecast.changes.extend(pod_changes(part, Some(&of_set[..]).filter(|_| is_reached && part.unknown.is_none())));
     }
     forecast.ignored.extend(forecast.changes.iter().filter(|each| is_inert(each)).map(|each| each.path.clone()));
@@ -343,7 +348,7 @@ fn as_asked_before(part: &Part, group: &Group) -> Option<SetSpec> {
     group.spec(part, &earlier).ok()
 }
 
-fn victim_changes(live: &SetSpec, desired: &SetSpec) -> Vec<FieldChange> {
+fn condemned_changes(live: &SetSpec, desired: &SetSpec) -> Vec<FieldChange> {
     let [old, new] = [live, desired].map(|spec| &spec.object.value()["spec"]["scaleStrategy"]);
     diff::changes("spec.scaleStrategy", old, new)
 }
@@ -445,7 +450,7 @@ fn add_adapter(part: &Part, role: Role, group: &Group, forecast: &mut SetForecas
         format!("if the count is meant: {}", group.address(name, None).command("scale").flag("--replicas", asked));
     if asked != replicas {
         forecast.ignored.push("replicas".into());
-        let notice = if group.release.adapter_reverts {
+        let notice = if group.operator.adapter_reverts {
             let message =
                 format!("the scaling adapter sets {name} back to {replicas} replicas, perhaps after its set has acted");
             Notice::new(Reason::Revert, message)
@@ -482,21 +487,21 @@ fn add_unread_profile(part: &Part, role: Role, group: &Group, forecast: &mut Set
 }
 
 /// Seen on a live controller, the group is recreated several times over, in no fixed order.
-pub fn recreation() -> End {
+fn recreation() -> End {
     let message = "RecreateRBGOnPodRestart turns this into deleting and recreating every set, perhaps more than once";
     End::Unknown(Notice::new(Reason::GroupRecreated, message).with_hint("change that restartPolicy first"))
 }
 
-pub fn held_by_scaling(part: &Part) -> Notice {
+fn held_by_scaling(part: &Part) -> Notice {
     let message = format!("role {} is scaled in step with others, and one of them is not ready", part.role_name);
     Notice::new(Reason::ScalingSkew, message)
 }
 
 /// From 0.7 on the steps are reckoned from the sets' status, which lags.
-pub fn scaling_race<'a>(parts: impl Iterator<Item = &'a Part<'a>>, group: &Group) -> Option<Notice> {
+fn scaling_race<'a>(parts: impl Iterator<Item = &'a Part<'a>>, group: &Group) -> Option<Notice> {
     let in_steps = |part: &&Part| group.rules.iter().any(|rule| rule.scales(&part.role_name));
     let growing = parts.filter(in_steps).filter(|part| part.live.is_some() && part.had < part.replicas);
     let message =
         "when two coordinated roles grow, the group can set one back for a moment, and delete its new instances";
-    (!group.release.api.is_v1alpha1() && growing.count() > 1).then(|| Notice::new(Reason::ScalingRace, message))
+    (!group.operator.api.is_v1alpha1() && growing.count() > 1).then(|| Notice::new(Reason::ScalingRace, message))
 }

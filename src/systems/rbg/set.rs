@@ -4,19 +4,19 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 
-use super::api::{Address, Api, GROUP, Release};
+use super::api::{Address, Api, GROUP, Operator};
 use super::endings::disregarded;
 use super::instance::Instance;
 use super::replica::Replica;
-use super::set_spec::{Pattern, Roster, SetSpec, stored};
+use super::set_spec::{Members, Pattern, SetSpec, stored};
 use super::simulation::Simulation;
 use super::template::{Effect, Template, explain_sets, is_restart_policy, set_images, tidy};
-use super::{group, shape};
+use super::{group, schema};
 use crate::model::hint::{self, Command};
 use crate::model::value::{count, entry, items, set};
 use crate::model::{
     Action, CONTROLLER_REVISION, Draft, Edit, Explanation, FieldChange, FieldPath, Health, History, InstanceView,
-    Notice, Object, Overrides, POD, Problem, Read, Reason, Result, Revision, Selector, SetView, Step, diff, name_some,
+    Notice, Object, Overrides, POD, Problem, Query, Reason, Result, Revision, Selector, SetView, Step, diff, name_some,
 };
 use crate::pod::AsPod;
 use crate::pod::template::no_such_container;
@@ -29,19 +29,19 @@ pub struct Sets(pub &'static Api);
 
 /// The spec of a set that is looked at by itself.
 fn spec_of(set: &Object, cx: Context) -> Result<SetSpec> {
-    SetSpec::read(set, Release::detect(Api::of(set), &[set], cx).release, Address::of_set(set))
+    SetSpec::read(set, Operator::detect(Api::of(set), &[set], cx).operator, Address::of_set(set))
 }
 
 impl Workload for Sets {
     fn layout(&self) -> Layout {
         Layout {
             adopts: true,
-            ..Layout::new(&self.0.set, Tier::Set, |set| shape::instance_set(Api::of(set)), shape::fill_set)
+            ..Layout::new(&self.0.set, Tier::Set, |set| schema::instance_set(Api::of(set)), schema::fill_set)
         }
     }
 
-    fn reads(&self, object: &Object, cx: Context) -> Vec<Read> {
-        reads(object, cx)
+    fn queries(&self, object: &Object, cx: Context) -> Vec<Query> {
+        queries(object, cx)
     }
 
     fn view(&self, live: &Object, desired: &Object, cx: Context) -> Result<Vec<SetView>> {
@@ -53,7 +53,7 @@ impl Workload for Sets {
     }
 
     fn explain(&self, overrides: &Overrides) -> Result<Explanation> {
-        Ok(explain_sets(&self.0.set, Release::presumed(self.0, overrides)))
+        Ok(explain_sets(&self.0.set, Operator::presumed(self.0, overrides)))
     }
 
     fn edit(&self, object: &Object, _part: Option<&str>, edit: &Edit, draft: &mut Draft, cx: Context) -> Result<()> {
@@ -70,7 +70,7 @@ impl Workload for Sets {
 
     /// It strikes the instances that have gone off the list of those to delete.
     fn completes(&self, _object: &Object, change: &FieldChange) -> bool {
-        change.path.last() == self.0.victims
+        change.path.last() == self.0.to_delete
     }
 
     fn hold(&self, object: &Object, _part: Option<&str>, what: &Holding, draft: &mut Draft, cx: Context) -> Result<()> {
@@ -83,13 +83,13 @@ impl Workload for Sets {
     }
 }
 
-pub fn reads(set: &Object, cx: Context) -> Vec<Read> {
+pub fn queries(set: &Object, cx: Context) -> Vec<Query> {
     let (api, namespace) = (Api::of(set), set.namespace());
     let stateless = Pattern::of(set) == Pattern::Stateless;
-    let mut reads = Vec::from_iter(Release::read(api, &[set], cx.overrides));
+    let mut queries = Vec::from_iter(Operator::read(api, &[set], cx.overrides));
     if let Some(group) = set.label(api.group_label).filter(|_| set.controller().is_some()) {
-        reads.extend(group::member_reads(set, &[group], stateless));
-        return reads;
+        queries.extend(group::member_reads(set, &[group], stateless));
+        return queries;
     }
     // Pods carry nothing that names their set, so all that can be done is to leave out those of others.
     let ungrouped = |selector: Selector| match set.label(api.group_label) {
@@ -100,14 +100,14 @@ pub fn reads(set: &Object, cx: Context) -> Vec<Read> {
     let is_grouped = items(&set.value()["spec"][api.template]["components"])
         .iter()
         .any(|component| !component["template"]["metadata"]["labels"][api.group_label].is_null());
-    reads.push(Read::labelled(POD, namespace, if is_grouped { pods } else { ungrouped(pods) }));
+    queries.push(Query::labelled(POD, namespace, if is_grouped { pods } else { ungrouped(pods) }));
     // An orphan has the UID of an earlier set.
     let members = stateless.then(|| ungrouped(Selector::default().and_exists(api.member_label)));
     for selector in members.into_iter().chain(Selector::from_value(&set.value()["spec"]["selector"])) {
-        reads.push(Read::labelled(api.instance, namespace, selector.clone()));
-        reads.push(Read::labelled(CONTROLLER_REVISION, namespace, selector).optional());
+        queries.push(Query::labelled(api.instance, namespace, selector.clone()));
+        queries.push(Query::labelled(CONTROLLER_REVISION, namespace, selector).optional());
     }
-    reads
+    queries
 }
 
 /// The labels of the selector that every template of the set, past and present, gives to all its pods.
@@ -124,10 +124,11 @@ fn labels_on_all_pods<'a>(set: &'a Object, cx: Context<'a>) -> Vec<(&'a str, &'a
 
 /// How the members of `live` stand against `desired`, which an owner may be yet to hand down.
 pub fn view(live: &SetSpec, desired: &SetSpec, cx: Context) -> Result<SetView> {
-    let (set, roster) = (&live.object, Roster::read(live, cx.snapshot)?);
-    let mut simulation = Simulation::of_roster(live.clone(), &roster, cx)?;
+    let (set, members) = (&live.object, Members::read(live, cx.snapshot)?);
+    let mut simulation = Simulation::of_members(live.clone(), &members, cx)?;
     simulation.adopt(desired.clone());
-    let mut found: HashMap<_, _> = roster.instances.iter().map(|instance| (instance.object.name(), instance)).collect();
+    let mut found: HashMap<_, _> =
+        members.instances.iter().map(|instance| (instance.object.name(), instance)).collect();
     let mut instances = Vec::new();
     for member in simulation.members() {
         instances.push(match member.name.as_deref().and_then(|name| found.remove(name)) {
@@ -135,13 +136,13 @@ pub fn view(live: &SetSpec, desired: &SetSpec, cx: Context) -> Result<SetView> {
             None => presumed(member, &simulation),
         });
     }
-    let terminating = roster.instances.iter().filter(|instance| instance.object.is_terminating());
+    let terminating = members.instances.iter().filter(|instance| instance.object.is_terminating());
     instances.extend(terminating.map(|instance| instance.view(false)));
-    for (name, pods) in &roster.leftovers {
+    for (name, pods) in &members.leftovers {
         instances.push(leftovers(name, pods)?);
     }
     Ok(SetView {
-        role: set.label(live.release.api.role_label).map(str::to_owned),
+        role: set.label(live.operator.api.role_label).map(str::to_owned),
 
         desired: desired.replicas,
         budget: desired.limits().unavailable.max(1),
@@ -150,8 +151,8 @@ pub fn view(live: &SetSpec, desired: &SetSpec, cx: Context) -> Result<SetView> {
         paused: desired.is_paused(),
 
         instances,
-        unowned: roster.unowned,
-        ..view_of(set, live.release.name, cx)
+        unowned: members.unowned,
+        ..view_of(set, live.operator.name, cx)
     })
 }
 
@@ -190,12 +191,12 @@ pub fn set_refusal(live: Option<&SetSpec>, desired: &SetSpec, cx: Context) -> Op
         [live, desired].iter().all(|spec| spec.pattern == Pattern::Stateful) && live.selector() != desired.selector()
     });
 
-    if let Some(mismatch) = Release::mismatch(set, cx.overrides) {
+    if let Some(mismatch) = Operator::mismatch(set, cx.overrides) {
         Some(End::Unknown(mismatch))
-    } else if reselected && desired.flaw().is_none() {
+    } else if reselected && desired.invalidity().is_none() {
         Some(End::not_modelled(format!("a new spec.selector, with which {set} may lose sight of its instances,")))
     } else {
-        desired.flaw()
+        desired.invalidity()
     }
 }
 
@@ -239,13 +240,13 @@ fn edit_set(live: &Object, edit: &Edit, draft: &mut Draft, cx: Context) -> Resul
             let command = spec.address.command("rollout restart");
             let left = match spec.pattern {
                 Pattern::Stateful => refuse_inner_ordinals(live, spec.replicas, instances, *replicas, command)?,
-                Pattern::Stateless => spec.replicas.saturating_sub(name_victims(live, instances, draft, cx)?),
+                Pattern::Stateless => spec.replicas.saturating_sub(name_condemned(live, instances, draft, cx)?),
             };
             set(draft.edit(live), &["spec", "replicas"], json!(replicas.unwrap_or(left)));
         }
         Edit::Image { container, image } => {
             let mut seen = Vec::new();
-            let components = entry(draft.edit(live), &["spec", spec.release.api.template, "components"]);
+            let components = entry(draft.edit(live), &["spec", spec.operator.api.template, "components"]);
             if set_images(components, container, image, &mut seen) == 0 {
                 return Err(no_such_container(live, container, &seen));
             }
@@ -267,7 +268,7 @@ fn undo(live: &Object, number: Option<i64>, controls: &Controls, draft: &mut Dra
     if number.is_none() && sim::forecast(Change::none(live, cx), cx)?.iter().any(SetForecast::is_stranded) {
         return Ok(());
     }
-    let key = spec.release.api.template;
+    let key = spec.operator.api.template;
     let differs = |revision: &&Object| {
         Template::read(&revision.value()["data"]["spec"][key], revision, "").is_ok_and(|old| !old.same(&spec.template))
     };
@@ -281,20 +282,20 @@ fn undo(live: &Object, number: Option<i64>, controls: &Controls, draft: &mut Dra
     Ok(())
 }
 
-/// Adds members of a stateless set to its victims, and returns how many were not among them yet.
-pub fn name_victims(live: &Object, instances: &[String], draft: &mut Draft, cx: Context) -> Result<usize> {
+/// Adds members of a stateless set to those that it is to delete, and returns how many were not among them yet.
+pub fn name_condemned(live: &Object, instances: &[String], draft: &mut Draft, cx: Context) -> Result<usize> {
     let api = Api::of(live);
-    let mut victims = items(&draft.current(live)["spec"]["scaleStrategy"][api.victims]).to_vec();
-    let before = victims.len();
+    let mut to_delete = items(&draft.current(live)["spec"]["scaleStrategy"][api.to_delete]).to_vec();
+    let before = to_delete.len();
     for name in instances {
         let member = cx.snapshot.get(&api.instance, live.namespace(), name).filter(|each| each.is_controlled_by(live));
-        if !member.ok_or_else(|| no_such_instance(live, name))?.is_terminating() && !victims.contains(&json!(name)) {
-            victims.push(json!(name));
+        if !member.ok_or_else(|| no_such_instance(live, name))?.is_terminating() && !to_delete.contains(&json!(name)) {
+            to_delete.push(json!(name));
         }
     }
-    let added = victims.len() - before;
+    let added = to_delete.len() - before;
     if added > 0 {
-        set(draft.edit_first(live), &["spec", "scaleStrategy", api.victims], Value::Array(victims));
+        set(draft.edit_first(live), &["spec", "scaleStrategy", api.to_delete], Value::Array(to_delete));
     }
     Ok(added)
 }
@@ -363,12 +364,12 @@ pub fn pause_by_partition(controls: &Controls, may_hold_all: bool, draft: &mut D
 }
 
 pub fn history(spec: &SetSpec, cx: Context) -> Result<History> {
-    let read = |Stored { template: revision, number, .. }: Stored<&Object>| {
+    let query = |Stored { template: revision, number, .. }: Stored<&Object>| {
         let template =
-            Template::read(&revision.value()["data"]["spec"][spec.release.api.template], revision, "data.spec")?;
+            Template::read(&revision.value()["data"]["spec"][spec.operator.api.template], revision, "data.spec")?;
         Ok(Stored::of(revision, number, template))
     };
-    let all = stored(&spec.object, cx.snapshot).into_iter().map(read).collect::<Result<Vec<_>>>()?;
+    let all = stored(&spec.object, cx.snapshot).into_iter().map(query).collect::<Result<Vec<_>>>()?;
     Ok(History {
         target: spec.object.reference(),
         role: None,

@@ -5,12 +5,12 @@ use std::rc::Rc;
 
 use serde::Deserialize;
 
-use super::api::{Address, Api, GANG_ANNOTATION, Release};
+use super::api::{Address, Api, GANG_ANNOTATION, Operator};
 use super::instance::{Instance, Templates};
 use super::template::{Naming, Template};
 use crate::model::value::{items, text};
 use crate::model::{
-    Amount, CONTROLLER_REVISION, FieldPath, MAX_REPLICAS, Notice, Object, ObjectRef, POD, Problem, Reason, Result,
+    CONTROLLER_REVISION, FieldPath, IntOrString, MAX_REPLICAS, Notice, Object, ObjectRef, POD, Problem, Reason, Result,
     Rounding, Selector, Snapshot,
 };
 use crate::pod::template::replica_count;
@@ -20,7 +20,7 @@ use crate::sim::{End, Steering};
 
 /// The most pods that one set may ask for; more are refused as a mistake.
 const MAX_PODS: usize = 10 * MAX_REPLICAS;
-const DEFAULT_BUDGET: Amount = Amount::Percent(10);
+const DEFAULT_BUDGET: IntOrString = IntOrString::Percent(10);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Pattern {
@@ -30,15 +30,15 @@ pub enum Pattern {
 
 #[derive(Debug, Clone)]
 pub struct SetSpec {
-    pub release: &'static Release,
+    pub operator: &'static Operator,
     pub object: Object,
     pub address: Address,
     pub pattern: Pattern,
     pub replicas: usize,
     pub template: Rc<Template>,
     pub strategy: Strategy,
-    pub scale_limit: Option<Amount>,
-    pub victims: BTreeSet<String>,
+    pub scale_limit: Option<IntOrString>,
+    pub to_delete: BTreeSet<String>,
     pub lifecycle: Lifecycle,
     pub min_ready_seconds: u32,
     /// Whether a stateful set waits for each instance before the next.
@@ -49,9 +49,9 @@ pub struct SetSpec {
 #[serde(default, rename_all = "camelCase")]
 pub struct Strategy {
     pub r#type: Option<String>,
-    pub max_unavailable: Option<Amount>,
-    pub max_surge: Option<Amount>,
-    pub partition: Option<Amount>,
+    pub max_unavailable: Option<IntOrString>,
+    pub max_surge: Option<IntOrString>,
+    pub partition: Option<IntOrString>,
     pub paused: Option<bool>,
 }
 
@@ -103,18 +103,18 @@ impl Pattern {
         if annotation == "Stateless" { Self::Stateless } else { Self::Stateful }
     }
 
-    pub fn kept_by(self) -> fn(Option<Amount>, usize) -> usize {
+    pub fn kept_by(self) -> fn(Option<IntOrString>, usize) -> usize {
         match self {
             Self::Stateful => |partition, replicas| Self::Stateful.partition(partition, replicas),
             Self::Stateless => |partition, replicas| Self::Stateless.partition(partition, replicas),
         }
     }
 
-    pub fn partition(self, partition: Option<Amount>, replicas: usize) -> usize {
+    pub fn partition(self, partition: Option<IntOrString>, replicas: usize) -> usize {
         let kept = match (self, partition) {
             (_, None) => 0,
             (Self::Stateful, Some(amount)) => amount.of(replicas, Rounding::Down),
-            (Self::Stateless, Some(amount @ Amount::Percent(percent))) if percent != 100 => {
+            (Self::Stateless, Some(amount @ IntOrString::Percent(percent))) if percent != 100 => {
                 amount.of(replicas, Rounding::Up).min(replicas.saturating_sub(1))
             }
             (Self::Stateless, Some(amount)) => amount.of(replicas, Rounding::Up),
@@ -124,8 +124,8 @@ impl Pattern {
 }
 
 impl SetSpec {
-    pub fn read(object: &Object, release: &'static Release, address: Address) -> Result<Self> {
-        let (api, spec) = (release.api, &object.value()["spec"]);
+    pub fn read(object: &Object, operator: &'static Operator, address: Address) -> Result<Self> {
+        let (api, spec) = (operator.api, &object.value()["spec"]);
         let fields = object.parse::<Document>()?.spec;
         let strategy = fields.update_strategy.unwrap_or_default();
         let replicas = replica_count(&spec["replicas"], object, "spec.replicas")?.unwrap_or(0);
@@ -134,13 +134,13 @@ impl SetSpec {
             return Err(Problem::error(format!("{object} asks for more than {MAX_PODS} pods"))
                 .with_hint("lower its replicas or the sizes of its components"));
         }
-        let ordered = if release.management_policy {
+        let ordered = if operator.management_policy {
             spec["podManagementPolicy"] == "OrderedReady"
         } else {
             strategy.update_type() != api.recreate
         };
         Ok(Self {
-            release,
+            operator,
             object: object.clone(),
             address,
             pattern: Pattern::of(object),
@@ -148,7 +148,7 @@ impl SetSpec {
             template: Rc::new(template),
             strategy,
             scale_limit: fields.scale_strategy.and_then(|scale| scale.max_unavailable),
-            victims: items(&spec["scaleStrategy"][api.victims]).iter().map(|name| text(name).to_owned()).collect(),
+            to_delete: items(&spec["scaleStrategy"][api.to_delete]).iter().map(|name| text(name).to_owned()).collect(),
             lifecycle: fields.lifecycle.unwrap_or_default(),
             min_ready_seconds: fields.min_ready_seconds.unwrap_or(0),
             ordered,
@@ -166,7 +166,7 @@ impl SetSpec {
 
     pub fn pattern_path(&self) -> FieldPath {
         let annotations = if self.address.role.is_some() { "annotations" } else { "metadata.annotations" };
-        FieldPath::from(annotations).key(self.release.api.pattern_annotation)
+        FieldPath::from(annotations).key(self.operator.api.pattern_annotation)
     }
 
     pub fn is_paused(&self) -> bool {
@@ -191,7 +191,7 @@ impl SetSpec {
         let (replicas, strategy) = (self.replicas, &self.strategy);
         let stateful = self.pattern == Pattern::Stateful;
         let partition = self.pattern.partition(strategy.partition, replicas);
-        if stateful && !self.release.stateful_surge {
+        if stateful && !self.operator.stateful_surge {
             let unavailable = strategy.max_unavailable.map_or(1, |amount| amount.of(replicas, Rounding::Down));
             return Limits { replicas, unavailable: unavailable.max(1), surge: 0, partition };
         }
@@ -203,17 +203,17 @@ impl SetSpec {
 
     /// Whether the update type makes every update replace the instance.
     pub fn always_replaces(&self) -> bool {
-        let asked = self.strategy.update_type() == self.release.api.recreate;
+        let asked = self.strategy.update_type() == self.operator.api.recreate;
         match self.pattern {
-            Pattern::Stateful => asked && self.release.stateful_recreate,
-            Pattern::Stateless if self.release.stateless_in_place => asked,
+            Pattern::Stateful => asked && self.operator.stateful_recreate,
+            Pattern::Stateless if self.operator.stateless_in_place => asked,
             Pattern::Stateless => self.strategy.update_type() != "InPlaceIfPossible",
         }
     }
 
     /// Why the controller cannot run this set as its rules say.
-    pub fn flaw(&self) -> Option<End> {
-        let (object, api) = (&self.object, self.release.api);
+    pub fn invalidity(&self) -> Option<End> {
+        let (object, api) = (&self.object, self.operator.api);
         let pattern = object.annotation(api.pattern_annotation).unwrap_or_default();
         let notice = |code, problem: &str, hint: &str| Notice::new(code, format!("{object} {problem}")).with_hint(hint);
         if !["", "Stateful", "Stateless"].contains(&pattern) {
@@ -267,7 +267,7 @@ const MAX_NAME_LENGTH: usize = 63;
 type PodsByInstance<'a> = BTreeMap<&'a str, Vec<&'a Object>>;
 
 #[derive(Debug, Default)]
-pub struct Roster {
+pub struct Members {
     /// What the set owns, and the orphans that a stateful set counts without owning them.
     pub instances: Vec<Instance>,
     /// Pods that are on their way out, by the name of their instance, which is gone.
@@ -277,12 +277,12 @@ pub struct Roster {
     pub taken: BTreeSet<usize>,
 }
 
-impl Roster {
+impl Members {
     pub fn read(spec: &SetSpec, snapshot: &Snapshot) -> Result<Self> {
-        let (api, set) = (spec.release.api, &spec.object);
+        let (api, set) = (spec.operator.api, &spec.object);
         let selector = spec.selector().filter(|_| spec.pattern == Pattern::Stateful);
         let mut pods = pods_by_instance(api, set.namespace(), snapshot, |name| is_named_after(set.name(), name));
-        let (mut roster, mut templates) = (Self::default(), Templates::default());
+        let (mut members, mut templates) = (Self::default(), Templates::default());
         for object in snapshot.list(&api.instance, set.namespace()) {
             let (owned, orphan) = (object.is_controlled_by(set), object.controller().is_none());
             if !owned && !is_named_after(set.name(), object.name()) {
@@ -297,21 +297,21 @@ impl Roster {
             if if slot.is_some() { selected && (owned || orphan) } else { owned } {
                 let find = |name: &str| snapshot.get(&POD, set.namespace(), name);
                 let instance = Instance::read(object, &own_pods, find, &mut templates)?;
-                roster.unowned.extend(instance.strangers.iter().cloned());
-                roster.instances.push(instance);
+                members.unowned.extend(instance.strangers.iter().cloned());
+                members.instances.push(instance);
             } else if let Some(slot) = slot.filter(|_| !object.is_terminating()) {
-                roster.taken.insert(slot);
+                members.taken.insert(slot);
             }
             let holds_place = slot.is_some() || (orphan && object.label(api.member_label).is_some());
             if !owned && holds_place && !object.is_terminating() {
-                roster.unowned.push(object.reference());
+                members.unowned.push(object.reference());
             }
         }
         for (name, pods) in pods {
             let leaving = pods.into_iter().filter(|pod| pod.controller().is_some() || pod.is_terminating());
-            leaving.for_each(|pod| roster.leftovers.entry(name.to_owned()).or_default().push(pod.clone()));
+            leaving.for_each(|pod| members.leftovers.entry(name.to_owned()).or_default().push(pod.clone()));
         }
-        Ok(roster)
+        Ok(members)
     }
 }
 
@@ -367,15 +367,15 @@ pub fn short_hash(revision: &str) -> &str {
 }
 
 impl Revisions {
-    pub fn read(spec: &SetSpec, roster: &Roster, snapshot: &Snapshot) -> Result<Self> {
-        let (key, set) = (spec.release.api.template, spec.object.value());
+    pub fn read(spec: &SetSpec, members: &Members, snapshot: &Snapshot) -> Result<Self> {
+        let (key, set) = (spec.operator.api.template, spec.object.value());
         let status = &set["status"];
         let mut revisions = Self::default();
         for Stored { template: revision, .. } in stored(&spec.object, snapshot) {
             let template = Template::read(&revision.value()["data"]["spec"][key], revision, "data.spec")?;
             revisions.name(revision.name(), Rc::new(template));
         }
-        revisions.inferred = revisions.templates.is_empty() && !roster.instances.is_empty();
+        revisions.inferred = revisions.templates.is_empty() && !members.instances.is_empty();
         // Lists are read one after another, so the newest revision may be missing from ours.
         let newest = text(&status["updateRevision"]);
         if status["observedGeneration"] == set["metadata"]["generation"] && !newest.is_empty() {
@@ -385,7 +385,7 @@ impl Revisions {
                 None => revisions.name(newest, spec.template.clone()),
             }
         }
-        for instance in roster.instances.iter().filter(|_| revisions.inferred).collect::<Vec<_>>() {
+        for instance in members.instances.iter().filter(|_| revisions.inferred).collect::<Vec<_>>() {
             if revisions.labelled(instance.revision()).is_none() {
                 let components = instance.template.components.clone();
                 let template = Template { components, policies: spec.template.policies.clone() };

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::api::{Address, Api, Release};
+use super::api::{Address, Api, Operator};
 use super::endings;
 use super::replica::{Phase, Replica, Set, Surprise};
 use super::set::{describe_change, set_refusal};
-use super::set_spec::{Pattern, Revisions, Roster, SetSpec};
+use super::set_spec::{Members, Pattern, Revisions, SetSpec};
 use super::stateful::Stateful;
 use super::stateless::Stateless;
 use super::template::labels_lost;
@@ -89,7 +89,7 @@ impl Simulation {
     /// The set is given a new spec.
     pub fn adopt(&mut self, spec: SetSpec) {
         let mut members = self.drain();
-        let named = &self.set.spec.victims;
+        let named = &self.set.spec.to_delete;
         for spared in members.iter_mut().filter(|each| each.name.as_ref().is_some_and(|name| named.contains(name))) {
             spared.mark = None;
         }
@@ -99,7 +99,7 @@ impl Simulation {
 
     /// The controller finds them by the set's selector, which those made without one may not match.
     fn delete_misfits(&mut self, world: &mut World) {
-        if self.misfits.is_empty() || !self.spec().release.deletes_misfits {
+        if self.misfits.is_empty() || !self.spec().operator.deletes_misfits {
             return;
         }
         let Some(selector) = self.spec().selector() else { return };
@@ -125,7 +125,7 @@ impl Simulation {
             return (!matches!(member.phase, Phase::Normal | Phase::Updating)).then(|| endings::hook(spec, member));
         }
         let outdated_and_broken = !member.is_ready() && !member.is_updated && self.set.current != self.set.update;
-        (outdated_and_broken && spec.release.unreadiness_timer && !spec.ordered && !spec.is_paused())
+        (outdated_and_broken && spec.operator.unreadiness_timer && !spec.ordered && !spec.is_paused())
             .then(|| endings::of_surprise(Surprise::FreedByTimer, spec))?
     }
 }
@@ -147,7 +147,7 @@ impl Reconciler for Simulation {
     }
 
     fn update(&mut self, desired: &Object, _: &mut World) -> Result<()> {
-        self.adopt(SetSpec::read(desired, self.spec().release, self.spec().address.clone())?);
+        self.adopt(SetSpec::read(desired, self.spec().operator, self.spec().address.clone())?);
         Ok(())
     }
 
@@ -169,8 +169,8 @@ impl Reconciler for Simulation {
     fn conclude(&self, id: Id, forecast: &mut SetForecast, world: &World) -> Result<()> {
         let (set, spec) = (&self.set, self.spec());
         forecast.end = match self.engine.ending(set) {
-            _ if set.surprises.contains(&Surprise::LabelsWiped) && !spec.release.replaces_unlabelled => {
-                End::Blocked(labels_lost(spec.release))
+            _ if set.surprises.contains(&Surprise::LabelsWiped) && !spec.operator.replaces_unlabelled => {
+                End::Blocked(labels_lost(spec.operator))
             }
             End::Finished if !self.misfits.is_empty() => End::Blocked(endings::left_behind(spec, &self.misfits)),
             end => end,
@@ -190,8 +190,8 @@ impl Reconciler for Simulation {
     fn rescues(&self, cx: Context) -> Result<Vec<Rescue>> {
         let (spec, mut set) = (self.spec(), Set::new(self.spec().clone(), self.set.revisions.clone()));
         let rescue = |member: &Replica| {
-            let instance = cx.snapshot.get(&spec.release.api.instance, spec.object.namespace(), member.name()?)?;
-            let causes = set.transition(member, set.update).causes.clone();
+            let instance = cx.snapshot.get(&spec.operator.api.instance, spec.object.namespace(), member.name()?)?;
+            let causes = set.diff(member, set.update).causes.clone();
             let mut step = member.step(Action::Delete, &causes);
             step.succeed_by(set.presume(ordinal_in(instance.name(), spec.name())).step(Action::Create, &causes));
             Some(Rescue { step, write: Write::delete(instance) })
@@ -203,20 +203,20 @@ impl Reconciler for Simulation {
 impl Simulation {
     /// A set that exists. A manifest, or a set that was saved without its instances, is taken as healthy.
     pub fn of(live: SetSpec, cx: Context) -> Result<Self> {
-        let roster = Roster::read(&live, cx.snapshot)?;
-        Self::of_roster(live, &roster, cx)
+        let members = Members::read(&live, cx.snapshot)?;
+        Self::of_members(live, &members, cx)
     }
 
-    pub fn of_roster(live: SetSpec, roster: &Roster, cx: Context) -> Result<Self> {
-        if !Self::is_presumed(&live, roster, cx) {
-            let revisions = Revisions::read(&live, roster, cx.snapshot)?;
-            let staying = roster.instances.iter().filter(|instance| !instance.object.is_terminating());
-            let members = staying.map(|instance| Replica::existing(instance, &revisions)).collect();
+    pub fn of_members(live: SetSpec, members: &Members, cx: Context) -> Result<Self> {
+        if !Self::is_presumed(&live, members, cx) {
+            let revisions = Revisions::read(&live, members, cx.snapshot)?;
+            let staying = members.instances.iter().filter(|instance| !instance.object.is_terminating());
+            let replicas = staying.map(|instance| Replica::existing(instance, &revisions)).collect();
             let inferred = revisions.inferred.then(|| {
                 let message = format!("no revision of {} was read, so its instances' specs stand in", live.name());
                 Notice::new(Reason::RevisionGuessed, message)
             });
-            return Ok(Self::start(Set::new(live, revisions), members, roster.taken.clone(), inferred));
+            return Ok(Self::start(Set::new(live, revisions), replicas, members.taken.clone(), inferred));
         }
 
         let set = Set::new(live, Revisions::default());
@@ -228,31 +228,31 @@ impl Simulation {
     }
 
     /// A set that is about to be created.
-    pub fn of_new(spec: SetSpec, cx: Context) -> Result<Self> {
-        let roster = Roster::read(&spec, cx.snapshot)?;
+    fn of_new(spec: SetSpec, cx: Context) -> Result<Self> {
+        let members = Members::read(&spec, cx.snapshot)?;
         let set = Set::new(spec, Revisions::default());
         // Equal templates give equal revisions, so the orphans of a set that is made again keep their pods.
-        let orphans = roster.instances.iter().map(|instance| {
+        let orphans = members.instances.iter().map(|instance| {
             let mut orphan = Replica::existing(instance, &set.revisions);
             orphan.revision = instance.template.same_components(&set.spec.template).then_some(set.update);
             orphan
         });
-        let members = orphans.collect();
-        Ok(Self::start(set, members, roster.taken, None))
+        let replicas = orphans.collect();
+        Ok(Self::start(set, replicas, members.taken, None))
     }
 
-    fn is_presumed(live: &SetSpec, roster: &Roster, cx: Context) -> bool {
-        let has_members = !roster.instances.is_empty() || !roster.leftovers.is_empty();
+    fn is_presumed(live: &SetSpec, members: &Members, cx: Context) -> bool {
+        let has_members = !members.instances.is_empty() || !members.leftovers.is_empty();
         live.object.is_manifest() || (!has_members && cx.snapshot.omits_members_of(&live.object))
     }
 
     fn start(set: Set, members: Vec<Replica>, taken: BTreeSet<usize>, assumptions: Option<Notice>) -> Self {
         let spec = &set.spec;
-        let role = spec.address.role.clone().or(spec.object.label(spec.release.api.role_label).map(str::to_owned));
+        let role = spec.address.role.clone().or(spec.object.label(spec.operator.api.role_label).map(str::to_owned));
         let before = SetForecast {
             role,
             assumptions: Vec::from_iter(assumptions),
-            ..SetForecast::of(spec.name(), spec.release.name, &members)
+            ..SetForecast::of(spec.name(), spec.operator.name, &members)
         };
         let (engine, misfits, ties) = (Box::new(Stateless::default()), Vec::new(), Vec::new());
         let mut simulation = Self { set, engine, misfits, taken, ties, live: None, before };
@@ -271,15 +271,15 @@ impl Simulation {
     /// A set that is changed directly.
     pub fn load<'a>(change: Change, world: &mut World<'a>) -> Loaded<'a> {
         let (cx, sets) = (world.cx, Vec::from_iter(change.live.into_iter().chain([change.desired])));
-        let detected = Release::detect(Api::of(change.desired), &sets, cx);
-        let read = |set| SetSpec::read(set, detected.release, Address::of_set(set));
+        let detected = Operator::detect(Api::of(change.desired), &sets, cx);
+        let read = |set| SetSpec::read(set, detected.operator, Address::of_set(set));
         let (live, desired) = (change.live.map(read).transpose()?, read(change.desired)?);
         let mut simulation =
             live.clone().map_or_else(|| Self::of_new(desired.clone(), cx), |live| Self::of(live, cx))?;
         let mut forecast = std::mem::take(&mut simulation.before);
         forecast.assumptions.extend(detected.assumptions);
         if let Some(live) = &live {
-            forecast.changes = diff::of_specs_beside(live.release.api.template, &live.object, change.desired);
+            forecast.changes = diff::of_specs_beside(live.operator.api.template, &live.object, change.desired);
         }
         match set_refusal(live.as_ref(), &desired, cx) {
             Some(refusal) => {

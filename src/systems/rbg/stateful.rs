@@ -63,7 +63,7 @@ impl Stateful {
     }
 
     fn is_rolling(set: &Set) -> bool {
-        !set.spec.is_paused() && (set.current != set.update || !set.spec.release.tracks_rollout)
+        !set.spec.is_paused() && (set.current != set.update || !set.spec.operator.tracks_rollout)
     }
 
     /// Whether every ordinal from the partition up to the count is there, updated and ready.
@@ -109,7 +109,7 @@ impl Stateful {
     /// The highest surplus member, and whether an ordered set stops at it.
     fn next_surplus(&self, set: &Set, end: usize) -> Option<(usize, bool)> {
         let (&ordinal, member) = self.members.range(end..).next_back()?;
-        let stops = if set.spec.release.scale_in_stops_at_ready {
+        let stops = if set.spec.operator.scale_in_stops_at_ready {
             member.is_ready()
         } else {
             !member.is_ready() && self.unready.first() != Some(&ordinal)
@@ -121,7 +121,7 @@ impl Stateful {
         let surging = self.members.range(limits.replicas..end);
         let mut budget = limits.unavailable + surging.filter(|(_, each)| each.is_ready() && each.is_updated).count();
         let mut down = self.unready.len() - self.unready.range(limits.replicas..).count();
-        let timer = set.spec.release.unreadiness_timer;
+        let timer = set.spec.operator.unreadiness_timer;
         let mut changed = false;
         while let Some(&ordinal) = self.outdated.range(limits.partition..end).next_back() {
             let Some(member) = self.members.get(&ordinal) else { break };
@@ -145,12 +145,12 @@ impl Stateful {
 
     fn update_one(&mut self, ordinal: usize, set: &mut Set, world: &mut World, limits: Limits) {
         let Some(mut member) = self.take(ordinal) else { return };
-        let transition = set.transition(&member, set.update);
-        if transition.replaces {
+        let diff = set.diff(&member, set.update);
+        if diff.replaces {
             set.surprises.extend((limits.surge > 0).then_some(Surprise::SurgeWithReplacement));
-            set.delete(world, &member, transition.causes.clone());
+            set.delete(world, &member, diff.causes.clone());
         } else {
-            set.overwrite(world, &mut member, set.update, &transition);
+            set.overwrite(world, &mut member, set.update, &diff);
             self.put(ordinal, member);
         }
     }
@@ -186,7 +186,7 @@ impl Engine for Stateful {
         }
         if Self::is_rolling(set) {
             changed |= self.update(set, world, limits, end);
-            if set.spec.release.tracks_rollout && limits.partition == 0 && self.is_rolled_out(limits) {
+            if set.spec.operator.tracks_rollout && limits.partition == 0 && self.is_rolled_out(limits) {
                 set.current = set.update;
             }
         }

@@ -96,11 +96,11 @@ fn at_least_none(count: isize) -> usize {
 
 impl Stateless {
     pub fn new(members: impl IntoIterator<Item = Replica>, set: &Set) -> Self {
-        let victim = Cause::list([FieldPath::from("spec.scaleStrategy").field(set.spec.release.api.victims)]);
+        let named_cause = Cause::list([FieldPath::from("spec.scaleStrategy").field(set.spec.operator.api.to_delete)]);
         let mut engine = Self::default();
         for mut member in members {
-            if member.name.as_ref().is_some_and(|name| set.spec.victims.contains(name)) {
-                member.mark = Some(victim.clone());
+            if member.name.as_ref().is_some_and(|name| set.spec.to_delete.contains(name)) {
+                member.mark = Some(named_cause.clone());
             }
             if !member.in_flight {
                 Self::leave_update(&mut member, set);
@@ -223,8 +223,8 @@ impl Stateless {
 
     fn remove_marked(&mut self, set: &mut Set, world: &mut World, goal: &Goal) -> bool {
         let most = self.unavailable() + at_least_none(goal.budget);
-        let victims = self.affordable(self.marked().take(most), goal);
-        self.remove(&victims, set, world)
+        let to_delete = self.affordable(self.marked().take(most), goal);
+        self.remove(&to_delete, set, world)
     }
 
     fn shrink(&mut self, set: &mut Set, world: &mut World, goal: &Goal) -> bool {
@@ -238,12 +238,12 @@ impl Stateless {
             .ranked(Cohort::Active(Age::Old))
             .take(old)
             .chain(self.pool.ranked(Cohort::Active(Age::New)).take(surplus - old));
-        let victims = self.affordable(chosen, goal);
-        self.remove(&victims, set, world)
+        let to_delete = self.affordable(chosen, goal);
+        self.remove(&to_delete, set, world)
     }
 
-    fn remove(&mut self, victims: &[MemberId], set: &mut Set, world: &mut World) -> bool {
-        for &id in victims {
+    fn remove(&mut self, to_delete: &[MemberId], set: &mut Set, world: &mut World) -> bool {
+        for &id in to_delete {
             if self.pool.get(id).is_held_by(set.spec.lifecycle.pre_delete.as_ref()) {
                 self.pool.change(id, |member| member.phase = Phase::PreparingDelete);
             } else if let Some(member) = self.pool.take(id) {
@@ -254,7 +254,7 @@ impl Stateless {
                 set.delete(world, &member, causes);
             }
         }
-        !victims.is_empty()
+        !to_delete.is_empty()
     }
 
     fn update(&mut self, set: &mut Set, world: &mut World, goal: &Goal) -> bool {
@@ -281,10 +281,10 @@ impl Stateless {
     }
 
     fn update_one(member: &mut Replica, revision: RevisionId, set: &mut Set, world: &mut World) -> bool {
-        let transition = set.transition(member, revision);
-        if transition.replaces {
+        let diff = set.diff(member, revision);
+        if diff.replaces {
             let unmarked = member.mark.is_none();
-            member.mark.get_or_insert_with(|| transition.causes.clone());
+            member.mark.get_or_insert_with(|| diff.causes.clone());
             return unmarked;
         }
         let held = member.rehooked || member.is_held_by(set.spec.lifecycle.in_place_update.as_ref());
@@ -296,7 +296,7 @@ impl Stateless {
                 member.rehooked = true;
             }
             _ => {
-                set.overwrite(world, member, revision, &transition);
+                set.overwrite(world, member, revision, &diff);
                 member.phase = Phase::Updating;
                 if !member.in_flight {
                     Self::leave_update(member, set);

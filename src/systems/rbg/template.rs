@@ -7,11 +7,11 @@ use k8s_openapi::api::core::v1::PodTemplateSpec;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::api::{Api, DOMAIN, Release, TemplatePaths};
+use super::api::{Api, DOMAIN, Operator, TemplatePaths};
 use crate::model::value::{items, items_mut, remove, text};
 use crate::model::{
-    Action, Explanation, FieldChange, FieldPath, FieldRule, Kind, Notice, Object, Problem, Reason, Resources, Result,
-    diff,
+    Action, Explanation, FieldChange, FieldPath, FieldRule, Kind, Notice, Object, Problem, Reason, ResourceList,
+    Result, diff,
 };
 use crate::pod::template::{replica_count, set_image};
 
@@ -30,7 +30,7 @@ pub struct Component {
     /// `serviceName`, `labels` and `annotations`.
     pub others: Value,
     /// Of one pod.
-    resources: Resources,
+    resources: ResourceList,
 }
 
 /// How an instance names its pods.
@@ -64,7 +64,7 @@ impl Template {
             }
             let size = replica_count(&size, holder, &format!("{path}.{place}.size"))?.unwrap_or(0);
             let pod = known_fields(pod);
-            components.push(Component { name, size, resources: Resources::of_pod_spec(&pod["spec"]), pod, others });
+            components.push(Component { name, size, resources: ResourceList::of_pod_spec(&pod["spec"]), pod, others });
         }
         Ok(Self { components, policies })
     }
@@ -89,7 +89,7 @@ impl Template {
         self.components.len() == other.components.len() && self.components.iter().all(matched)
     }
 
-    pub fn recreates_on_restart(&self) -> bool {
+    fn recreates_on_restart(&self) -> bool {
         let policy = self.policies["restartPolicyConfig"]["type"].as_str().or(self.policies["restartPolicy"].as_str());
         policy == Some("RecreateRoleInstanceOnPodRestart")
     }
@@ -102,7 +102,7 @@ impl Template {
         self.components.iter().map(|component| component.size).sum()
     }
 
-    pub fn resources(&self) -> Resources {
+    pub fn resources(&self) -> ResourceList {
         self.components.iter().map(|component| component.resources * component.size).sum()
     }
 
@@ -195,7 +195,7 @@ pub const IN_PLACE: [(&str, Action); 3] = [
 ];
 
 /// The one field beside the pod template that replaces a component's pods.
-pub const SERVICE_NAME: &str = "serviceName";
+const SERVICE_NAME: &str = "serviceName";
 
 #[derive(Debug, Default)]
 pub struct Effect {
@@ -243,14 +243,14 @@ impl Effect {
         had_more: bool,
         to: &Template,
         paths: &TemplatePaths,
-        release: &Release,
+        operator: &Operator,
     ) -> Vec<String> {
         let had_labels = |new: &&Component| had_more || from.component(&new.name).is_some_and(Component::has_labels);
         let unlabelled = to.components.iter().filter(|new| new.size > 0 && !new.has_labels()).filter(had_labels);
         let kept = unlabelled.filter(|new| self.actions.get(&new.name) != Some(&Action::Recreate));
         let wiped: Vec<_> = kept.map(|new| new.name.clone()).collect();
         for name in &wiped {
-            if release.replaces_unlabelled {
+            if operator.replaces_unlabelled {
                 self.add(name, replacing(paths.pod(name, false).join("metadata.labels"), Value::Null, Value::Null));
             } else if self.actions.get(name) == Some(&Action::Patch) {
                 self.actions.remove(name);
@@ -316,8 +316,9 @@ impl Effect {
 }
 
 /// What a release that does not replace a pod without labels comes to.
-pub fn labels_lost(release: &Release) -> Notice {
-    let message = format!("this wipes all labels off the pods, and {} leaves such pods unready for good", release.name);
+pub fn labels_lost(operator: &Operator) -> Notice {
+    let message =
+        format!("this wipes all labels off the pods, and {} leaves such pods unready for good", operator.name);
     Notice::new(Reason::LabelsWiped, message).with_hint("give each pod template a label")
 }
 
@@ -335,7 +336,7 @@ pub fn is_restart_policy(path: &FieldPath) -> bool {
 }
 
 /// What holds for a lone instance, a set and a role alike.
-pub fn explain_pods(kind: &Kind, release: &Release) -> Explanation {
+pub fn explain_pods(kind: &Kind, operator: &Operator) -> Explanation {
     let rule = |field: &str, effect, when: Option<&str>| FieldRule {
         field: field.to_owned(),
         effect,
@@ -343,7 +344,7 @@ pub fn explain_pods(kind: &Kind, release: &Release) -> Explanation {
     };
     let recreate = Action::Recreate.name();
     let mut rules: Vec<_> = IN_PLACE.iter().map(|(field, action)| rule(field, action.name(), None)).collect();
-    let wiped = if release.replaces_unlabelled { recreate } else { "blocked" };
+    let wiped = if operator.replaces_unlabelled { recreate } else { "blocked" };
     rules.extend([
         rule("metadata.labels", wiped, Some("the update leaves the pod template without labels")),
         rule("readyPolicy, readinessGates, restart policy", "ignored", Some("a revision rolls, and touches no pod")),
@@ -353,31 +354,31 @@ pub fn explain_pods(kind: &Kind, release: &Release) -> Explanation {
     ]);
     let notes =
         vec!["An instance changes all its pods at once. Under gang scheduling, replacing one replaces all.".to_owned()];
-    Explanation { kind: kind.name.to_owned(), controller: release.name.to_owned(), rules, notes }
+    Explanation { kind: kind.name.to_owned(), controller: operator.name.to_owned(), rules, notes }
 }
 
 /// Adds what the update type does.
-pub fn explain_sets(kind: &Kind, release: &Release) -> Explanation {
-    let recreate = release.api.recreate;
-    let stateful = if release.stateful_recreate {
+pub fn explain_sets(kind: &Kind, operator: &Operator) -> Explanation {
+    let recreate = operator.api.recreate;
+    let stateful = if operator.stateful_recreate {
         format!("A stateful set with the update type {recreate} replaces its instances on any change.")
     } else {
         format!("A stateful set updates in place even with the update type {recreate}.")
     };
-    let stateless = if release.stateless_in_place {
+    let stateless = if operator.stateless_in_place {
         format!("A stateless set with the update type {recreate} replaces its instances, under new names.")
     } else {
         "A stateless set replaces its instances, under new names, unless the update type is InPlaceIfPossible.".into()
     };
-    let mut explanation = explain_pods(kind, release);
+    let mut explanation = explain_pods(kind, operator);
     let never = "No update type keeps a pod from being recreated, not even InPlaceOnly.".to_owned();
     explanation.notes.extend([never, stateful, stateless]);
     explanation
 }
 
 /// Adds what a group does with its roles.
-pub fn explain_groups(kind: &Kind, release: &Release) -> Explanation {
-    let mut explanation = explain_sets(kind, release);
+pub fn explain_groups(kind: &Kind, operator: &Operator) -> Explanation {
+    let mut explanation = explain_sets(kind, operator);
     explanation.notes.extend(
         [
             "A role's update type defaults to InPlaceIfPossible. Its labels and annotations roll nothing.",

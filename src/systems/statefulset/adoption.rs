@@ -7,16 +7,15 @@ use serde_json::{Value, json};
 use super::STATEFUL_SET;
 use crate::model::value::{count, items, remove, set, text};
 use crate::model::{
-    CLAIM, Health, Kind, Notice, Object, POD, Problem, Result, Selector, SetView, Snapshot, diff, hint, name_some,
-    sealed,
+    CLAIM, Health, Kind, Notice, Object, POD, Problem, REVISION_LABEL, Result, Selector, SetView, Snapshot, diff, hint,
+    name_some, sealed,
 };
 use crate::plan::other_writers;
 use crate::procedures::adoption::steps::{
     Flow, Upsert, disown, dissolve, edited, ensure, is_held, labels_in, observed, own, set_label, set_labels, wait_for,
 };
 use crate::procedures::adoption::{
-    AdoptRequest, Adoption, Journal, Phase, REVISION_LABEL, Release, Source, manifest_of, not_remade, not_terminating,
-    pods,
+    AdoptRequest, Adoption, Journal, Phase, Release, Source, manifest_of, not_remade, not_terminating, pods,
 };
 use crate::sim::Context;
 use crate::sim::ordinal::ordinal_in;

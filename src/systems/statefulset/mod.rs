@@ -8,7 +8,7 @@ mod set;
 mod spec;
 
 use crate::model::{
-    Action, Draft, Edit, Explanation, FieldPath, FieldRule, History, Meta, Notice, Object, Overrides, Read, Result,
+    Action, Draft, Edit, Explanation, FieldPath, FieldRule, History, Meta, Notice, Object, Overrides, Query, Result,
     SetView, diff,
 };
 use crate::pod::in_place;
@@ -38,8 +38,8 @@ impl Workload for OrdinalSet {
         self.0.layout()
     }
 
-    fn reads(&self, object: &Object, _: Context) -> Vec<Read> {
-        outcome::reads(object)
+    fn queries(&self, object: &Object, _: Context) -> Vec<Query> {
+        outcome::queries(object)
     }
 
     fn view(&self, live: &Object, desired: &Object, cx: Context) -> Result<Vec<SetView>> {

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use super::spec::{Strategy, is_retention};
 use super::{Dialect, Spec, TEMPLATE};
 use crate::model::value::{entry, text, visit_mut};
-use crate::model::{Amount, Explanation, FieldRule, Kind, Notice, Object, Overrides, Reason, Result, Shape};
+use crate::model::{Explanation, FieldRule, IntOrString, Kind, Notice, Object, Overrides, Reason, Result, Schema};
 use crate::pod::defaults;
 use crate::pod::template::min_ready_seconds;
-use crate::sim::ordinal::{Ordinals, Rules, Walk};
+use crate::sim::ordinal::{Ordinals, Rules, UpdateOrder};
 use crate::sim::{self, Context, End, KUBERNETES, Layout, Tier};
 
 pub const STATEFUL_SET: Kind = Kind::new("apps", "StatefulSet", "statefulsets", &["v1"]).short(&["sts"]);
@@ -45,8 +45,8 @@ pub struct Native;
 
 impl Dialect for Native {
     fn layout(&self) -> Layout {
-        let shape = |_: &Object| Shape { keys: KEYS, pod_templates: &[TEMPLATE], strategic_merge: true };
-        Layout::new(&STATEFUL_SET, Tier::Set, shape, fill_defaults)
+        let schema = |_: &Object| Schema { keys: KEYS, pod_templates: &[TEMPLATE], strategic_merge: true };
+        Layout::new(&STATEFUL_SET, Tier::Set, schema, fill_defaults)
     }
 
     fn controller(&self, overrides: &Overrides) -> String {
@@ -60,10 +60,10 @@ impl Dialect for Native {
             !spec.ordered && cx.overrides.version(KUBERNETES).is_some_and(|version| version >= (1, 37, None));
         let mut rules = Rules {
             ordinals: Ordinals::new(spec.start, spec.replicas, Vec::new()),
-            walk: match (gate, frees_broken) {
-                (false, _) => Walk::OneByOne,
-                (true, false) => Walk::Budget,
-                (true, true) => Walk::BrokenFirst,
+            order: match (gate, frees_broken) {
+                (false, _) => UpdateOrder::OneByOne,
+                (true, false) => UpdateOrder::Budget,
+                (true, true) => UpdateOrder::BrokenFirst,
             },
             budget: if gate { asked } else { 1 },
             min_ready_seconds: min_ready_seconds(&spec.object),
@@ -122,7 +122,7 @@ fn is_on_by_default(version: (u32, u32, Option<u32>)) -> bool {
 fn checks(spec: &Spec, rules: &Rules) -> [(bool, &'static str); 5] {
     let retention = &spec.value()["persistentVolumeClaimRetentionPolicy"];
     let bad_retention = !is_retention(&retention["whenScaled"]) || !is_retention(&retention["whenDeleted"]);
-    let bad_budget = matches!(spec.max_unavailable, Some(Amount::Count(0) | Amount::Percent(0 | 101..)));
+    let bad_budget = matches!(spec.max_unavailable, Some(IntOrString::Count(0) | IntOrString::Percent(0 | 101..)));
     [
         (spec.strategy == Strategy::Untyped, "updateStrategy.type must be RollingUpdate or OnDelete"),
         (
@@ -134,7 +134,7 @@ fn checks(spec: &Spec, rules: &Rules) -> [(bool, &'static str); 5] {
             "podManagementPolicy must be OrderedReady or Parallel",
         ),
         (bad_retention, "a retention policy must be Retain or Delete"),
-        (rules.walk != Walk::OneByOne && bad_budget, "maxUnavailable must be above 0 and at most 100%"),
+        (rules.order != UpdateOrder::OneByOne && bad_budget, "maxUnavailable must be above 0 and at most 100%"),
     ]
 }
 

@@ -7,8 +7,8 @@ use super::spec::Strategy;
 use super::{Spec, TEMPLATE};
 use crate::model::value::{count, items};
 use crate::model::{
-    Action, CLAIM, CONTROLLER_REVISION, Fate, Health, InstanceView, Notice, Object, POD, Problem, Read, Reason, Result,
-    Selector, SetView, Step, Volume, hint, name_some,
+    Action, CLAIM, CONTROLLER_REVISION, Fate, Health, InstanceView, Notice, Object, POD, Problem, Query, Reason,
+    Result, Selector, SetView, Step, Volume, hint, name_some,
 };
 use crate::pod::template::{is_mounted, lost_claims};
 use crate::sim::hold::Hold;
@@ -18,10 +18,12 @@ use crate::sim::{Context, End, SetForecast, view_of};
 const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
 const NAMES_READ: usize = 50;
 
-pub fn reads(set: &Object) -> Vec<Read> {
+pub fn queries(set: &Object) -> Vec<Query> {
     let spec = &set.value()["spec"];
     let labelled = |kind, selector: Option<Selector>| {
-        selector.filter(|selector| !selector.is_empty()).map(|selector| Read::labelled(kind, set.namespace(), selector))
+        selector
+            .filter(|selector| !selector.is_empty())
+            .map(|selector| Query::labelled(kind, set.namespace(), selector))
     };
     // Claims carry the selector's plain labels only.
     let of_claims = Selector::from_value(&serde_json::json!({"matchLabels": spec["selector"]["matchLabels"]}));
@@ -32,8 +34,8 @@ pub fn reads(set: &Object) -> Vec<Read> {
         (start..).take(replicas.min(NAMES_READ)).map(|ordinal| format!("{}-{ordinal}", set.name())).collect();
     let lacks_pods = replicas > 0 && count(&set.value()["status"]["replicas"]).unwrap_or(0) == 0;
     let namesakes = lacks_pods.then(|| Selector::default().and_in(POD_NAME_LABEL, names.iter().map(String::as_str)));
-    let optional = [Read::selected_by(CONTROLLER_REVISION, set), labelled(CLAIM, of_claims), labelled(POD, namesakes)];
-    Read::selected_by(POD, set).into_iter().chain(optional.into_iter().flatten().map(Read::optional)).collect()
+    let optional = [Query::selected_by(CONTROLLER_REVISION, set), labelled(CLAIM, of_claims), labelled(POD, namesakes)];
+    Query::selected_by(POD, set).into_iter().chain(optional.into_iter().flatten().map(Query::optional)).collect()
 }
 
 pub fn view(state: &Set, live: &Object, cx: Context) -> SetView {
@@ -98,7 +100,7 @@ pub fn without_claims(state: &Set) -> Option<End> {
     ))
 }
 
-pub fn awaits_hook(name: &str) -> Notice {
+fn awaits_hook(name: &str) -> Notice {
     Notice::new(Reason::LifecycleHook, format!("pod {name} waits for a lifecycle hook"))
         .with_hint("whatever serves spec.lifecycle must change the hook's labels or finalizers on that pod")
 }
@@ -142,22 +144,24 @@ pub fn blocked(state: &Set, obstacle: &Obstacle) -> Notice {
         }
     };
     let pod = member.pod.as_ref().map(|(_, pod)| pod);
-    let (trouble, ailment) =
-        (pod.and_then(|pod| pod.trouble.as_ref()), pod.map_or("is not ready", |pod| pod.ailment()));
+    let (failure, ailment) =
+        (pod.and_then(|pod| pod.failure.as_ref()), pod.map_or("is not ready", |pod| pod.ailment()));
     let describe = || hint::kubectl("describe pod", set.namespace()).arg(&member.name).into();
-    let hint = match (trouble, &member.gap) {
+    let hint = match (failure, &member.diff) {
         _ if !state.slots.rules.ordinals.contains(member.ordinal) => {
             format!("it is to go anyway: {}", hint::kubectl("delete pod", set.namespace()).arg(&member.name))
         }
         // A new pod would fail in the same way.
-        (Some(_), None) => state.slots.old_gap.as_ref().map_or_else(describe, |_| hint::on("rollout undo", set).into()),
+        (Some(_), None) => {
+            state.slots.old_diff.as_ref().map_or_else(describe, |_| hint::on("rollout undo", set).into())
+        }
         _ => hint::restart(set, &member.name).into(),
     };
     Notice::new(code, format!("pod {} {ailment}, and {consequence}", member.name)).with_hint(hint)
 }
 
 fn in_place_only(state: &Set, member: &Slot) -> Notice {
-    let fields = name_some(member.gap.iter().flat_map(|gap| gap.causes.iter()).map(|cause| &cause.path));
+    let fields = name_some(member.diff.iter().flat_map(|diff| diff.causes.iter()).map(|cause| &cause.path));
     let message = format!("pod {} cannot take {fields} in place, and the policy is InPlaceOnly", member.name);
     let hint =
         format!("set podUpdatePolicy to InPlaceIfPossible, or run: {}", hint::on("rollout undo", &state.spec.object));
@@ -165,9 +169,9 @@ fn in_place_only(state: &Set, member: &Slot) -> Notice {
 }
 
 pub fn assumptions(state: &Set) -> Vec<Notice> {
-    let gaps = || state.slots.wanted.iter().filter_map(|member| Some((&member.name, member.gap.as_ref()?)));
-    let mut assumptions = if gaps().next().is_some() { state.slots.rules.assumptions.clone() } else { Vec::new() };
-    let unknown = name_some(gaps().filter(|(_, gap)| !gap.certain).map(|(name, _)| name));
+    let diffs = || state.slots.wanted.iter().filter_map(|member| Some((&member.name, member.diff.as_ref()?)));
+    let mut assumptions = if diffs().next().is_some() { state.slots.rules.assumptions.clone() } else { Vec::new() };
+    let unknown = name_some(diffs().filter(|(_, diff)| !diff.certain).map(|(name, _)| name));
     if !unknown.is_empty() {
         let message =
             format!("no ControllerRevision was read, so the template of {unknown} is taken to need a new pod");
@@ -176,7 +180,7 @@ pub fn assumptions(state: &Set) -> Vec<Notice> {
     }
     let starting =
         name_some(state.slots.wanted.iter().filter(|member| member.is_starting()).map(|member| &member.name));
-    if !starting.is_empty() && (gaps().next().is_some() || state.spec.ordered) {
+    if !starting.is_empty() && (diffs().next().is_some() || state.spec.ordered) {
         assumptions
             .push(Notice::new(Reason::StillStarting, format!("these are not ready yet, but will be: {starting}")));
     }
@@ -274,10 +278,10 @@ pub fn check_restart(state: &Set) -> Result<Vec<Notice>> {
     };
     let warnings = [
         warn(Reason::RestartUpdates, "these come back with the newest template", &|member| {
-            member.gap.is_some() && !returns_old(state, member)
+            member.diff.is_some() && !returns_old(state, member)
         }),
         warn(Reason::RestartReverts, "these are below the partition, and come back with the old template", &|member| {
-            member.gap.is_none() && returns_old(state, member)
+            member.diff.is_none() && returns_old(state, member)
         }),
         warn(Reason::OrderedUnready, "under OrderedReady no higher pod comes back until these are ready", &|member| {
             state.spec.ordered && member.state != SlotState::Available
@@ -290,5 +294,5 @@ pub fn check_restart(state: &Set) -> Result<Vec<Notice>> {
 }
 
 pub fn returns_old(state: &Set, member: &Slot) -> bool {
-    member.returns_old && state.slots.old_gap.is_some()
+    member.returns_old && state.slots.old_diff.is_some()
 }

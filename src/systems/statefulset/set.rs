@@ -6,13 +6,14 @@ use std::sync::Arc;
 use super::outcome::{
     add_volumes, assumptions, blocked, held, is_paused, returns_old, unmounted, warnings, without_claims,
 };
-use super::spec::{Gaps, Strategy, template_changes};
+use super::spec::{Diffs, Strategy, template_changes};
 use super::{Dialect, Spec};
-use crate::model::{Action, Cause, Causes, Health, Object, POD, Resources, Result, Rounding, Write, diff};
+use crate::model::{
+    Action, Cause, Causes, Health, Object, POD, REVISION_LABEL, ResourceList, Result, Rounding, Write, diff,
+};
 use crate::pod::AsPod;
 use crate::sim::ordinal::{Ordinals, Rules, Slot, SlotState, Slots, ordinal_in};
 use crate::sim::{Context, Counts, End, Id, Member, Reconciler, Rescue, SetForecast, Steering, World};
-use crate::systems::rbg::api::REVISION_LABEL;
 
 const SCALING_FIELDS: [&str; 3] = ["spec.replicas", "spec.ordinals", "spec.reserveOrdinals"];
 
@@ -42,18 +43,18 @@ impl Set {
         };
         let is_assumed =
             live.is_some_and(|live| live.is_manifest() || (cx.snapshot.omits_members_of(live) && !has_pods(live)));
-        let mut gaps = Gaps::new(dialect, rules.policy, before.as_ref(), is_assumed, &spec, cx.snapshot);
+        let mut diffs = Diffs::new(dialect, rules.policy, before.as_ref(), is_assumed, &spec, cx.snapshot);
         let mut members = match before.as_ref().filter(|_| is_assumed) {
-            Some(manifest) => imagined(dialect, manifest, &spec, &were_wanted, &mut gaps),
-            None => found(dialect, before.as_ref().unwrap_or(&spec), &spec, &mut gaps, cx)?,
+            Some(manifest) => imagined(dialect, manifest, &spec, &were_wanted, &mut diffs),
+            None => found(dialect, before.as_ref().unwrap_or(&spec), &spec, &mut diffs, cx)?,
         };
-        let on_current = members.values().filter(|each| each.keeps_pod() && gaps.is_current(each.revision())).count();
+        let on_current = members.values().filter(|each| each.keeps_pod() && diffs.is_current(each.revision())).count();
         for member in members.values_mut() {
-            member.pod_is_updated = member.gap.is_none();
+            member.pod_is_updated = member.diff.is_none();
             member.was_wanted = were_wanted.contains(member.ordinal);
         }
         let mut slots = Slots::default();
-        slots.old_gap = gaps.of_current();
+        slots.old_diff = diffs.of_current();
         let mut set = Self { dialect, live: before, spec, slots, is_assumed, leaving: Vec::new(), has_started: false };
         set.seat(members, rules, on_current);
         // A terminating pod whose slot was and is wanted is being replaced, which is no step of a plan.
@@ -73,7 +74,7 @@ impl Set {
         let slot = |&ordinal| members.remove(&ordinal).unwrap_or_else(|| vacant(ordinal));
         self.slots.wanted = rules.ordinals.as_slice().iter().map(slot).collect();
         self.slots.condemned = members.into_values().filter(|member| member.state != SlotState::Taken).collect();
-        (self.slots.rules, self.slots.new_resources) = (rules, Resources::of_pod_spec(&spec.template()["spec"]));
+        (self.slots.rules, self.slots.new_resources) = (rules, ResourceList::of_pod_spec(&spec.template()["spec"]));
         self.slots.new_marks = Some(Box::new(move |ordinal, updated| dialect.marks(&spec, None, ordinal, updated)));
         self.choose_revisions(on_current);
     }
@@ -81,18 +82,20 @@ impl Set {
     /// Puts the pods as they are by now under another spec.
     fn reseat(&mut self, spec: Spec, cx: Context) -> Result<()> {
         let rules = spec.rules(self.dialect, self.live.as_ref().map(|live| &live.object), cx)?;
-        let mut gaps = Gaps::new(self.dialect, rules.policy, self.live.as_ref(), self.is_assumed, &spec, cx.snapshot);
-        let (of_last, of_current) = (gaps.of_template(self.spec.template()), gaps.of_current());
+        let mut diffs = Diffs::new(self.dialect, rules.policy, self.live.as_ref(), self.is_assumed, &spec, cx.snapshot);
+        let (of_last, of_current) = (diffs.of_template(self.spec.template()), diffs.of_current());
         let mut members = self.slots.drain();
         for member in members.values_mut() {
-            member.gap = match &member.gap {
+            member.diff = match &member.diff {
                 None => of_last.clone(),
-                Some(gap) if self.slots.old_gap.as_ref().is_some_and(|old| Arc::ptr_eq(old, gap)) => of_current.clone(),
-                Some(_) => gaps.of(member.revision()),
+                Some(diff) if self.slots.old_diff.as_ref().is_some_and(|old| Arc::ptr_eq(old, diff)) => {
+                    of_current.clone()
+                }
+                Some(_) => diffs.of(member.revision()),
             };
             member.pod.take_if(|(pod, _)| pod.is_terminating());
         }
-        (self.spec, self.slots.old_gap) = (spec, of_current);
+        (self.spec, self.slots.old_diff) = (spec, of_current);
         self.seat(members, rules, 0);
         self.slots.enqueue();
         Ok(())
@@ -128,7 +131,7 @@ impl Set {
         world.declare(forecast);
         self.slots.scaling = if scaling.is_empty() { Cause::list(["spec.replicas"]) } else { Cause::list(scaling) };
         // A pod that runs but never passes its probe looks like one that is loading.
-        let is_hopeless = |slot: &&mut Slot| world.seeks_rescues && slot.gap.is_some() && slot.is_starting();
+        let is_hopeless = |slot: &&mut Slot| world.seeks_rescues && slot.diff.is_some() && slot.is_starting();
         self.slots.wanted.iter_mut().filter(is_hopeless).for_each(|slot| slot.state = SlotState::Broken);
         self.slots.enqueue();
     }
@@ -142,10 +145,10 @@ impl Set {
     /// Decides which template a new pod gets in each place, and gives it to those about to be made.
     fn choose_revisions(&mut self, mut on_current: usize) {
         let spec = &self.spec;
-        let mut old = self.slots.wanted.iter().filter(|member| member.keeps_pod() && member.gap.is_some()).count();
+        let mut old = self.slots.wanted.iter().filter(|member| member.keeps_pod() && member.diff.is_some()).count();
         let fresh = self.slots.new_resources;
         for (position, member) in self.slots.wanted.iter_mut().enumerate() {
-            let is_old = usize::from(member.keeps_pod() && member.gap.is_some());
+            let is_old = usize::from(member.keeps_pod() && member.diff.is_some());
             member.returns_old = match spec.strategy {
                 Strategy::Rolling if self.slots.rules.unordered => old - is_old < spec.partition,
                 Strategy::Rolling => position < spec.partition,
@@ -154,8 +157,8 @@ impl Set {
                 Strategy::OnDelete | Strategy::Untyped => false,
             };
             if !member.keeps_pod() {
-                member.gap = self.slots.old_gap.clone().filter(|_| member.returns_old);
-                old += usize::from(member.gap.is_some());
+                member.diff = self.slots.old_diff.clone().filter(|_| member.returns_old);
+                old += usize::from(member.diff.is_some());
                 on_current += usize::from(member.returns_old && spec.ordered);
             }
             if !member.exists() {
@@ -211,7 +214,7 @@ impl Reconciler for Set {
     }
 
     fn conclude(&self, id: Id, forecast: &mut SetForecast, world: &World) -> Result<()> {
-        let outdated = self.slots.wanted.iter().filter(|slot| slot.exists() && slot.gap.is_some());
+        let outdated = self.slots.wanted.iter().filter(|slot| slot.exists() && slot.diff.is_some());
         forecast.remaining = outdated.map(|slot| slot.name.clone()).collect();
         forecast.end = match self.slots.obstacle() {
             Some(obstacle) => End::Blocked(blocked(self, &obstacle)),
@@ -230,7 +233,7 @@ impl Reconciler for Set {
             |slot: &&Slot| slot.state == SlotState::Broken && !returns_old(self, slot) && !is_paused(self);
         let rescue = |slot: &Slot| {
             Some(Rescue {
-                step: slot.step(Action::Recreate, &slot.gap.as_ref()?.causes),
+                step: slot.step(Action::Recreate, &slot.diff.as_ref()?.causes),
                 write: Write::delete(&slot.pod.as_ref()?.0),
             })
         };
@@ -243,7 +246,7 @@ fn found(
     dialect: &dyn Dialect,
     live: &Spec,
     spec: &Spec,
-    gaps: &mut Gaps,
+    diffs: &mut Diffs,
     cx: Context,
 ) -> Result<BTreeMap<usize, Slot>> {
     let set = &live.object;
@@ -252,8 +255,8 @@ fn found(
         let Some(ordinal) = ordinal_in(object.name(), set.name()) else { continue };
         let pod = object.pod()?;
         let matches = live.selector.as_ref().is_some_and(|selector| selector.matches(&object.meta().labels));
-        let gap = gaps.of(object.label(REVISION_LABEL).unwrap_or_default());
-        let marks = dialect.marks(spec, Some(object.meta()), ordinal, gap.is_none());
+        let diff = diffs.of(object.label(REVISION_LABEL).unwrap_or_default());
+        let marks = dialect.marks(spec, Some(object.meta()), ordinal, diff.is_none());
         let state = match pod.health {
             Health::Terminating => SlotState::Missing,
             _ if !matches || object.controller().is_some() && !object.is_controlled_by(set) => SlotState::Taken,
@@ -264,7 +267,7 @@ fn found(
         };
         let (name, resources) = (object.name().to_owned(), pod.resources);
         let pod = Some((object.clone(), pod));
-        members.insert(ordinal, Slot { ordinal, name, pod, state, gap, marks, resources, ..Slot::default() });
+        members.insert(ordinal, Slot { ordinal, name, pod, state, diff, marks, resources, ..Slot::default() });
     }
     Ok(members)
 }
@@ -275,16 +278,16 @@ fn imagined(
     manifest: &Spec,
     spec: &Spec,
     ordinals: &Ordinals,
-    gaps: &mut Gaps,
+    diffs: &mut Diffs,
 ) -> BTreeMap<usize, Slot> {
-    let gap = gaps.of(Gaps::MANIFEST);
-    let resources = Resources::of_pod_spec(&manifest.template()["spec"]);
+    let diff = diffs.of(Diffs::MANIFEST);
+    let resources = ResourceList::of_pod_spec(&manifest.template()["spec"]);
     let member = |ordinal| Slot {
         ordinal,
         name: manifest.pod_name(ordinal),
         state: SlotState::Available,
-        marks: dialect.marks(spec, None, ordinal, gap.is_none()),
-        gap: gap.clone(),
+        marks: dialect.marks(spec, None, ordinal, diff.is_none()),
+        diff: diff.clone(),
         resources,
         ..Slot::default()
     };

@@ -10,13 +10,14 @@ use super::Dialect;
 use crate::model::diff::encoded_changes;
 use crate::model::value::{items, remove, text, visit_mut};
 use crate::model::{
-    Action, Amount, CONTROLLER_REVISION, Cause, FieldChange, Object, Result, Revision, Rounding, Selector, Snapshot,
+    Action, CONTROLLER_REVISION, Cause, FieldChange, IntOrString, Object, Result, Revision, Rounding, Selector,
+    Snapshot,
 };
 use crate::pod::in_place;
 use crate::pod::template::{replica_count, same_template};
 use crate::sim::Context;
 use crate::sim::history::{self, Stored};
-use crate::sim::ordinal::{Gap, Rules, UpdatePolicy};
+use crate::sim::ordinal::{Rules, UpdateDiff, UpdatePolicy};
 
 pub const TEMPLATE: &str = "spec.template";
 
@@ -30,7 +31,7 @@ pub struct Spec {
     pub ordered: bool,
     pub strategy: Strategy,
     pub partition: usize,
-    pub max_unavailable: Option<Amount>,
+    pub max_unavailable: Option<IntOrString>,
     /// Whether a scale-in deletes claims. A policy with either half missing or misspelt retains them all.
     pub deletes_claims: bool,
     pub selector: Option<Selector>,
@@ -74,7 +75,7 @@ struct StrategyFields {
 #[serde(rename_all = "camelCase")]
 struct RollingFields {
     partition: Option<u32>,
-    max_unavailable: Option<Amount>,
+    max_unavailable: Option<IntOrString>,
 }
 
 impl Spec {
@@ -128,7 +129,7 @@ impl Spec {
     }
 
     /// A percentage is rounded down, and the result is at least 1.
-    pub fn budget(&self, amount: Option<Amount>) -> usize {
+    pub fn budget(&self, amount: Option<IntOrString>) -> usize {
         amount.map_or(1, |amount| amount.of(self.replicas, Rounding::Down).max(1))
     }
 
@@ -193,8 +194,8 @@ pub fn template_changes(dialect: &dyn Dialect, policy: UpdatePolicy, old: &Value
     changes
 }
 
-/// Finds the gap of each revision once.
-pub struct Gaps<'a> {
+/// Finds the diff of each revision once.
+pub struct Diffs<'a> {
     dialect: &'a dyn Dialect,
     policy: UpdatePolicy,
     desired: &'a Value,
@@ -204,10 +205,10 @@ pub struct Gaps<'a> {
     update: Option<String>,
     /// The revision of the last finished rollout.
     current: Option<String>,
-    found: HashMap<String, Arc<Gap>>,
+    found: HashMap<String, Arc<UpdateDiff>>,
 }
 
-impl<'a> Gaps<'a> {
+impl<'a> Diffs<'a> {
     /// The revision of every pod that is only assumed.
     pub const MANIFEST: &'static str = "manifest";
 
@@ -252,7 +253,7 @@ impl<'a> Gaps<'a> {
     }
 
     /// Nothing for the desired revision.
-    pub fn of(&mut self, revision: &str) -> Option<Arc<Gap>> {
+    pub fn of(&mut self, revision: &str) -> Option<Arc<UpdateDiff>> {
         if self.update.as_deref() == Some(revision) {
             return None;
         }
@@ -262,11 +263,11 @@ impl<'a> Gaps<'a> {
         self.found.get(revision).cloned()
     }
 
-    pub fn of_template(&self, template: &Value) -> Option<Arc<Gap>> {
+    pub fn of_template(&self, template: &Value) -> Option<Arc<UpdateDiff>> {
         (!same_template(template, self.desired)).then(|| Arc::new(self.measure(Some(template))))
     }
 
-    pub fn of_current(&mut self) -> Option<Arc<Gap>> {
+    pub fn of_current(&mut self) -> Option<Arc<UpdateDiff>> {
         self.of(&self.current.clone()?)
     }
 
@@ -274,15 +275,19 @@ impl<'a> Gaps<'a> {
         self.current.as_deref() == Some(revision)
     }
 
-    fn measure(&self, template: Option<&Value>) -> Gap {
+    fn measure(&self, template: Option<&Value>) -> UpdateDiff {
         let Some(template) = template else {
-            return Gap { action: Action::Recreate, causes: Cause::list([TEMPLATE]), certain: !self.none_stored };
+            return UpdateDiff {
+                action: Action::Recreate,
+                causes: Cause::list([TEMPLATE]),
+                certain: !self.none_stored,
+            };
         };
         let changes = template_changes(self.dialect, self.policy, template, self.desired);
         let mildest = if self.policy == UpdatePolicy::Recreate { Action::Recreate } else { Action::Patch };
         let action = changes.iter().filter_map(|change| change.effect).max().unwrap_or(mildest);
         let decisive = changes.into_iter().filter(|change| change.effect == Some(action)).map(|change| change.path);
         let causes = Some(Cause::list(decisive)).filter(|causes| !causes.is_empty());
-        Gap { action, causes: causes.unwrap_or_else(|| Cause::list(["status.updateRevision"])), certain: true }
+        UpdateDiff { action, causes: causes.unwrap_or_else(|| Cause::list(["status.updateRevision"])), certain: true }
     }
 }

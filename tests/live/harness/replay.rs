@@ -29,13 +29,13 @@ pub fn load(api: &Api, namespace: &str, snapshot: &Dump) {
     wanted.sort_by_key(|object| depth(object, &snapshot.items));
     let mut loader = Loader { api, namespace, live: HashMap::new() };
     shared.into_iter().for_each(|object| loader.share(object));
-    let doomed = loader.take_stock(&wanted);
+    let condemned = loader.take_stock(&wanted);
     for object in &wanted {
         if loader.live.contains_key(uid(object)) {
             loader.put(object);
         }
     }
-    doomed.iter().for_each(|path| loader.remove(path));
+    condemned.iter().for_each(|path| loader.remove(path));
     wanted.iter().for_each(|object| loader.put(object));
     wanted.iter().rev().for_each(|object| loader.finish(object));
 }
@@ -43,7 +43,7 @@ pub fn load(api: &Api, namespace: &str, snapshot: &Dump) {
 impl Loader<'_> {
     /// Notes what an earlier load left and is still wanted, and gives the paths of the rest.
     fn take_stock(&mut self, wanted: &[&Value]) -> Vec<String> {
-        let mut doomed = Vec::new();
+        let mut condemned = Vec::new();
         let resources = BUILT_IN.into_iter().map(Resource::named).chain(Resource::custom());
         for path in resources.filter(|kind| kind.is_namespaced()).map(|kind| kind.collection(self.namespace)) {
             for live in self.api.list(&path) {
@@ -51,11 +51,11 @@ impl Loader<'_> {
                 if wanted.iter().any(|object| uid(object) == recorded && is_ending(object) >= is_ending(&live)) {
                     self.live.insert(recorded.to_owned(), live.clone());
                 } else {
-                    doomed.push(format!("{path}/{}", text(&live["metadata"]["name"])));
+                    condemned.push(format!("{path}/{}", text(&live["metadata"]["name"])));
                 }
             }
         }
-        doomed
+        condemned
     }
 
     /// An object without a namespace belongs to the first test that brings it.

@@ -1,7 +1,7 @@
 //! The merge, beside what `kubectl apply` stores.
 
 use kubectl_instance::manifest::{LAST_APPLIED, apply};
-use kubectl_instance::model::Shape;
+use kubectl_instance::model::Schema;
 use kubectl_instance::model::value::{items, set, text};
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
@@ -86,7 +86,7 @@ fn kubectl_apply(lab: &Lab, objects: &[Value], flags: &[&str]) -> Vec<Value> {
 }
 
 /// Applies one manifest, lets somebody else write a second over it, and applies a third.
-fn compare(lab: &Lab, objects: &impl Strategy<Value = Value>, shape: &Shape, kind: &str, path: &str) {
+fn compare(lab: &Lab, objects: &impl Strategy<Value = Value>, shape: &Schema, kind: &str, path: &str) {
     let mut runner = TestRunner::new(seeded(0));
     let [first, foreign, last] = [(); 3].map(|()| draw(objects, &mut runner));
     let mut live = kubectl_apply(lab, &first, &[]);
@@ -119,7 +119,7 @@ fn compare(lab: &Lab, objects: &impl Strategy<Value = Value>, shape: &Shape, kin
 #[test]
 fn a_stateful_set_is_merged_as_by_kubectl() {
     let Some(lab) = Lab::start() else { return };
-    let shape = Shape { pod_templates: &["spec.template"], strategic_merge: true, ..Shape::default() };
+    let shape = Schema { pod_templates: &["spec.template"], strategic_merge: true, ..Schema::default() };
     let path = format!("/apis/apps/v1/namespaces/{}/statefulsets", lab.namespace);
     compare(&lab, &stateful_sets(), &shape, "StatefulSet", &path);
 }
@@ -128,5 +128,5 @@ fn a_stateful_set_is_merged_as_by_kubectl() {
 fn a_custom_resource_is_merged_as_by_kubectl() {
     let Some(lab) = Lab::start() else { return };
     let path = format!("/apis/workloads.kubeblocks.io/v1/namespaces/{}/instancesets", lab.namespace);
-    compare(&lab, &custom_resources(), &Shape::default(), "InstanceSet.workloads.kubeblocks.io", &path);
+    compare(&lab, &custom_resources(), &Schema::default(), "InstanceSet.workloads.kubeblocks.io", &path);
 }

@@ -1,13 +1,13 @@
 //! What an apply keeps and removes.
 
 use kubectl_instance::manifest::{LAST_APPLIED, apply};
-use kubectl_instance::model::{FieldPath, Shape};
+use kubectl_instance::model::{FieldPath, Schema};
 use serde_json::{Value, json};
 
 use super::SHAPE;
 use crate::support::merged;
 
-const STRATEGIC: Shape = Shape { strategic_merge: true, ..SHAPE };
+const STRATEGIC: Schema = Schema { strategic_merge: true, ..SHAPE };
 
 fn manifest(spec: &Value) -> Value {
     json!({"kind": "Set", "metadata": {"name": "a"}, "spec": spec})

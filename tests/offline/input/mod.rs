@@ -8,13 +8,13 @@ mod model;
 mod properties;
 
 use kubectl_instance::manifest::{self, Document};
-use kubectl_instance::model::{Result, Shape};
+use kubectl_instance::model::{Result, Schema};
 
 use crate::support::File;
 
 const HEAD: &str = "apiVersion: example.test/v1\nkind: Thing\nmetadata: {name: a}\n";
 
-const SHAPE: Shape = Shape {
+const SHAPE: Schema = Schema {
     keys: &[
         ("spec", &["replicas", "roles", "template", "volumeClaimTemplates"]),
         ("spec.roles.*", &["env", "name", "options", "replicas"]),

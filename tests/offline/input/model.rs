@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kubectl_instance::model::{Amount, Quantity, Rounding, Selector, diff};
+use kubectl_instance::model::{IntOrString, Quantity, Rounding, Selector, diff};
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -54,7 +54,7 @@ proptest! {
 
     #[test]
     fn a_percentage_is_rounded_to_a_neighbour(percent in 0..500_usize, total in 0..100_000_usize) {
-        let amount = Amount::from_value(&json!(format!("{percent}%"))).unwrap();
+        let amount = IntOrString::from_value(&json!(format!("{percent}%"))).unwrap();
         let (down, up) = (amount.of(total, Rounding::Down), amount.of(total, Rounding::Up));
         prop_assert!(down * 100 <= percent * total && percent * total <= up * 100);
         prop_assert_eq!(up - down, usize::from(percent * total % 100 != 0));
@@ -63,7 +63,7 @@ proptest! {
     #[test]
     fn an_amount_is_digits_and_a_percent_sign(text in "-?[0-9]{0,9}[% .]?%?") {
         let digits = text.strip_suffix('%').filter(|digits| !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()));
-        prop_assert_eq!(Amount::from_value(&json!(text)), digits.map(|digits| Amount::Percent(digits.parse().unwrap())));
+        prop_assert_eq!(IntOrString::from_value(&json!(text)), digits.map(|digits| IntOrString::Percent(digits.parse().unwrap())));
     }
 
     #[test]

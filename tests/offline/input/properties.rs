@@ -1,7 +1,7 @@
 //! Properties of the JSON and YAML readers and of the merge.
 
 use kubectl_instance::manifest::{apply, parse_value, read_snapshot};
-use kubectl_instance::model::{Object, Shape};
+use kubectl_instance::model::{Object, Schema};
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -105,7 +105,7 @@ proptest! {
 
     #[test]
     fn applying_twice_is_applying_once(live in values(), wanted in values(), strategic_merge: bool) {
-        let shape = Shape { strategic_merge, ..SHAPE };
+        let shape = Schema { strategic_merge, ..SHAPE };
         let template = |containers: &Value| object(0, &json!({"template": {"spec": {"containers": containers}}}));
         let manifest = template(&wanted);
         if let Ok(once) = apply(Some(&template(&live)), &manifest, &shape)

@@ -5,17 +5,19 @@ mod set;
 use serde_json::{Value, json};
 
 use crate::model::value::{entry, items, remove, set, set_default, text};
-use crate::model::{CLAIM, EVENT, FieldChange, Kind, Object, POD, Problem, Quantity, Result, Snapshot, Write};
+use crate::model::{
+    CLAIM, EVENT, FieldChange, Kind, Object, POD, Problem, Quantity, REVISION_LABEL, Result, Snapshot, Write,
+};
 use crate::pod::AsPod;
 use crate::procedures::adoption::steps::{
     Flow, Labels, Upsert, dissolve, ensure, is_held, labels, observed, retain, wait, wait_for,
 };
 use crate::procedures::adoption::{
-    Adopter, Adoption, ClaimSlot, Journal, Offer, PodSlot, REVISION_LABEL, Slot, is_name_clash, pods, strip,
+    Adopter, Adoption, ClaimSlot, Journal, Offer, PodSlot, Slot, is_name_clash, pods, strip,
 };
 use crate::sim::Context;
 use crate::systems::kubeblocks::api::{INSTANCE, instance_keys, is_instance_member, label};
-use crate::systems::kubeblocks::release::Release;
+use crate::systems::kubeblocks::operator::Operator;
 use crate::systems::kubeblocks::rules::Field;
 use crate::systems::kubeblocks::spec::{MemberSpec, claim_name, read_spec};
 use crate::systems::statefulset::adoption::retain_all;
@@ -48,8 +50,8 @@ fn pod_slot(name: &str, spec: &MemberSpec, set: &str, template: &str, keys: Labe
 
 /// Keeps the differences that the pod's revision covers.
 fn in_revision(mut differences: Vec<FieldChange>, adopter: &Object, cx: Context) -> Result<Vec<FieldChange>> {
-    let release = Release::detect(adopter, None, cx)?;
-    differences.retain(|change| Field::of_change(change, &release).is_in_revision());
+    let operator = Operator::detect(adopter, None, cx)?;
+    differences.retain(|change| Field::of_change(change, &operator).is_in_revision());
     Ok(differences)
 }
 

@@ -4,12 +4,14 @@ use serde_json::{Map, Value, json};
 
 use super::{DRIFTED, RETENTION, TEMPLATE_LABEL};
 use crate::model::value::{count, entry, remove, set, set_default, text};
-use crate::model::{CLAIM, FieldChange, Kind, Notice, Object, POD, Problem, Result, SERVICE, Snapshot, diff};
+use crate::model::{
+    CLAIM, FieldChange, Kind, Notice, Object, POD, Problem, REVISION_LABEL, Result, SERVICE, Snapshot, diff,
+};
 use crate::procedures::adoption::steps::{
     Flow, Upsert, dissolve, edited, ensure, is_held, labels, labels_in, lifted, observed, own, retain, set_fields,
     set_labels, wait_for,
 };
-use crate::procedures::adoption::{Adopter, Adoption, Journal, Offer, PodSlot, REVISION_LABEL, Slot, pods, strip};
+use crate::procedures::adoption::{Adopter, Adoption, Journal, Offer, PodSlot, Slot, pods, strip};
 use crate::sim::Context;
 use crate::sim::ordinal::ordinal_in;
 use crate::systems::kubeblocks::api::{self, INSTANCE, SET, annotation, instance_keys, is_set_member, label, set_keys};
@@ -100,7 +102,7 @@ impl Adopter for Sets {
             ..Problem::refused(format!("{set} is not valid: {}", why.message))
         };
         let wanted = names::desired(name, &spec, &stored_assignment(set)).map_err(refused)?;
-        let of_name = |slot: &names::Slot| {
+        let of_name = |slot: &names::WantedName| {
             let mut own = labels(set_keys(name));
             let keys = if spec.instance_mode { labels(instance_keys(&slot.name)) } else { own.clone() };
             let mut pod = super::pod_slot(&slot.name, &effective(&spec, &slot.template), name, &slot.template, keys);

@@ -1,9 +1,10 @@
 //! The differences between releases, and how to tell which one is running.
 
-use super::api::{DEPLOYMENT, SET};
+use super::api::SET;
 use crate::model::value::{items, text};
-use crate::model::{Notice, Object, Overrides, Problem, Read, Reason, Result, Rounding, Selector, Snapshot, Step};
+use crate::model::{Notice, Object, Overrides, Problem, Query, Reason, Result, Rounding, Selector, Snapshot, Step};
 use crate::sim::{Context, SetForecast};
+use crate::systems::deployment::DEPLOYMENT;
 
 pub const NAME: &str = "kubeblocks";
 pub const RESIZE_GATE: &str = "IN_PLACE_POD_VERTICAL_SCALING";
@@ -90,7 +91,7 @@ pub enum Scaling {
 
 /// The operator that a plan is made for.
 #[derive(Debug, Clone)]
-pub struct Release {
+pub struct Operator {
     pub traits: Traits,
     pub scaling: Scaling,
     /// Where the version comes from, unless the user gave it.
@@ -99,14 +100,14 @@ pub struct Release {
     gate_note: Option<Notice>,
 }
 
-impl Release {
-    /// What [`Release::detect`] would like to see. An object from a cluster makes the schema needless.
-    pub fn reads(object: &Object, overrides: &Overrides) -> Vec<Read> {
+impl Operator {
+    /// What [`Operator::detect`] would like to see. An object from a cluster makes the schema needless.
+    pub fn queries(object: &Object, overrides: &Overrides) -> Vec<Query> {
         let version_given = overrides.version(NAME).is_some();
         let gates_given = [RESIZE_GATE, IGNORE_RESOURCES_GATE].iter().all(|gate| overrides.gate(gate).is_some());
-        let operator = Read::everywhere(DEPLOYMENT, operator_selector()).optional();
-        let schema = (object.is_manifest() && !version_given).then(|| Read::schema(SET));
-        (!version_given || !gates_given).then_some(operator).into_iter().chain(schema).collect()
+        let deployment = Query::everywhere(DEPLOYMENT, operator_selector()).optional();
+        let schema = (object.is_manifest() && !version_given).then(|| Query::schema(SET));
+        (!version_given || !gates_given).then_some(deployment).into_iter().chain(schema).collect()
     }
 
     /// `set` is an InstanceSet whose stored fields may give the version away.
@@ -137,10 +138,10 @@ impl Release {
 
     fn from_evidence(set: Option<&Object>, snapshot: &Snapshot, overrides: &Overrides) -> Result<Self> {
         let selector = operator_selector();
-        let operator = snapshot.list_all(&DEPLOYMENT).find(|each| selector.matches(&each.meta().labels));
+        let deployment = snapshot.list_all(&DEPLOYMENT).find(|each| selector.matches(&each.meta().labels));
         let mut assumptions = Vec::new();
         let version = overrides.version(NAME).unwrap_or_else(|| {
-            let (version, notice) = find_version(operator, set, snapshot);
+            let (version, notice) = find_version(deployment, set, snapshot);
             assumptions.push(notice);
             version
         });
@@ -162,7 +163,7 @@ impl Release {
                 V1_2
             }
         };
-        let (scaling, gate_note) = find_scaling(operator, overrides);
+        let (scaling, gate_note) = find_scaling(deployment, overrides);
         Ok(Self { traits, scaling, version_notes: assumptions, gate_note })
     }
 }
@@ -176,12 +177,12 @@ fn operator_selector() -> Selector {
     Selector::of([("app.kubernetes.io/name", NAME), ("app.kubernetes.io/component", "apps")])
 }
 
-fn operator_containers(operator: &Object) -> &[serde_json::Value] {
-    items(&operator.value()["spec"]["template"]["spec"]["containers"])
+fn operator_containers(deployment: &Object) -> &[serde_json::Value] {
+    items(&deployment.value()["spec"]["template"]["spec"]["containers"])
 }
 
-fn find_version(operator: Option<&Object>, set: Option<&Object>, snapshot: &Snapshot) -> (Version, Notice) {
-    let running = operator.and_then(|operator| Some((operator_version(operator)?, operator.to_string())));
+fn find_version(deployment: Option<&Object>, set: Option<&Object>, snapshot: &Snapshot) -> (Version, Notice) {
+    let running = deployment.and_then(|deployment| Some((operator_version(deployment)?, deployment.to_string())));
     let stored = || set.and_then(|set| Some((stored_version(set)?, format!("the fields of {set}"))));
     let published = || Some((schema_version(snapshot)?, "the InstanceSet schema".to_owned()));
     match running.or_else(stored).or_else(published) {
@@ -203,9 +204,9 @@ fn find_version(operator: Option<&Object>, set: Option<&Object>, snapshot: &Snap
     }
 }
 
-fn operator_version(operator: &Object) -> Option<Version> {
-    let tag = || text(&operator_containers(operator).first()?["image"]).rsplit_once(':').map(|(_, tag)| tag);
-    let labelled = operator.label("app.kubernetes.io/version").and_then(Overrides::parse_version);
+fn operator_version(deployment: &Object) -> Option<Version> {
+    let tag = || text(&operator_containers(deployment).first()?["image"]).rsplit_once(':').map(|(_, tag)| tag);
+    let labelled = deployment.label("app.kubernetes.io/version").and_then(Overrides::parse_version);
     labelled.or_else(|| Overrides::parse_version(tag()?))
 }
 
@@ -230,9 +231,9 @@ fn schema_version(snapshot: &Snapshot) -> Option<Version> {
     Some((1, minor, None))
 }
 
-fn find_scaling(operator: Option<&Object>, overrides: &Overrides) -> (Scaling, Option<Notice>) {
+fn find_scaling(deployment: Option<&Object>, overrides: &Overrides) -> (Scaling, Option<Notice>) {
     let is_on = |gate: &str| {
-        let mut variables = operator.into_iter().flat_map(operator_containers).flat_map(|each| items(&each["env"]));
+        let mut variables = deployment.into_iter().flat_map(operator_containers).flat_map(|each| items(&each["env"]));
         let says_on = |value: &str| ["1", "t", "true"].contains(&value.to_lowercase().as_str());
         overrides.gate(gate).unwrap_or_else(|| variables.any(|var| var["name"] == gate && says_on(text(&var["value"]))))
     };
@@ -242,8 +243,8 @@ fn find_scaling(operator: Option<&Object>, overrides: &Overrides) -> (Scaling, O
         (false, false) => (Scaling::Recreate, format!("{RESIZE_GATE} is off")),
     };
     let deciding = if scaling == Scaling::Ignore { IGNORE_RESOURCES_GATE } else { RESIZE_GATE };
-    let note = match operator {
-        Some(operator) => Notice::new(Reason::FeatureGate, format!("{state}, going by {operator}")),
+    let note = match deployment {
+        Some(deployment) => Notice::new(Reason::FeatureGate, format!("{state}, going by {deployment}")),
         None => Notice::new(Reason::FeatureGate, format!("{state} by default; the operator's Deployment was not seen"))
             .with_hint(format!("if it is on, add --assume {RESIZE_GATE}=true")),
     };

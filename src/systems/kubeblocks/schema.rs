@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::model::Shape;
+use crate::model::Schema;
 use crate::model::value::{remove, set_default, visit_mut};
 
 type Keys = &'static [&'static str];
@@ -68,7 +68,7 @@ const COMPONENT_TEMPLATE: Keys = &[
     "schedulingPolicy", "serviceVersion", "volumeClaimTemplates",
 ];
 
-pub const SET: Shape = Shape {
+pub const SET: Schema = Schema {
     keys: &[
         ("spec", SET_SPEC),
         ("spec.instances.*", SET_TEMPLATE),
@@ -84,15 +84,15 @@ pub const SET: Shape = Shape {
     strategic_merge: false,
 };
 
-pub const INSTANCE: Shape = Shape {
+pub const INSTANCE: Schema = Schema {
     keys: &[("spec", INSTANCE_SPEC), ("spec.persistentVolumeClaimRetentionPolicy", RETENTION), ("spec.roles.*", ROLE)],
     ..SET
 };
 
-/// The shape of an owner that has a component's fields at each of the given paths.
+/// The schema of an owner that has a component's fields at each of the given paths.
 macro_rules! owner_shape {
     ([$($own:expr),*], $($base:literal),+) => {
-        Shape {
+        Schema {
             keys: &[$($own,)* $(
                 (concat!($base, ".instances.*"), COMPONENT_TEMPLATE),
                 (concat!($base, ".instances.*.resources"), RESOURCES),
@@ -109,9 +109,9 @@ macro_rules! owner_shape {
     };
 }
 
-pub const COMPONENT: Shape = owner_shape!([("spec", COMPONENT_SPEC)], "spec");
+pub const COMPONENT: Schema = owner_shape!([("spec", COMPONENT_SPEC)], "spec");
 
-pub const CLUSTER: Shape = owner_shape!(
+pub const CLUSTER: Schema = owner_shape!(
     [
         ("spec", CLUSTER_SPEC),
         ("spec.componentSpecs.*", CLUSTER_ENTRY),

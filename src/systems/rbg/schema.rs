@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::api::{Api, GROUP_SET, V1ALPHA1, V1ALPHA2};
 use super::role::WORKLOAD_ANNOTATION;
 use crate::model::value::{entry, items, items_mut, remove, set, set_default, text, visit_mut};
-use crate::model::{Object, Problem, Result, Shape, diff};
+use crate::model::{Object, Problem, Result, Schema, diff};
 
 const HOOK: &[&str] = &["finalizersHandler", "labelsHandler", "markPodNotReady"];
 const STRATEGY: &[&str] = &["inPlaceUpdateStrategy", "maxSurge", "maxUnavailable", "partition", "paused", "type"];
@@ -44,14 +44,14 @@ const LEADER_WORKER_2: &[&str] = &[
 ];
 
 macro_rules! set_shape {
-    ($spec:expr, $template:literal, $victims:literal, $instance:expr, $component:expr) => {
-        Shape {
+    ($spec:expr, $template:literal, $to_delete:literal, $instance:expr, $component:expr) => {
+        Schema {
             keys: &[
                 ("spec", $spec),
                 (concat!("spec.", $template), $instance),
                 (concat!("spec.", $template, ".components.*"), $component),
                 ("spec.updateStrategy", STRATEGY),
-                ("spec.scaleStrategy", &["maxUnavailable", $victims]),
+                ("spec.scaleStrategy", &["maxUnavailable", $to_delete]),
                 ("spec.lifecycle", &["inPlaceUpdate", "preDelete"]),
                 ("spec.lifecycle.inPlaceUpdate", HOOK),
                 ("spec.lifecycle.preDelete", HOOK),
@@ -65,7 +65,7 @@ macro_rules! set_shape {
 /// A v1alpha1 group's spec at `$root`, below the maps in `$above`.
 macro_rules! group_shape_1 {
     ($root:literal $(, $above:expr)*) => {
-        Shape {
+        Schema {
             keys: &[
                 $($above,)*
                 ($root, &["coordination", "podGroupPolicy", "roleTemplates", "roles"]),
@@ -97,7 +97,7 @@ macro_rules! group_shape_1 {
 
 macro_rules! group_shape_2 {
     ($root:literal $(, $above:expr)*) => {
-        Shape {
+        Schema {
             keys: &[
                 $($above,)*
                 ($root, &["roleTemplates", "roles"]),
@@ -130,16 +130,16 @@ macro_rules! group_shape_2 {
     };
 }
 
-pub fn instance(api: &Api) -> Shape {
+pub fn instance(api: &Api) -> Schema {
     let keys: &[_] = if api.is_v1alpha1() {
         &[("spec", INSTANCE_1), ("spec.components.*", COMPONENT_1)]
     } else {
         &[("spec", INSTANCE_2), ("spec.components.*", COMPONENT_2)]
     };
-    Shape { keys, pod_templates: &["spec.components.*.template"], strategic_merge: false }
+    Schema { keys, pod_templates: &["spec.components.*.template"], strategic_merge: false }
 }
 
-pub fn instance_set(api: &Api) -> Shape {
+pub fn instance_set(api: &Api) -> Schema {
     if api.is_v1alpha1() {
         set_shape!(SET_1, "instanceTemplate", "instanceToDelete", INSTANCE_1, COMPONENT_1)
     } else {
@@ -147,11 +147,11 @@ pub fn instance_set(api: &Api) -> Shape {
     }
 }
 
-pub fn group(api: &Api) -> Shape {
+pub fn group(api: &Api) -> Schema {
     if api.is_v1alpha1() { group_shape_1!("spec") } else { group_shape_2!("spec") }
 }
 
-pub fn group_set(api: &Api) -> Shape {
+pub fn group_set(api: &Api) -> Schema {
     if api.is_v1alpha1() {
         group_shape_1!("spec.template", ("spec", &["replicas", "template"]))
     } else {

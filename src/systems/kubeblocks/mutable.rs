@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::api::{TOOL_CONTAINERS, annotation};
-use super::release::Release;
+use super::operator::Operator;
 use super::rules::Field;
 use super::spec::{MemberSpec, read_spec, read_status};
 use crate::model::value::text;
@@ -19,7 +19,7 @@ const LIMIT_RANGER: &str = "kubernetes.io/limit-ranger";
 const SMALLEST_REPORTED_MILLIS: i64 = 10;
 
 #[derive(Debug, Clone, Default)]
-pub struct Surface {
+pub struct MutableFields {
     labels: BTreeMap<String, String>,
     annotations: BTreeMap<String, String>,
     config_hashes: BTreeMap<String, String>,
@@ -43,7 +43,7 @@ struct Container {
     resources: Amounts,
 }
 
-/// In the order of [`Surface::RESOURCES`].
+/// In the order of [`MutableFields::RESOURCES`].
 #[derive(Debug, Clone, Copy, Default, Deserialize)]
 #[serde(from = "Value")]
 struct Amounts([Option<Quantity>; 4]);
@@ -60,11 +60,11 @@ impl From<Value> for Amounts {
         let has_requests = resources["requests"].as_object().is_some_and(|requests| !requests.is_empty());
         let amount =
             |(bound, name)| Quantity::from_value(&resources[if has_requests { bound } else { "limits" }][name]);
-        Self(Surface::RESOURCES.map(amount))
+        Self(MutableFields::RESOURCES.map(amount))
     }
 }
 
-impl Surface {
+impl MutableFields {
     /// The resources that can change in place.
     pub const RESOURCES: [(&str, &str); 4] =
         [("requests", "cpu"), ("requests", "memory"), ("limits", "cpu"), ("limits", "memory")];
@@ -90,7 +90,7 @@ impl Surface {
         })
     }
 
-    /// Whether `pod`, whose surface this is, reports amounts that differ from those in its spec.
+    /// Whether `pod`, whose fields these are, reports amounts that differ from those in its spec.
     pub fn is_resizing(&self, pod: &Object) -> Result<bool> {
         #[derive(Default, Deserialize)]
         #[serde(default, rename_all = "camelCase")]
@@ -155,10 +155,10 @@ impl Surface {
     }
 
     /// Whether the upgrade policy governs: the containers differ in number, name or image.
-    pub fn is_upgraded_by(&self, wanted: &Self, release: &Release) -> bool {
+    pub fn is_upgraded_by(&self, wanted: &Self, operator: &Operator) -> bool {
         let differ = |has: &[Container], wanted: &[Container]| {
             let matches = |wanted: &Container| {
-                find(has, &wanted.name).is_some_and(|has| !is_new_image(&has.image, &wanted.image, release))
+                find(has, &wanted.name).is_some_and(|has| !is_new_image(&has.image, &wanted.image, operator))
             };
             has.len() != wanted.len() || !wanted.iter().all(matches)
         };
@@ -167,7 +167,7 @@ impl Surface {
     }
 
     /// How this pod differs from the template `wanted`, whose spec has `configs`.
-    pub fn differences(&self, wanted: &Self, configs: &[Value], release: &Release) -> Vec<Difference> {
+    pub fn differences(&self, wanted: &Self, configs: &[Value], operator: &Operator) -> Vec<Difference> {
         let mut found = Vec::new();
         let mut note = |field, path| found.push(Difference { field, path });
         for key in unmet(&self.labels, &wanted.labels) {
@@ -187,8 +187,8 @@ impl Surface {
             note(Field::Deadline, "spec.template.spec.activeDeadlineSeconds".into());
         }
         let (has, wanted) = (&self.spec, &wanted.spec);
-        compare_containers(&has.containers, &wanted.containers, Field::Image, release, &mut found);
-        compare_containers(&has.init_containers, &wanted.init_containers, Field::InitImage, release, &mut found);
+        compare_containers(&has.containers, &wanted.containers, Field::Image, operator, &mut found);
+        compare_containers(&has.init_containers, &wanted.init_containers, Field::InitImage, operator, &mut found);
         found
     }
 }
@@ -206,7 +206,7 @@ fn compare_containers(
     has: &[Container],
     wanted: &[Container],
     image: Field,
-    release: &Release,
+    operator: &Operator,
     found: &mut Vec<Difference>,
 ) {
     let list = if image == Field::Image { "containers" } else { "initContainers" };
@@ -219,7 +219,7 @@ fn compare_containers(
             continue;
         };
         let is_sidecar = image == Field::InitImage && has.restart_policy.as_deref() == Some("Always");
-        if is_new_image(&has.image, &wanted.image, release) {
+        if is_new_image(&has.image, &wanted.image, operator) {
             let image = if is_sidecar { Field::SidecarImage } else { image };
             let is_tool =
                 TOOL_CONTAINERS.contains(&has.name.as_str()) && is_tools(&has.image) && is_tools(&wanted.image);
@@ -227,17 +227,17 @@ fn compare_containers(
         } else if has.image != wanted.image && (image == Field::Image || is_sidecar) {
             note(Field::Registry, &has.name, "image");
         }
-        let amounts = Surface::RESOURCES.iter().zip(has.resources.0.into_iter().zip(wanted.resources.0));
+        let amounts = MutableFields::RESOURCES.iter().zip(has.resources.0.into_iter().zip(wanted.resources.0));
         for ((bound, name), (now, then)) in amounts.filter(|_| image == Field::Image) {
             if now.unwrap_or_default() != then.unwrap_or_default() {
-                note(Field::Resources, &has.name, &format!("resources.{bound}.{name}"));
+                note(Field::ResourceList, &has.name, &format!("resources.{bound}.{name}"));
             }
         }
     }
 }
 
-fn is_new_image(has: &str, wanted: &str, release: &Release) -> bool {
-    if release.traits.compares_whole_images { has != wanted } else { !same_image(has, wanted) }
+fn is_new_image(has: &str, wanted: &str, operator: &Operator) -> bool {
+    if operator.traits.compares_whole_images { has != wanted } else { !same_image(has, wanted) }
 }
 
 /// Whether two images differ in registry or path at most.
