@@ -57,7 +57,7 @@ impl AdoptArgs {
         let session = self.write.open(global, &self.files).await?;
         let mut terminal = self.write.terminal();
         terminal.has_read_stdin = self.files.iter().any(|file| file.as_os_str() == "-");
-        let document = only_adopter(documents(&self.files, false, target.as_slice(), &mut terminal)?)?;
+        let document = only_adopter(documents(&self.files, target.as_slice(), &mut terminal)?)?;
         let propose = async |session: &mut Session| {
             let chosen = global.connection.namespace.as_deref();
             let manifest = document.map(|document| placed(&document, session.namespace(), chosen)).transpose()?;

@@ -6,17 +6,18 @@ use std::time::Duration;
 use anyhow::bail;
 use serde_json::json;
 
-use super::flags::{GlobalFlags, PartFlags, TargetArgs, WriteFlags, main_workloads, parse_count};
-use super::terminal::{Exit, Terminal, print};
+use super::flags::{GateFlags, GlobalFlags, PartFlags, TargetArgs, WriteFlags, main_workloads, parse_count};
+use super::terminal::{Exit, print};
 use crate::cluster::parse_duration;
 use crate::manifest::{self, Document};
-use crate::model::{Edit, Intent, Notice, Object, Problem, Query, Reason, Request, Result, name_some, value};
-use crate::plan::gates::{self, FailOn};
-use crate::plan::other_writers;
-use crate::procedures::Procedure;
+use crate::model::{
+    Edit, Intent, Notice, Object, ObjectRef, Problem, Query, Reason, Request, Result, Tool, name_some, value,
+};
+use crate::plan::{Release, gates, other_writers};
 use crate::render::{self, Format, Screen, Stage};
 use crate::run::target::{Target, is_valid_name};
 use crate::run::{self, Console, Session};
+use crate::sim::Context;
 use crate::systems::REGISTRY;
 
 /// Show what a change would do to instances, without writing anything
@@ -32,9 +33,11 @@ Examples:
 pub struct PlanArgs {
     #[command(flatten)]
     request: RequestFlags,
-    /// Exit with code 3 if the plan has any of these (comma-separated)
-    #[arg(long, value_enum, value_name = "WHAT", value_delimiter = ',')]
-    fail_on: Vec<FailOn>,
+    /// The tool that will apply the manifests [default: the one that each object shows]
+    #[arg(long, value_enum, value_name = "TOOL")]
+    applied_by: Option<Tool>,
+    #[command(flatten)]
+    gates: GateFlags,
     /// How to print the plan
     #[arg(short, long, value_enum, value_name = "FORMAT", default_value = "table")]
     output: Format,
@@ -45,17 +48,17 @@ pub struct PlanArgs {
 
 impl PlanArgs {
     pub async fn run(self, global: &GlobalFlags) -> anyhow::Result<Exit> {
-        let requested = self.request.read(global, &mut Terminal::for_plans(self.output, Stage::Preview))?;
-        let mut session = global.open(&self.request.files).await?;
+        let (requested, approved) = (self.request.read(global)?, self.gates.approved()?);
+        let mut session = global.open(&self.request.inputs()).await?;
         let work = async |session: &mut Session| {
-            let intents = requested.intents(session).await?;
-            session.load(|cx| intents.queries(cx)).await?;
-            intents.plan(session.cx(), &[])
+            let release = Release { is_preview: true, tool: self.applied_by, ..Release::default() };
+            let release = requested.release(release, session).await?;
+            session.load(|cx| release.queries(cx)).await?;
+            run::judge(session, &release, &release.plan(session.cx())?, &self.gates.fail_on, approved.as_ref())
         };
-        let plans: Vec<_> =
-            run::within_limits(&mut session, self.timeout, work).await?.into_iter().map(|each| each.plan).collect();
-        print(|out| render::plans(out, &plans, self.output, Stage::Preview, Screen::of_stdout()))?;
-        plans.iter().try_for_each(|plan| gates::check_fail_on(plan, &self.fail_on))?;
+        let report = run::within_limits(&mut session, self.timeout, work).await?;
+        print(|out| render::report(out, &report, self.output, Stage::Preview, Screen::of_stdout()))?;
+        gates::pass(&report.gates)?;
         Ok(Exit::Done)
     }
 }
@@ -85,10 +88,10 @@ impl ApplyArgs {
             self.write.aim_at_hold();
         }
         let mut terminal = self.write.terminal();
-        terminal.has_read_stdin = self.request.files.iter().any(|file| file.as_os_str() == "-");
-        let requested = self.request.read(global, &mut terminal)?;
-        let session = self.write.open(global, &self.request.files).await?;
-        let propose = async |session: &mut Session| requested.intents(session).await;
+        terminal.has_read_stdin = self.request.inputs().iter().any(|file| file.as_os_str() == "-");
+        let requested = self.request.read(global)?;
+        let session = self.write.open(global, &self.request.inputs()).await?;
+        let propose = async |session: &mut Session| requested.release(Release::default(), session).await;
         self.write.run_in(global, session, terminal, propose).await
     }
 }
@@ -146,6 +149,16 @@ struct RequestFlags {
     /// Read the folders of -f recursively
     #[arg(short = 'R', long)]
     recursive: bool,
+    /// The manifests that kubectl kustomize renders from this folder
+    #[arg(short, long, value_name = "DIR", conflicts_with = "files")]
+    kustomize: Option<PathBuf>,
+    /// The manifests of the earlier release: a file, a folder or - (repeatable)
+    #[arg(long, value_name = "FILE")]
+    base: Vec<PathBuf>,
+    /// Delete the workloads that the earlier release has and this one lacks [default: true for plan]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(hide_possible_values = true)]
+    prune: Option<bool>,
     /// A new number of instances
     #[arg(long, value_name = "N", value_parser = parse_count, allow_negative_numbers = true)]
     replicas: Option<usize>,
@@ -168,22 +181,34 @@ struct RequestFlags {
 /// The flags, checked, with their files read.
 pub struct Requested<'a> {
     flags: &'a RequestFlags,
-    /// The value of `-n`.
-    chosen_namespace: Option<&'a str>,
+    global: &'a GlobalFlags,
     targets: Vec<Target>,
     documents: Vec<Document>,
+    others: Vec<Document>,
+    base: Vec<Document>,
     requests: Vec<Request>,
 }
 
 impl RequestFlags {
     fn asks_for_change(&self) -> bool {
-        !self.files.is_empty() || self.replicas.is_some() || !self.image.is_empty() || self.patch.is_some()
+        self.has_manifests() || self.replicas.is_some() || !self.image.is_empty() || self.patch.is_some()
     }
 
-    pub fn read<'a>(&'a self, global: &'a GlobalFlags, console: &mut dyn Console) -> Result<Requested<'a>> {
+    fn has_manifests(&self) -> bool {
+        !self.files.is_empty() || self.kustomize.is_some()
+    }
+
+    fn inputs(&self) -> Vec<PathBuf> {
+        [&self.files[..], &self.base].concat()
+    }
+
+    pub fn read<'a>(&'a self, global: &'a GlobalFlags) -> Result<Requested<'a>> {
         let targets = Target::parse_all(&self.words)?;
-        if targets.is_empty() && self.files.is_empty() && !global.is_offline() {
+        if targets.is_empty() && !self.has_manifests() && !global.is_offline() {
             return Err(no_target());
+        }
+        if !self.has_manifests() && (!self.base.is_empty() || self.prune == Some(true)) {
+            return Err(Problem::usage("--base and --prune compare two releases").with_hint("give the new one with -f"));
         }
         let patch = self.patch.as_deref().map(|text| manifest::parse_value(text, "--patch")).transpose()?;
         if patch.as_ref().is_some_and(|patch| !patch.is_object()) {
@@ -193,39 +218,51 @@ impl RequestFlags {
         let images = self.image.iter().cloned().map(|(container, image)| Edit::Image { container, image });
         let edits = self.replicas.map(Edit::Replicas).into_iter().chain(images).chain(self.canary.map(Edit::Canary));
         let remembered =
-            (!self.files.is_empty() || !self.image.is_empty() || patch.is_some()).then_some(Edit::KeepForUndo);
+            (self.has_manifests() || !self.image.is_empty() || patch.is_some()).then_some(Edit::KeepForUndo);
         let requests =
             patch.map(Request::Patch).into_iter().chain(edits.chain(remembered).map(Request::Edit)).collect();
-        let documents = documents(&self.files, self.recursive, &targets, console)?;
-        let chosen_namespace = global.connection.namespace.as_deref();
-        Ok(Requested { flags: self, chosen_namespace, targets, documents, requests })
+        let read = |files: &[PathBuf], recursive| match files {
+            [] => Ok(Vec::new()),
+            files => manifest::read(files, recursive),
+        };
+        let all = self.kustomize.as_deref().map_or_else(|| read(&self.files, self.recursive), manifest::kustomize)?;
+        let (mut documents, others): (Vec<_>, _) = all.into_iter().partition(|it| REGISTRY.of(&it.object).is_some());
+        if self.has_manifests() {
+            documents = pick(documents, &targets, &self.source())?;
+        }
+        Ok(Requested { flags: self, global, targets, documents, others, base: read(&self.base, true)?, requests })
+    }
+
+    fn source(&self) -> String {
+        name_some(self.files.iter().chain(&self.kustomize).map(|file| file.display()))
     }
 }
 
 /// The documents of supported kinds; with targets, only theirs.
-pub fn documents(
-    files: &[PathBuf],
-    recursive: bool,
-    targets: &[Target],
-    console: &mut dyn Console,
-) -> Result<Vec<Document>> {
+pub fn documents(files: &[PathBuf], targets: &[Target], console: &mut dyn Console) -> Result<Vec<Document>> {
     if files.is_empty() {
         return Ok(Vec::new());
     }
-    let all = manifest::read(files, recursive)?;
-    let (mut documents, others): (Vec<_>, Vec<_>) =
-        all.into_iter().partition(|document| REGISTRY.of(&document.object).is_some());
-    let skipped = name_some(others.iter().map(|document| document.object.to_string()));
-    let files = name_some(files.iter().map(|file| file.display().to_string()));
+    let (documents, others): (Vec<_>, Vec<_>) =
+        manifest::read(files, false)?.into_iter().partition(|document| REGISTRY.of(&document.object).is_some());
+    let files = name_some(files.iter().map(|file| file.display()));
     if documents.is_empty() {
-        let found = if others.is_empty() { String::new() } else { format!(", only {skipped}") };
-        let hint = "check its apiVersion and kind; kubectl instance explain lists the supported kinds";
-        return Err(Problem::error(format!("{files} holds no object of a supported kind{found}")).with_hint(hint));
+        return Err(no_workload(&files, &others));
     }
     if !others.is_empty() {
-        let message = format!("skipped, as not of a supported kind: {skipped}");
+        let message = format!("skipped, as not of a supported kind: {}", name_some(others.iter().map(|it| &it.object)));
         console.warn(&Notice::new(Reason::Skipped, message).with_hint("use kubectl apply for those"));
     }
+    pick(documents, targets, &files)
+}
+
+fn no_workload(files: &str, others: &[Document]) -> Problem {
+    let found = name_some(others.iter().map(|document| &document.object));
+    Problem::error(format!("{files} holds no object of a supported kind, only {found}"))
+        .with_hint("check its apiVersion and kind; kubectl instance explain lists the supported kinds")
+}
+
+fn pick(mut documents: Vec<Document>, targets: &[Target], files: &str) -> Result<Vec<Document>> {
     let is_there = |target: &Target| documents.iter().any(|document| target.matches(&document.object));
     let meant = |target: &Target| target.fallback().filter(|_| !is_there(target)).unwrap_or_else(|| target.clone());
     let targets: Vec<_> = targets.iter().map(meant).collect();
@@ -238,29 +275,60 @@ pub fn documents(
 }
 
 impl Requested<'_> {
+    /// Fills `release` with the targets, the other objects and the earlier release.
+    async fn release(&self, mut release: Release, session: &mut Session) -> Result<Release> {
+        release.intents = self.intents(session).await?;
+        if !self.flags.has_manifests() {
+            return Ok(release);
+        }
+        let mut skipped = Vec::new();
+        if self.targets.is_empty() {
+            skipped = skip_unreadable(&mut release.intents, session).await?;
+        }
+        let default = if session.is_live() { session.namespace() } else { self.global.snapshot_namespace() };
+        let (others, hooks) = in_release(&self.others, default)?;
+        let base = in_release(&self.base, default)?.0;
+        for (why, names, hint) in [
+            ("this user may not read them", name_some(&skipped), "ask for that right"),
+            ("Helm runs them as hooks", name_some(hooks), "render with --no-hooks to leave them out"),
+        ] {
+            let warning = Notice::new(Reason::Skipped, format!("skipped, as {why}: {names}")).with_hint(hint);
+            release.warnings.extend((!names.is_empty()).then_some(warning));
+        }
+        let is_only_steering = self.documents.is_empty() && others.iter().all(|it| steers(it, session.cx()));
+        release.is_partial = !self.targets.is_empty();
+        release.prunes = self.flags.prune.unwrap_or(release.is_preview) && !release.is_partial && !is_only_steering;
+        release.others = others;
+        run::complete_release(session, &mut release, Some(base).filter(|_| !self.base.is_empty())).await?;
+        skipped.iter().for_each(|object| drop(release.earlier.remove(object)));
+        // Without a sign that the file is the same release, a misspelt kind must not pass for a removal.
+        let is_known = |it: &Object| release.earlier.find(&it.reference()).is_some() || steers(it, session.cx());
+        if self.documents.is_empty() && !release.others.iter().any(is_known) {
+            return Err(no_workload(&self.flags.source(), &self.others));
+        }
+        Ok(release)
+    }
+
     /// One intent for each document or target.
-    pub async fn intents(&self, session: &mut Session) -> Result<Vec<Intent>> {
+    async fn intents(&self, session: &mut Session) -> Result<Vec<Intent>> {
         let intent = |object: &Object, first: Option<Request>| Intent {
             target: object.reference(),
             part: self.flags.part.name(),
             requests: first.into_iter().chain(self.requests.iter().cloned()).collect(),
             direct: self.flags.direct,
-            current_replicas: None,
+            ..Intent::default()
         };
-        if self.documents.is_empty() {
+        if !self.flags.has_manifests() {
             return Ok(self.named(session).await?.iter().map(|object| intent(object, None)).collect());
         }
         let mut intents: Vec<Intent> = Vec::new();
         for document in &self.documents {
-            let object = placed(document, session.namespace(), self.chosen_namespace)?;
+            let object = placed(document, session.namespace(), self.global.connection.namespace.as_deref())?;
             if intents.iter().any(|earlier| earlier.target.same_name(&object.reference())) {
                 return Err(Problem::error(format!("{}: {object} appears a second time", document.origin))
                     .with_hint("keep one of the two"));
             }
             intents.push(intent(&object, Some(Request::Apply(object.to_value()))));
-        }
-        if self.targets.is_empty() {
-            skip_unreadable(&mut intents, session).await?;
         }
         Ok(intents)
     }
@@ -280,24 +348,36 @@ impl Requested<'_> {
 }
 
 /// A user with the rights for some workloads of a release need not have them for the commonplace ones beside those.
-async fn skip_unreadable(intents: &mut Vec<Intent>, session: &mut Session) -> Result<()> {
+async fn skip_unreadable(intents: &mut Vec<Intent>, session: &mut Session) -> Result<Vec<ObjectRef>> {
     let query = |Intent { target, .. }: &Intent| {
         let layout = REGISTRY.of_kind(&target.api_version, &target.kind)?.layout();
         layout.is_commonplace.then(|| Query::named(*layout.kind, &target.namespace, &target.name).optional())
     };
     if intents.iter().all(|intent| query(intent).is_some()) {
-        return Ok(());
+        return Ok(Vec::new());
     }
     session.load(|_| intents.iter().filter_map(query).collect()).await?;
     let is_unreadable = |intent: &mut Intent| {
         session.cx().snapshot.unreadable().iter().any(|(it, _)| Some(it) == query(intent).as_ref())
     };
-    let skipped = name_some(intents.extract_if(.., is_unreadable).map(|intent| intent.target));
-    if !skipped.is_empty() {
-        let warning = Notice::new(Reason::Skipped, format!("skipped, as this user may not read them: {skipped}"));
-        Terminal::for_status(Format::Table, false).warn(&warning.with_hint("ask for that right"));
-    }
-    Ok(())
+    Ok(intents.extract_if(.., is_unreadable).map(|intent| intent.target).collect())
+}
+
+fn steers(object: &Object, cx: Context) -> bool {
+    cx.registry.workloads().any(|workload| workload.influence_of(object).is_some())
+}
+
+/// The objects in their namespaces, and apart from them Helm's hooks, which are no part of its release.
+fn in_release(documents: &[Document], default: &str) -> Result<(Vec<Object>, Vec<Object>)> {
+    let place = |Document { object, .. }: &Document| {
+        let mut manifest = object.to_value();
+        value::remove(&mut manifest, &["metadata", "uid"]);
+        let namespace = Some(object.namespace()).filter(|given| !given.is_empty()).unwrap_or(default);
+        value::set(&mut manifest, &["metadata", "namespace"], json!(namespace));
+        Object::from_value(&manifest)
+    };
+    let all = documents.iter().map(place).collect::<Result<Vec<_>>>()?;
+    Ok(all.into_iter().partition(|object| object.annotation(manifest::delivery::HELM_HOOK).is_none()))
 }
 
 fn no_target() -> Problem {

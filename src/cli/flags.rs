@@ -13,7 +13,7 @@ use crate::model::{
     Edit, Intent, MAX_REPLICAS, Object, Overrides, POD, Problem, Query, Request, Result, Snapshot, hint, redact,
 };
 use crate::plan::gates::{FailOn, Risk};
-use crate::plan::other_writers;
+use crate::plan::{Approved, other_writers};
 use crate::procedures::Procedure;
 use crate::render::{Format, Stage};
 use crate::run::target::Target;
@@ -51,6 +51,11 @@ impl GlobalFlags {
         !self.snapshot.is_empty()
     }
 
+    /// The namespace of a snapshot's manifests that name none.
+    pub fn snapshot_namespace(&self) -> &str {
+        self.connection.namespace.as_deref().filter(|namespace| !namespace.is_empty()).unwrap_or("default")
+    }
+
     pub fn names_controller(&self, system: &str) -> bool {
         self.controller.iter().any(|(name, _)| name == system)
     }
@@ -74,7 +79,7 @@ impl GlobalFlags {
         if !self.is_offline() {
             return Ok(Session::live(Cluster::connect(&self.connection, from_stdin > 0).await?, self.overrides()));
         }
-        let snapshot = self.read_snapshot(namespace.as_deref().unwrap_or("default"))?;
+        let snapshot = self.read_snapshot(self.snapshot_namespace())?;
         let namespace = namespace.or_else(|| only_namespace(&snapshot));
         Ok(Session::offline(snapshot, namespace, self.overrides()))
     }
@@ -220,15 +225,34 @@ pub fn parse_count(text: &str) -> Result<usize, String> {
 }
 
 #[derive(Debug, clap::Args)]
+pub struct GateFlags {
+    /// Stop with exit code 3 if the plan has any of these (comma-separated)
+    #[arg(long, value_enum, value_name = "WHAT", value_delimiter = ',')]
+    pub fail_on: Vec<FailOn>,
+    /// Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss
+    #[arg(long, value_name = "FILE")]
+    expect: Option<PathBuf>,
+}
+
+impl GateFlags {
+    pub fn approved(&self) -> Result<Option<Approved>> {
+        self.expect.as_deref().map(read_approved).transpose()
+    }
+}
+
+pub fn read_approved(file: &Path) -> Result<Approved> {
+    Approved::new(manifest::read_json(file)?, &file.display().to_string())
+}
+
+#[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Writing")]
 pub struct WriteFlags {
     /// Show the plan and pass the gates, but store nothing
     #[arg(long, value_enum, value_name = "MODE", num_args = 0..=1, require_equals = true)]
     #[arg(default_value = "none", default_missing_value = "client", hide_default_value = true)]
     dry_run: DryRun,
-    /// Stop with exit code 3 if the plan has any of these (comma-separated)
-    #[arg(long, value_enum, value_name = "WHAT", value_delimiter = ',')]
-    fail_on: Vec<FailOn>,
+    #[command(flatten)]
+    gates: GateFlags,
     /// Write although the plan has these (comma-separated)
     #[arg(long, value_enum, value_name = "RISK", value_delimiter = ',')]
     pub allow: Vec<Risk>,
@@ -253,19 +277,23 @@ pub struct WriteFlags {
 }
 
 impl WriteFlags {
-    fn options(&self) -> WriteOptions {
-        WriteOptions {
+    fn options(&self) -> Result<WriteOptions> {
+        Ok(WriteOptions {
             dry_run: self.dry_run,
-            fail_on: self.fail_on.clone(),
+            fail_on: self.gates.fail_on.clone(),
+            expect: self.gates.approved()?,
             allow: self.allow.clone(),
             yes: self.yes,
             wait: self.wait,
             progress_deadline: self.waiting.progress_deadline,
-        }
+        })
     }
 
     pub fn terminal(&self) -> Terminal {
-        Terminal::for_plans(self.output, if self.dry_run == DryRun::None { Stage::BeforeWrite } else { Stage::DryRun })
+        let stage = if self.dry_run == DryRun::None { Stage::BeforeWrite } else { Stage::DryRun };
+        let mut terminal = Terminal::for_plans(self.output, stage);
+        terminal.awaits_results = self.wait && matches!(self.output, Format::Json | Format::Yaml);
+        terminal
     }
 
     /// For a command whose aim is a hold, so that reaching it is success.
@@ -303,9 +331,10 @@ impl WriteFlags {
         mut terminal: Terminal,
         propose: impl AsyncFnOnce(&mut Session) -> Result<P>,
     ) -> anyhow::Result<Exit> {
+        let options = self.options()?;
         let work = async |session: &mut Session| {
             let procedure = propose(session).await?;
-            run::change(session, &procedure, &self.options(), &mut terminal).await
+            run::change(session, &procedure, &options, &mut terminal).await
         };
         let ended = run::within_limits(&mut session, self.waiting.timeout, work).await;
         let exit = terminal.conclude(ended, self.waiting.until)?;

@@ -2,7 +2,10 @@
 
 use anyhow::bail;
 
-use super::flags::{GlobalFlags, TargetArgs, WaitFlags, WriteFlags, parse_count};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::flags::{GlobalFlags, TargetArgs, WaitFlags, WriteFlags, parse_count, read_approved};
 use super::terminal::{Exit, Terminal, print};
 use crate::model::{Edit, Intent, Problem};
 use crate::plan::gates::Risk;
@@ -21,9 +24,13 @@ Examples:
   kubectl instance rollout status pd
   kubectl instance rollout status its/db sts/web --timeout 10m -o json
   kubectl instance rollout status pd --until held --watch=false")]
+#[command(mut_arg("words", |words| words.required(false).required_unless_present("expect")))]
 pub struct StatusArgs {
     #[command(flatten)]
     targets: TargetArgs,
+    /// Follow the targets of this earlier plan -o json, once its changes have arrived
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["words", "role", "component"])]
+    expect: Option<PathBuf>,
     /// With false, look once
     #[arg(short, long, action = clap::ArgAction::Set, num_args = 0..=1, require_equals = true, value_name = "BOOL")]
     #[arg(default_value = "true", default_missing_value = "true")]
@@ -42,9 +49,13 @@ enum StatusFormat {
     Json,
 }
 
+/// How long an approved change may take to arrive, unless `--timeout` says.
+const ARRIVAL: Duration = Duration::from_secs(600);
+
 impl StatusArgs {
     pub async fn run(self, global: &GlobalFlags) -> anyhow::Result<Exit> {
         self.targets.all()?;
+        let approved = self.expect.as_deref().map(read_approved).transpose()?;
         let mut session = global.open(&[]).await?;
         let watching = self.watch && session.is_live();
         let format = match self.output {
@@ -54,13 +65,19 @@ impl StatusArgs {
         };
         let mut terminal = Terminal::for_status(format, watching);
         let work = async |session: &mut Session| {
-            let intents = self.targets.intents(session, &[]).await?;
-            let scopes: Vec<_> = intents.into_iter().map(|intent| Scope::new(intent.target, intent.part)).collect();
             let deadline = self.waiting.progress_deadline;
+            let rollouts = if let Some(approved) = &approved {
+                let patience =
+                    if watching { self.waiting.timeout.map_or(ARRIVAL, |_| Duration::MAX) } else { Duration::ZERO };
+                run::await_approved(session, approved, (patience, deadline), &mut terminal).await?
+            } else {
+                let intents = self.targets.intents(session, &[]).await?.into_iter();
+                intents.map(|intent| Followed::new(Scope::new(intent.target, intent.part), deadline)).collect()
+            };
             if !watching {
+                let scopes: Vec<_> = rollouts.into_iter().map(|each| each.scope).collect();
                 return run::look_once(session, &scopes, deadline).await;
             }
-            let rollouts = scopes.into_iter().map(|scope| Followed::new(scope, deadline)).collect();
             run::follow(session, rollouts, &mut terminal).await
         };
         let ended = run::within_limits(&mut session, self.waiting.timeout, work).await;

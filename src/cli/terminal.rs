@@ -9,7 +9,7 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
 use super::flags::Until;
-use crate::model::{Notice, Plan, Problem, ProblemKind, Result, State, Status};
+use crate::model::{Notice, Problem, ProblemKind, Report, Result, State, Status};
 use crate::render::{self, Format, Reporter, Screen, Stage};
 use crate::run::Console;
 
@@ -89,12 +89,14 @@ pub struct Terminal {
     format: Format,
     stage: Stage,
     /// A document is printed once, so it is kept back while a conflict may still change it.
-    kept_back: Option<Vec<Plan>>,
+    kept_back: Option<Report>,
     reporter: Reporter,
     /// Whether standard output holds a document, which sends progress to standard error.
     progress_aside: bool,
     last_progress: Vec<Status>,
     pub has_read_stdin: bool,
+    /// Whether the document is printed last, with how each rollout ended.
+    pub awaits_results: bool,
     /// A failure to print waits for the end, so that it never cuts a run short between two writes.
     unprinted: Option<anyhow::Error>,
 }
@@ -115,6 +117,7 @@ impl Terminal {
             progress_aside: is_document,
             last_progress: Vec::new(),
             has_read_stdin: false,
+            awaits_results: false,
             unprinted: None,
         }
     }
@@ -128,9 +131,12 @@ impl Terminal {
 
     /// Prints what is still due, and gives the exit code of a run that ended so.
     pub fn conclude(mut self, ended: Result<Vec<Status>>, until: Until) -> anyhow::Result<Exit> {
-        self.settle_plans();
         let last = std::mem::take(&mut self.last_progress);
         let statuses = ended.as_ref().unwrap_or(&last);
+        let followed = self.kept_back.iter_mut().flat_map(|it| &mut it.plans).filter(|plan| !plan.deletes_target());
+        followed.zip(statuses).for_each(|(plan, status)| plan.result = Some(render::result(status)));
+        self.awaits_results = false;
+        self.settle_plans();
         if !statuses.is_empty() {
             self.print_progress(|reporter, out| reporter.finish(out, statuses));
         }
@@ -148,8 +154,8 @@ impl Terminal {
         Ok(exit)
     }
 
-    fn print_plans(&mut self, plans: &[Plan]) {
-        let printed = print(|out| render::plans(out, plans, self.format, self.stage, Screen::of_stdout()));
+    fn print_plans(&mut self, plans: &Report) {
+        let printed = print(|out| render::report(out, plans, self.format, self.stage, Screen::of_stdout()));
         self.unprinted = self.unprinted.take().or(printed.err());
     }
 
@@ -164,16 +170,16 @@ impl Terminal {
 }
 
 impl Console for Terminal {
-    fn show_plans(&mut self, plans: &[Plan]) {
+    fn show_plans(&mut self, plans: &Report) {
         if self.progress_aside {
-            self.kept_back = Some(plans.to_vec());
+            self.kept_back = Some(plans.clone());
         } else {
             self.print_plans(plans);
         }
     }
 
     fn settle_plans(&mut self) {
-        if let Some(plans) = self.kept_back.take() {
+        if let Some(plans) = self.kept_back.take_if(|_| !self.awaits_results) {
             self.print_plans(&plans);
         }
     }
@@ -185,7 +191,7 @@ impl Console for Terminal {
             return async { None }.boxed_local();
         };
         if let Some(plans) = &self.kept_back {
-            print_aside(|err| render::plans(err, plans, Format::Table, self.stage, Screen::of_stdout()));
+            print_aside(|err| render::report(err, plans, Format::Table, self.stage, Screen::of_stdout()));
         }
         print_aside(|err| write!(err, "{} [y/N] ", question.escape_debug()));
         let answer = tokio::task::spawn_blocking(|| BufReader::new(keyboard).lines().next().and_then(io::Result::ok));

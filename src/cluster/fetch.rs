@@ -159,6 +159,23 @@ impl Cluster {
         Ok(served)
     }
 
+    /// The kinds of an API version, or none if that cannot be read. A command asks once, so their names are never freed.
+    pub async fn kinds_at(&self, api_version: &str) -> Vec<Kind> {
+        let lasting = |text: &str| &*text.to_owned().leak();
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        if check_name("version", version).is_err() || (!group.is_empty() && check_name("group", group).is_err()) {
+            return Vec::new();
+        }
+        let list: Value =
+            self.document(format!("/{}", api_root(group, version))).await.ok().flatten().unwrap_or_default();
+        let (group, versions) = (lasting(group), &*vec![lasting(version)].leak());
+        let kind = |it: &Value| Kind {
+            namespaced: it["namespaced"] == true,
+            ..Kind::new(group, lasting(text(&it["kind"])), lasting(text(&it["name"])), versions)
+        };
+        items(&list["resources"]).iter().filter(|it| !text(&it["name"]).contains('/')).map(kind).collect()
+    }
+
     pub(super) async fn serves(&self, kind: &Kind, version: &str) -> Result<bool> {
         let list: Value = self.document(format!("/{}", api_root(kind.group, version))).await?.unwrap_or_default();
         Ok(items(&list["resources"]).iter().any(|resource| resource["name"] == kind.plural))

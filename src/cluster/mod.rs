@@ -5,6 +5,7 @@ mod credentials;
 mod fetch;
 mod flags;
 mod kubeconfig;
+mod ownership;
 mod request;
 mod transport;
 mod write;

@@ -30,25 +30,35 @@ pub struct Applied {
     pub desired: Value,
     /// The spec's fields that the manifest lacks but that stay, for want of a last-applied annotation.
     pub kept: Vec<FieldPath>,
+    /// Each field that a server-side apply takes from another manager, with that one's name.
+    pub conflicts: Vec<(FieldPath, String)>,
 }
 
 /// Merges `manifest` into `live`, and removes what the last apply set and this one does not.
 ///
 /// A `live` that is itself a plain manifest counts as its own last apply.
 pub fn apply(live: Option<&Value>, manifest: &Value, schema: &Schema) -> Result<Applied> {
+    apply_with(live, manifest, schema, false)
+}
+
+/// With `folds_twins` it has kubectl's fault too, by which items that share a merge key are taken for one.
+pub fn apply_with(live: Option<&Value>, manifest: &Value, schema: &Schema, folds_twins: bool) -> Result<Applied> {
     let live = live.unwrap_or(&Value::Null);
-    let last = without_server_set(last_applied(live)?);
     let mut manifest = manifest.clone();
     if let Some(namespace) = live["metadata"].get("namespace") {
         set_default(&mut manifest, &["metadata", "namespace"], namespace.clone());
     }
     annotate(&mut manifest);
-    let manifest = without_server_set(manifest);
+    three_way(last_applied(live)?, &without_server_set(manifest), live, schema, folds_twins)
+}
 
-    let mut merge = Merge { strategic: schema.strategic_merge, kept: Vec::new() };
-    let desired = merge.value(&Cursor::root(schema), &last, &manifest, live).map_err(|it| about(&manifest, it))?;
+/// `last` is null where it is not known.
+pub fn three_way(last: Value, manifest: &Value, live: &Value, schema: &Schema, folds_twins: bool) -> Result<Applied> {
+    let (last, mut merge) =
+        (without_server_set(last), Merge { strategic: schema.strategic_merge, folds_twins, kept: Vec::new() });
+    let desired = merge.value(&Cursor::root(schema), &last, manifest, live).map_err(|it| about(manifest, it))?;
     merge.kept.retain(|path| last.is_null() && path.is_within("spec"));
-    Ok(Applied { desired, kept: merge.kept })
+    Ok(Applied { desired, kept: merge.kept, conflicts: Vec::new() })
 }
 
 /// Null if none is on record.
@@ -81,7 +91,7 @@ fn annotate(manifest: &mut Value) {
     set(manifest, &ANNOTATION, json!(recorded + "\n"));
 }
 
-fn without_server_set(mut object: Value) -> Value {
+pub fn without_server_set(mut object: Value) -> Value {
     for path in SERVER_SET {
         remove(&mut object, path);
     }
@@ -92,6 +102,7 @@ fn without_server_set(mut object: Value) -> Value {
 struct Merge {
     /// Whether lists that have a merge key are merged item by item. Any other list is replaced.
     pub strategic: bool,
+    folds_twins: bool,
     /// The paths of the live fields that neither the manifest nor the last apply has.
     pub kept: Vec<FieldPath>,
 }
@@ -160,9 +171,24 @@ impl Merge {
             if let Some(entries) = live_item.as_object_mut().filter(|_| cursor.of.is_some_and(Type::retains_keys)) {
                 entries.retain(|key, _| item.get(key).is_some());
             }
-            merged.push(self.value(&cursor.item(index, item), last_item, item, &live_item)?);
+            let own = self.value(&cursor.item(index, item), last_item, item, &live_item)?;
+            // A patch names an item by its key alone: a twin is never added, and a change to one lands on the first.
+            let is_twin = self.folds_twins && identity.1 > 0 && !key.is_empty() && own != live_item;
+            match merged.iter_mut().find(|first: &&mut Value| is_twin && first[key] == item[key]) {
+                Some(_) if position.is_none() => {}
+                Some(first) => {
+                    let changed = own.as_object().into_iter().flatten().filter(|(field, it)| live_item[field] != **it);
+                    changed.for_each(|(field, value)| set(first, &[field], value.clone()));
+                    merged.push(live_item);
+                }
+                None => merged.push(own),
+            }
         }
         merged.extend(foreign.map(|(_, item)| item));
+        // The removal of a twin takes the first along.
+        let gone = in_last.keys().filter(|it| self.folds_twins && it.1 > 0 && !in_wanted.contains_key(*it));
+        let gone: Vec<_> = gone.map(|(name, _)| name).collect();
+        merged.retain(|item| gone.is_empty() || !gone.contains(&&item[key].to_string()));
         Ok(Value::Array(merged))
     }
 }
@@ -178,7 +204,7 @@ fn identities(list: &[Value], key: &str) -> Vec<Identity> {
 }
 
 /// The server stores no null field.
-fn without_nulls(value: &Value) -> Value {
+pub fn without_nulls(value: &Value) -> Value {
     match value {
         Value::Array(list) => list.iter().map(without_nulls).collect(),
         Value::Object(map) => {

@@ -4,7 +4,9 @@
 //! becomes one tree. Here objects are made of the pieces.
 
 mod apply;
+pub mod delivery;
 mod json;
+mod managed;
 mod source;
 mod types;
 mod yaml;
@@ -43,7 +45,25 @@ pub fn read(paths: &[PathBuf], recursive: bool) -> Result<Vec<Document>> {
     Ok(documents)
 }
 
-/// Reads what `--snapshot` names, without its Secrets.
+/// Reads what `kubectl kustomize` renders, so that the result is that of `kubectl apply -k`.
+pub fn kustomize(folder: &std::path::Path) -> Result<Vec<Document>> {
+    let source = format!("kubectl kustomize {}", folder.display());
+    let output = std::process::Command::new("kubectl").args(["kustomize", "--"]).arg(folder).output();
+    let output = output
+        .map_err(|error| Problem::error(format!("cannot run {source}: {error}")).with_hint("put kubectl on PATH"))?;
+    if !output.status.success() {
+        let message = format!("{source} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+        return Err(Problem::error(message).with_hint("correct the kustomization"));
+    }
+    let found = read_stream(output.stdout.as_slice(), Purpose::Manifest).map_err(|fault| fault.in_source(&source))?;
+    let document = |(line, object)| Document { object, origin: format!("{source}:{line}") };
+    match found.objects.is_empty() {
+        true => Err(Problem::error(format!("{source} renders no objects")).with_hint("check its resources")),
+        false => Ok(found.objects.into_iter().map(document).collect()),
+    }
+}
+
+/// Reads what `--snapshot` names.
 ///
 /// An object with no namespace gets the default, unless its kind is one of Kubernetes' own
 /// cluster-scoped kinds or `cluster_scoped` says so.
@@ -59,9 +79,6 @@ pub fn read_snapshot(
         let contents = read_source(source, Purpose::Snapshot)?;
         is_blank &= contents.objects.is_empty() && !contents.has_list;
         for (_, object) in contents.objects {
-            if (object.group(), object.kind()) == ("", "Secret") {
-                continue;
-            }
             let namespace = match object.namespace() {
                 _ if is_built_in_cluster_kind(&object) || cluster_scoped(&object) => "",
                 "" => default_namespace,
@@ -78,6 +95,15 @@ pub fn read_snapshot(
     Ok(snapshot)
 }
 
+/// Reads a file that holds one JSON value, in any encoding that a manifest may have.
+pub fn read_json(path: &std::path::Path) -> Result<Value> {
+    let source = Source::File(path.to_owned());
+    serde_json::from_reader(BufReader::new(source.open(MAX_SNAPSHOT_BYTES)?)).map_err(|error| {
+        Problem::error(format!("{source}:{}: this is not one JSON document", error.line().max(1)))
+            .with_hint("give the standard output of plan -o json, and nothing else")
+    })
+}
+
 /// Reads one JSON or YAML value from the command line. `what` names it in an error.
 pub fn parse_value(text: &str, what: &str) -> Result<Value> {
     read_value(text).map_err(|fault| fault.in_source(what))
@@ -87,7 +113,7 @@ fn no_objects(sources: &[Source]) -> Problem {
     Problem::error(format!("no objects in {}", name_some(sources.iter().map(Source::to_string))))
 }
 
-fn in_namespace(object: &Object, namespace: &str) -> Result<Object> {
+pub fn in_namespace(object: &Object, namespace: &str) -> Result<Object> {
     if object.namespace() == namespace {
         return Ok(object.clone());
     }
@@ -96,7 +122,7 @@ fn in_namespace(object: &Object, namespace: &str) -> Result<Object> {
     Object::from_value(&moved)
 }
 
-fn is_built_in_cluster_kind(object: &Object) -> bool {
+pub fn is_built_in_cluster_kind(object: &Object) -> bool {
     match object.group() {
         "" => matches!(object.kind(), "Namespace" | "Node" | "PersistentVolume"),
         "rbac.authorization.k8s.io" => object.kind().starts_with("Cluster"),

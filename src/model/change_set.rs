@@ -21,6 +21,31 @@ pub struct Intent {
     pub direct: bool,
     /// Refuse unless this is the count now.
     pub current_replicas: Option<usize>,
+    /// The writes to objects that the target uses, which go before its own.
+    pub beside: Vec<Write>,
+    /// The other tool that will apply its manifest.
+    pub applier: Option<Applier>,
+    /// Why the effect of the command on it is not known.
+    pub unknown: Option<Notice>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Tool {
+    /// Client-side apply, as kubectl and Argo CD do by default
+    Kubectl,
+    /// Server-side apply
+    ServerSide,
+    /// Helm 3, or Helm 4 on a release that it applies on the server
+    Helm,
+}
+
+#[derive(Debug, Clone)]
+pub struct Applier {
+    pub tool: Tool,
+    /// Its name in `managedFields`.
+    pub manager: String,
+    /// The manifest of the earlier release.
+    pub last: Option<Value>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -12,6 +12,7 @@ mod pod;
 mod problem;
 mod reason;
 pub mod redact;
+mod report;
 mod resources;
 pub mod sealed;
 mod selector;
@@ -20,13 +21,13 @@ mod status;
 pub mod stored;
 pub mod value;
 
-pub use change_set::{ChangeSet, Draft, Edit, Intent, Next, Overrides, Propagation, Request, Write};
+pub use change_set::{Applier, ChangeSet, Draft, Edit, Intent, Next, Overrides, Propagation, Request, Tool, Write};
 pub use diff::FieldChange;
 pub use event::Event;
 pub use explain::{Explanation, FieldRule, History, Revision};
 pub use object::{
     CLAIM, CONFIG_MAP, CONTROLLER_REVISION, EVENT, Kind, Meta, Object, ObjectRef, OwnerRef, POD, REVISION_LABEL,
-    SERVICE, Schema,
+    SECRET, SERVICE, Schema,
 };
 pub use path::{FieldPath, Segment};
 pub use plan::{
@@ -35,10 +36,11 @@ pub use plan::{
 pub use pod::{Alias, Exit, Failure, Health, Outlook, Pod, Stage};
 pub use problem::{Problem, ProblemKind, Result, cause_alone};
 pub use reason::{Notice, Reason, name_some};
+pub use report::{Gate, Other, OtherChange, Report};
 pub use resources::{Quantity, ResourceList};
 pub use selector::Selector;
 pub use snapshot::{Query, Select, Snapshot};
-pub use status::{Deviation, InstanceView, Log, Progress, SetView, State, Status};
+pub use status::{Deviation, InstanceView, Log, Observed, Progress, SetView, State, Status};
 pub use value::{IntOrString, Rounding};
 
 /// The most instances that one set may ask for; a larger count is refused as a mistake.

@@ -73,6 +73,7 @@ pub const REVISION_LABEL: &str = "controller-revision-hash";
 pub const POD: Kind = Kind::new("", "Pod", "pods", &["v1"]).short(&["po"]);
 pub const CLAIM: Kind = Kind::new("", "PersistentVolumeClaim", "persistentvolumeclaims", &["v1"]).short(&["pvc"]);
 pub const CONFIG_MAP: Kind = Kind::new("", "ConfigMap", "configmaps", &["v1"]).short(&["cm"]);
+pub const SECRET: Kind = Kind::new("", "Secret", "secrets", &["v1"]);
 pub const SERVICE: Kind = Kind::new("", "Service", "services", &["v1"]).short(&["svc"]);
 pub const EVENT: Kind = Kind::new("", "Event", "events", &["v1"]);
 pub const CONTROLLER_REVISION: Kind = Kind::new("apps", "ControllerRevision", "controllerrevisions", &["v1"]);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{FieldChange, FieldPath, Notice, ObjectRef, ResourceList, Write};
+use super::{FieldChange, FieldPath, Notice, ObjectRef, Propagation, ResourceList, Write};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -40,6 +40,11 @@ pub struct Plan {
     pub assumptions: Vec<Notice>,
     pub warnings: Vec<Notice>,
     pub writes: Vec<Write>,
+    /// What changes in the target's own spec, by which its arrival is known.
+    pub spec_changes: Vec<FieldChange>,
+    /// How the rollout ended, if it was followed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result: Option<serde_json::Value>,
     /// What an adoption or a release hands over.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<MemberPlan>,
@@ -49,6 +54,12 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Whether the target goes, with its instances.
+    pub fn deletes_target(&self) -> bool {
+        matches!(&self.writes[..], [Write::Delete { live, propagation: Propagation::Background }] if live.reference() == self.target)
+            && self.members.is_empty()
+    }
+
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
         self.waves.iter().flat_map(|wave| &wave.steps)
     }

@@ -50,6 +50,7 @@ reasons! {
     LabelsWiped: "The update takes all labels off the pods",
     Dependency: "A role waits for one that it depends on",
     ScalingSkew: "A role is scaled in step with one that is not ready",
+    DeletionRefused: "A termination policy keeps the object from being deleted",
     SetupUnfinished: "A runtime syncs nothing until its first setup ends",
     SetMissing: "A runtime does not make a missing set again",
 
@@ -74,8 +75,9 @@ reasons! {
 
     "Why an outcome is unknown"
     FieldNotModelled: "What a field or setting does is not modelled",
-    KindNotModelled: "A role runs as a kind that is not modelled",
+    KindNotModelled: "A role runs as a kind that is not modelled, or such a kind acts on the target",
     VersionMismatch: "The object's API version does not fit the controller's release",
+    AppliedUnknown: "Nothing that was read says which fields the applying tool set before",
     NoRest: "By its rules, the controller never comes to rest",
     GroupRecreated: "A restart policy recreates the whole group",
     PodNamesCollide: "Several pods of an instance would have one name",
@@ -129,6 +131,7 @@ reasons! {
     TerminatingPods: "Pods that are slow to exit add to the peak",
     DefinitionAssumed: "A ComponentDefinition was not read",
     NotRead: "Something could not be read",
+    AppliedBy: "The tool whose write is predicted",
     Resumed: "The command finishes what an earlier run began",
     UndoRevision: "The revision that an undo restores",
 
@@ -139,6 +142,7 @@ reasons! {
     LeaderRemoved: "The leader is deleted",
     NotInPlace: "Pods are recreated although the policy prefers updates in place",
     BudgetBypassed: "The controller does not count these restarts against its budget",
+    StaleConfig: "Pods keep the old values of a ConfigMap or Secret",
     CacheLoss: "Workers lose cached data",
     VolumeReused: "New pods get existing volumes, with their data",
     ClaimTerminating: "A volume is being deleted, and goes with its pod",
@@ -170,8 +174,9 @@ reasons! {
     UnknownField: "The kind has no such field",
     FieldDropped: "The server does not store a field",
     FieldsKept: "Fields stay although the manifest lacks them",
+    FieldConflict: "A server-side apply changes a field that another manager has",
     Server: "The API server's own warning",
-    Skipped: "A document is not of a supported kind",
+    Skipped: "A document is left out, or is not written",
     NotListed: "`get` leaves something out",
     TwoWrites: "A removal takes two writes, so a replacement may appear for a moment",
     PauseLimits: "What a pause does not stop",

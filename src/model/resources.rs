@@ -124,6 +124,13 @@ pub struct ResourceList {
 }
 
 impl ResourceList {
+    /// One of so many equal parts.
+    #[must_use]
+    pub fn share(self, parts: usize) -> Self {
+        let parts = i64::try_from(parts).unwrap_or(i64::MAX).max(1);
+        Self { cpu_millis: self.cpu_millis / parts, memory_bytes: self.memory_bytes / parts, gpus: self.gpus / parts }
+    }
+
     /// The requests of a pod spec's containers together.
     pub fn of_pod_spec(spec: &Value) -> Self {
         spec["containers"]

@@ -88,6 +88,7 @@ pub struct Snapshot {
     unreadable: Vec<(Query, String)>,
     /// Files hold what someone saved; a server has answered every query.
     is_from_server: bool,
+    has_stored_objects: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -136,6 +137,22 @@ impl Snapshot {
         self.is_from_server && self.unreadable.iter().all(|(query, _)| query.kind != *kind)
     }
 
+    /// Whether it holds plain manifests alone, and so stands for an earlier release.
+    pub fn is_release(&self) -> bool {
+        !self.is_from_server && !self.has_stored_objects
+    }
+
+    /// Whether the object would be here if it existed. A server must have been asked for it by name.
+    pub fn knows(&self, object: &ObjectRef) -> bool {
+        let has_failed = |(query, _): &(Query, _)| {
+            query.kind.matches(&object.api_version, &object.kind) && query.select == Select::Name(object.name.clone())
+        };
+        match self.is_from_server {
+            true => !self.unreadable.iter().any(has_failed),
+            false => self.is_release() || self.table(object.group(), &object.kind).is_some(),
+        }
+    }
+
     /// Whether a workload that has no members here stands for a healthy, finished rollout: it is a plain manifest, or
     /// was saved alone while it ran.
     pub fn omits_members_of(&self, workload: &Object) -> bool {
@@ -147,6 +164,7 @@ impl Snapshot {
 
     /// Adds an object, in place of any with the same name.
     pub fn insert(&mut self, object: Object) {
+        self.has_stored_objects |= !object.is_manifest();
         let table = self.table_mut(object.group(), object.kind());
         table.remove(object.namespace(), object.name());
         for owner in &object.meta().owner_references {

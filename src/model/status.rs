@@ -161,6 +161,18 @@ pub struct Progress {
     pub wave: usize,
     pub waves: usize,
     pub deviations: Vec<Deviation>,
+    #[serde(skip)]
+    pub observed: Vec<Observed>,
+}
+
+/// What was seen to happen to an instance, with the times at which that was seen.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Observed {
+    pub instance: String,
+    pub action: Action,
+    pub started: String,
+    /// Nothing until it is ready, or gone.
+    pub finished: Option<String>,
 }
 
 /// An instance that met another fate than the planned one. No action means "untouched".

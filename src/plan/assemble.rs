@@ -28,7 +28,15 @@ pub fn assemble(target: ObjectRef, mut forecasts: Vec<SetForecast>, writes: Vec<
         }
         worst => worst.unwrap_or((Outcome::Unchanged, None)),
     };
+    let of_target = |write: &Write| match write {
+        Write::Patch { live, desired } if live.reference().same_name(&target) => {
+            Some(diff::of_specs(live, &cx.registry.with_defaults(desired).ok()?))
+        }
+        _ => None,
+    };
     let mut plan = Plan {
+        spec_changes: writes.iter().find_map(of_target).unwrap_or_default(),
+        result: None,
         target,
         outcome,
         reason,

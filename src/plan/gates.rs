@@ -4,7 +4,7 @@ use clap::ValueEnum;
 
 use super::Planned;
 use super::warnings::has_outage;
-use crate::model::{Action, Fate, Outcome, Plan, Problem, Reason, Result, name_some};
+use crate::model::{Action, Fate, Gate, ObjectRef, Outcome, Plan, Problem, Reason, Report, Result, name_some};
 
 /// What is not written unless `--allow` names it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -36,28 +36,63 @@ pub enum FailOn {
     VolumeDeletion,
     Outage,
     Blocked,
+    StaleConfig,
 }
 
-/// Refuses a plan that trips one of the wires. An unknown plan trips them all.
-pub fn check_fail_on(plan: &Plan, wires: &[FailOn]) -> Result<()> {
-    for &wire in wires {
-        if let Some(why) = reason_of(plan, Outcome::Unknown, |_| true).or_else(|| trips(plan, wire)) {
-            return Err(Problem::refused(format!("{} trips --fail-on {}: {why}", plan.target, flag_value(&wire))));
+const FAIL_ON: &str = "--fail-on";
+const ALLOW: &str = "the lack of --allow";
+
+/// The conditions of `--fail-on` that the report meets. An unknown plan meets them all.
+pub fn failed(report: &Report, conditions: &[FailOn]) -> Vec<Gate> {
+    let mut gates = Vec::new();
+    let mut add = |condition: &FailOn, target: &ObjectRef, why: Option<String>| {
+        let (gate, target) = (flag_value(condition), target.clone());
+        gates.extend(why.map(|message| Gate { gate, target, message, hint: None, flag: Some(FAIL_ON) }));
+    };
+    for plan in &report.plans {
+        for condition in conditions {
+            add(
+                condition,
+                &plan.target,
+                reason_of(plan, Outcome::Unknown, |_| true).or_else(|| trips(plan, *condition)),
+            );
         }
     }
-    Ok(())
+    for (other, condition) in report.others.iter().flat_map(|other| conditions.iter().map(move |it| (other, it))) {
+        let is_lost = *condition == FailOn::VolumeDeletion && other.is_lost_volume() && other.used_by.is_empty();
+        let why =
+            (*condition == FailOn::Change || is_lost).then(|| format!("the release would {} it", other.change.name()));
+        add(condition, &other.object, why);
+    }
+    gates
 }
 
-/// Refuses a plan with a risk that is not allowed, and names all that are missing.
-pub fn check_risks(planned: &Planned, allowed: &[Risk]) -> Result<()> {
-    let refused = Risk::value_variants().iter().filter(|risk| !allowed.contains(risk));
-    let (names, reasons): (Vec<_>, Vec<_>) =
-        refused.filter_map(|&risk| Some((flag_value(&risk), runs(planned, risk)?))).unzip();
-    if names.is_empty() || planned.plan.writes.is_empty() {
-        return Ok(());
-    }
-    let message = format!("{} was not changed: {}", planned.plan.target, reasons.join("; "));
-    Err(Problem::refused(message).with_hint(format!("to write it all the same, add --allow {}", names.join(","))))
+/// The risks of a plan that are not allowed.
+pub fn unallowed(planned: &Planned, allowed: &[Risk]) -> Vec<Gate> {
+    let refused =
+        Risk::value_variants().iter().filter(|risk| !allowed.contains(risk) && !planned.plan.writes.is_empty());
+    let gate = |risk: &Risk| {
+        let (gate, target) = (flag_value(risk), planned.plan.target.clone());
+        Some(Gate { gate, target, message: runs(planned, *risk)?, hint: None, flag: Some(ALLOW) })
+    };
+    refused.filter_map(gate).collect()
+}
+
+/// Refuses for the first gate. A hint names every allowance that is missing.
+pub fn pass(gates: &[Gate]) -> Result<()> {
+    let Some(Gate { gate, target, message, hint, flag }) = gates.first() else { return Ok(()) };
+    Err(match *flag {
+        Some(FAIL_ON) => Problem::refused(format!("{target} trips {FAIL_ON} {gate}: {message}")),
+        Some(_) => {
+            let risks = || gates.iter().filter(|other| other.flag == *flag);
+            let reasons: Vec<_> = risks().filter(|it| it.target == *target).map(|it| it.message.as_str()).collect();
+            let is_missing = |name: &String| risks().any(|it| it.gate == *name);
+            let names: Vec<_> = Risk::value_variants().iter().map(flag_value).filter(is_missing).collect();
+            Problem::refused(format!("{target} was not changed: {}", reasons.join("; ")))
+                .with_hint(format!("to write it all the same, add --allow {}", names.join(",")))
+        }
+        None => Problem { hint: hint.clone(), ..Problem::refused(message) },
+    })
 }
 
 /// Whether a person at a terminal is asked first.
@@ -75,10 +110,12 @@ fn runs(Planned { plan, scope, .. }: &Planned, risk: Risk) -> Option<String> {
         Risk::Blocked => reason_of(plan, Outcome::Blocked, in_scope),
         Risk::Rejected => reason_of(plan, Outcome::Rejected, |_| true),
         Risk::Unknown => reason_of(plan, Outcome::Unknown, in_scope),
-        Risk::Revert => {
-            plan.warnings.iter().find(|warning| warning.code == Reason::Revert).map(|warning| warning.message.clone())
-        }
+        Risk::Revert => warning_of(plan, Reason::Revert),
     }
+}
+
+fn warning_of(plan: &Plan, code: Reason) -> Option<String> {
+    plan.warnings.iter().find(|warning| warning.code == code).map(|warning| warning.message.clone())
 }
 
 fn trips(plan: &Plan, wire: FailOn) -> Option<String> {
@@ -99,6 +136,7 @@ fn trips(plan: &Plan, wire: FailOn) -> Option<String> {
                 .into_iter()
                 .find_map(|outcome| reason_of(plan, outcome, |_| true));
         }
+        FailOn::StaleConfig => return warning_of(plan, Reason::StaleConfig),
         FailOn::Create => Action::Create,
         FailOn::Delete => Action::Delete,
         FailOn::Recreate => Action::Recreate,

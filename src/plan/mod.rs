@@ -3,6 +3,7 @@
 mod assemble;
 pub(crate) mod diagnosis;
 mod evidence;
+mod expect;
 pub(crate) mod gates;
 mod holds;
 mod impact;
@@ -10,17 +11,22 @@ pub(crate) mod other_writers;
 mod patience;
 mod progress;
 mod queries;
+mod release;
+mod removal;
 mod revert;
 pub(crate) mod route;
 mod scope;
 mod status;
+mod uses;
 pub(crate) mod volumes;
 mod warnings;
 
 pub use assemble::assemble;
+pub use expect::{Approved, Awaited};
 pub use patience::Patience;
 pub use progress::Tracker;
 pub use queries::{queries, reads_for};
+pub use release::{Release, bearing_kind};
 pub use revert::Landed;
 pub use scope::{Family, Scope};
 pub use status::{overdue, status};
@@ -28,7 +34,7 @@ pub use status::{overdue, status};
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use crate::model::{ChangeSet, Intent, Object, Plan, Result};
+use crate::model::{ChangeSet, Intent, Object, Plan, Reason, Result};
 use crate::sim::{self, Change, Context, End, SetForecast};
 
 /// A plan, and what to follow once it is written.
@@ -59,6 +65,9 @@ pub fn plan(intents: &[Intent], cx: Context) -> Result<Vec<Planned>> {
 
 pub fn conclude(routed: route::Routed, mut forecasts: Vec<SetForecast>, cx: Context) -> Result<Planned> {
     judge_volumes(&routed, &mut forecasts, cx)?;
+    if let Some(why) = &routed.unknown {
+        forecasts.iter_mut().for_each(|set| set.end = End::Unknown(why.clone()));
+    }
 
     let touched = touched_sets(&routed, &forecasts, cx)?;
     let mut scope = routed.scope.clone();
@@ -78,7 +87,9 @@ pub fn conclude(routed: route::Routed, mut forecasts: Vec<SetForecast>, cx: Cont
         first.assumptions.extend(warnings::unread(cx.snapshot));
     }
     let mut plan = assemble(routed.scope.target.clone(), shown, routed.writes, cx);
-    plan.warnings.splice(0..0, routed.warnings);
+    let (assumed, warnings): (Vec<_>, _) = routed.warnings.into_iter().partition(|it| it.code == Reason::AppliedBy);
+    plan.assumptions.extend(assumed);
+    plan.warnings.splice(0..0, warnings);
     Ok(Planned { plan, scope, stepwise: 0 })
 }
 

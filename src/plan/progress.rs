@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{Action, Deviation, InstanceView, Plan, Progress, SetView, State, Status};
+use jiff::Timestamp;
+
+use crate::model::{Action, Deviation, Health, InstanceView, Observed, Plan, Progress, SetView, State, Status};
 
 /// A plan, and the instances as they were when it was written.
 #[derive(Debug, Clone)]
@@ -14,19 +16,28 @@ pub struct Tracker {
     uncertain: BTreeSet<Action>,
     waves: usize,
     reached: usize,
+    observed: BTreeMap<String, Observed>,
 }
 
 impl Tracker {
     pub fn new(plan: &Plan, before: Vec<SetView>) -> Self {
+        let steps = plan.steps().map(|step| (step.instance.clone(), step.action, step.certain));
+        Self::of_steps(steps, plan.waves.len(), before)
+    }
+
+    /// Each step is an instance, its action, and whether it is certain to be that instance.
+    pub fn of_steps(
+        steps: impl Iterator<Item = (Option<String>, Action, bool)>,
+        waves: usize,
+        before: Vec<SetView>,
+    ) -> Self {
         let mut planned = BTreeMap::new();
         let mut uncertain = BTreeSet::new();
-        for step in plan.steps().filter(|step| step.action != Action::Patch) {
-            if let Some(name) = &step.instance {
-                let so_far = planned.entry(name.clone()).or_insert(None);
-                *so_far = followed_by(*so_far, step.action);
-            }
-            if !step.certain || step.instance.is_none() {
-                uncertain.insert(step.action);
+        for (instance, action, certain) in steps.filter(|(_, action, _)| *action != Action::Patch) {
+            uncertain.extend((!certain || instance.is_none()).then_some(action));
+            if let Some(name) = instance {
+                let so_far = planned.entry(name).or_insert(None);
+                *so_far = followed_by(*so_far, action);
             }
         }
         let before = before
@@ -34,10 +45,11 @@ impl Tracker {
             .flat_map(|view| view.instances)
             .map(|instance| (instance.name.clone(), instance))
             .collect();
-        Self { before, planned, uncertain, waves: plan.waves.len(), reached: 0 }
+        Self { before, planned, uncertain, waves, reached: 0, observed: BTreeMap::new() }
     }
 
-    pub fn progress(&mut self, status: &Status, waves_left: usize) -> Progress {
+    pub fn progress(&mut self, status: &Status, waves_left: usize, now: Option<Timestamp>) -> Progress {
+        self.observe(status, &format!("{:.0}", now.unwrap_or_default()));
         let ended = matches!(status.state, State::Done | State::Held);
         // A failing pod empties the forecast without bringing the end any nearer.
         if ended
@@ -49,7 +61,23 @@ impl Tracker {
         {
             self.reached = self.reached.max(self.waves.saturating_sub(waves_left));
         }
-        Progress { wave: self.reached, waves: self.waves, deviations: self.deviations(status, ended) }
+        let observed = self.observed.values().cloned().collect();
+        Progress { wave: self.reached, waves: self.waves, deviations: self.deviations(status, ended), observed }
+    }
+
+    fn observe(&mut self, status: &Status, time: &str) {
+        let now: BTreeMap<_, _> = status.sets.iter().flat_map(|set| &set.instances).map(|it| (&it.name, it)).collect();
+        for name in self.before.keys().chain(now.keys().copied()) {
+            let (before, now) = (self.before.get(name), now.get(name).copied());
+            let is_leaving = |it: &InstanceView| it.health == Health::Terminating;
+            let leaves = (now.is_some_and(is_leaving) && !before.is_some_and(is_leaving)).then_some(Action::Delete);
+            let Some(action) = fate(before, now).or(leaves) else { continue };
+            let begun = || Observed { instance: name.clone(), action, started: time.to_owned(), finished: None };
+            let seen = self.observed.entry(name.clone()).or_insert_with(begun);
+            let is_over = now.is_none_or(|it| it.health == Health::Ready);
+            let earlier = seen.finished.take().filter(|_| seen.action == action);
+            (seen.action, seen.finished) = (action, is_over.then(|| earlier.unwrap_or_else(|| time.to_owned())));
+        }
     }
 
     /// Before the end, only what is already worse than planned counts.

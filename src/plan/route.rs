@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::{Family, Scope, holds, warnings};
 use crate::manifest;
 use crate::model::{
-    ChangeSet, Draft, Edit, FieldChange, FieldPath, Intent, Notice, Object, Problem, Reason, Request, Result, Snapshot,
-    Write, diff, name_some, value,
+    Applier, ChangeSet, Draft, Edit, FieldChange, FieldPath, Intent, Notice, Object, Problem, Reason, Request, Result,
+    Snapshot, Tool, Write, diff, name_some, value,
 };
 use crate::sim::hold::{Applied, Holding};
 use crate::sim::{Change, Context, Layout};
@@ -19,6 +19,8 @@ pub struct Routed {
     pub scope: Scope,
     pub writes: Vec<Write>,
     pub warnings: Vec<Notice>,
+    /// Why no forecast for these writes can be trusted.
+    pub unknown: Option<Notice>,
 }
 
 impl Routed {
@@ -57,16 +59,21 @@ pub fn route(intent: &Intent, earlier: &Rc<ChangeSet>, cx: Context) -> Result<Ro
         cx,
         draft: Draft::after(earlier.clone()),
         on_object: intent.direct,
+        unknown: intent.unknown.clone(),
     };
     creation.iter().for_each(|object| router.draft.create(object));
     intent.requests.iter().try_for_each(|request| router.take(request))?;
-    let Router { mut draft, on_object, .. } = router;
+    let Router { mut draft, on_object, unknown, .. } = router;
     holds::adjust(if on_object { &family.object } else { &family.root }, &intent.requests, &mut draft, cx)?;
-    let writes = effective(draft.writes()?, cx)?;
-    warnings::check_writes(&writes, &family, &mut draft, cx)?;
+    let own = effective(draft.writes()?, cx)?;
+    warnings::check_writes(&own, &family, &mut draft, cx)?;
+    // The manifest of a preview is the source that its tool delivers.
+    let has_manifest = matches!(intent.requests.first(), Some(Request::Apply(_)));
+    draft.warnings.retain(|warning| warning.code != Reason::Gitops || intent.applier.is_none() || !has_manifest);
+    let writes = [intent.beside.clone(), own].concat();
     let (root, scope) =
         if on_object { (family.object, scope) } else { (family.root.clone(), scope.within(&family, cx)?) };
-    Ok(Routed { root, scope, writes, warnings: draft.warnings })
+    Ok(Routed { root, scope, writes, warnings: draft.warnings, unknown })
 }
 
 struct Router<'a> {
@@ -77,6 +84,7 @@ struct Router<'a> {
     draft: Draft,
     /// Whether the change stays on the named object, past its owners.
     on_object: bool,
+    unknown: Option<Notice>,
 }
 
 impl Router<'_> {
@@ -98,7 +106,7 @@ impl Router<'_> {
                 };
                 let applied = Applied { manifest: converted.as_ref().unwrap_or(manifest), last };
                 let is_stored = self.cx.snapshot.find(&object.reference()).is_some();
-                if is_stored {
+                if is_stored && self.other_tool().is_none() {
                     controller.hold(object, None, &Holding::Keep(&applied), &mut self.draft, self.cx)
                 } else {
                     Ok(())
@@ -114,6 +122,11 @@ impl Router<'_> {
                 self.replace(desired)
             }
         }
+    }
+
+    /// A tool that writes otherwise than this one, and knows nothing of holds.
+    fn other_tool(&self) -> Option<&Applier> {
+        self.intent.applier.as_ref().filter(|applier| applier.tool != Tool::Kubectl)
     }
 
     fn edit(&mut self, edit: &Edit) -> Result<()> {
@@ -151,9 +164,31 @@ impl Router<'_> {
             return Err(Problem::error(message).with_hint(format!("convert the manifest to {}", object.version())));
         }
         let layout = self.cx.registry.require(object)?.layout();
-        let applied = manifest::apply(Some(self.draft.current(object)), manifest, &(layout.schema)(object))?;
+        let (live, schema) = (self.draft.current(object), (layout.schema)(object));
+        let applied = match &self.intent.applier {
+            Some(applier) => manifest::delivery::apply_as(applier, live, manifest, &schema)?,
+            None => manifest::apply(Some(live), manifest, &schema)?,
+        };
         let kept = not_defaults(layout, &applied.desired, manifest, applied.kept);
-        if !kept.is_empty() {
+        if let Some(Applier { tool, manager, .. }) = self.other_tool().cloned() {
+            let how = if tool == Tool::Helm {
+                "Helm's three-way merge"
+            } else {
+                &format!("a server-side apply by {manager}")
+            };
+            let notice = Notice::new(Reason::AppliedBy, format!("the release is written with {how}"));
+            self.draft.warn(notice.with_hint("if not, pass --applied-by"));
+            // Argo CD and Flux take a field by force.
+            for (path, rival) in applied.conflicts.iter().filter(|_| !manager.ends_with("-controller")) {
+                let message = format!("{rival} has set {path} of {object}, so the apply fails unless it is forced");
+                self.draft.warn(Notice::new(Reason::FieldConflict, message).with_hint("give it --force-conflicts"));
+            }
+            if !kept.is_empty() {
+                let message = format!("nothing says whether {manager} removes {} of {object}", name_some(kept));
+                let hint = "give the earlier release as --base, or make the dump with --show-managed-fields";
+                self.unknown = Some(Notice::new(Reason::AppliedUnknown, message).with_hint(hint));
+            }
+        } else if !kept.is_empty() {
             let message = format!(
                 "{object} has no last-applied annotation, so these fields stay although the manifest lacks them: {}",
                 name_some(kept)

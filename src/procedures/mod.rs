@@ -5,8 +5,8 @@ mod budget;
 mod restart;
 mod undo;
 
-use crate::model::{Intent, Next, Query, Result, Status, Write};
-use crate::plan::{self, Patience, Planned, Scope};
+use crate::model::{Intent, Next, Query, Report, Result, Status, Write};
+use crate::plan::{self, Patience, Planned, Release, Scope};
 use crate::sim::Context;
 
 pub use budget::restart_in_flight;
@@ -20,6 +20,11 @@ pub trait Procedure {
 
     /// Asked again after a conflict. `begun` then has the positions of the plans of which this run has made a write.
     fn plan(&self, cx: Context, begun: &[usize]) -> Result<Vec<Planned>>;
+
+    /// What it has to say beside its plans.
+    fn report(&self, _: Context) -> Result<Report> {
+        Ok(Report::default())
+    }
 
     /// The writes that the server checks before any is stored. If there are some, a server dry run sends no others.
     fn trials(&self) -> &[Write] {
@@ -54,6 +59,20 @@ impl Procedure for Vec<Intent> {
             ..intent.clone()
         };
         plan::plan(&self.iter().enumerate().map(left).collect::<Vec<_>>(), cx)
+    }
+}
+
+impl Procedure for Release {
+    fn queries(&self, cx: Context) -> Vec<Query> {
+        self.queries(cx)
+    }
+
+    fn plan(&self, cx: Context, _: &[usize]) -> Result<Vec<Planned>> {
+        self.plan(cx)
+    }
+
+    fn report(&self, cx: Context) -> Result<Report> {
+        self.report(cx)
     }
 }
 

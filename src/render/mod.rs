@@ -3,12 +3,14 @@
 //! A view turns model values into a page of blocks, which is written for a terminal or as Markdown.
 //! Text from objects is made harmless there, and cleared of credentials, so views pass it on as it is.
 
+mod changes;
 mod grid;
 mod listing;
 mod live;
 mod lookup;
 mod page;
 mod plan;
+mod report;
 mod status;
 mod text;
 mod waves;
@@ -26,8 +28,8 @@ use text::{Tone, is_unsafe};
 
 pub use listing::{ListFormat, ListWatcher, Listing};
 pub use lookup::{explanations, histories, kinds};
-pub use plan::{Stage, plans};
-pub use status::Reporter;
+pub use report::{Stage, report};
+pub use status::{Reporter, result};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

@@ -13,6 +13,10 @@ pub enum Block {
     Table(Grid),
     /// A table that Markdown folds away under this summary.
     Details(String, Grid),
+    /// A title and its blocks, which Markdown folds away.
+    Folded(String, Vec<Block>),
+    /// What a job finds its earlier comment by. No reader sees it.
+    Marker,
     Remarks(Vec<Remark>),
     /// Harmless already, and never wrapped.
     Yaml(String),
@@ -30,7 +34,7 @@ pub struct Remark {
 impl Block {
     pub fn is_empty(&self) -> bool {
         match self {
-            Self::Title(_) => false,
+            Self::Title(_) | Self::Folded(..) | Self::Marker => false,
             Self::Table(grid) | Self::Details(_, grid) => grid.rows.is_empty(),
             Self::Remarks(remarks) => remarks.is_empty(),
             Self::Yaml(text) => text.is_empty(),
@@ -45,6 +49,8 @@ impl Block {
             // As in kubectl, a wide table may run past the edge.
             Self::Table(grid) | Self::Details(_, grid) if format == Format::Wide => grid.lines(Screen::UNLIMITED),
             Self::Table(grid) | Self::Details(_, grid) => grid.lines(width),
+            Self::Folded(title, blocks) => lines([vec![Self::Title(title)], blocks].concat(), format, width),
+            Self::Marker => Vec::new(),
             Self::Yaml(text) => text.lines().map(str::to_owned).collect(),
             Self::Remarks(remarks) => remarks.iter().flat_map(|remark| remark.lines(width)).collect(),
         }
@@ -129,7 +135,7 @@ pub fn write(out: &mut dyn Write, blocks: Vec<Block>, format: Format, screen: Sc
 const LONGEST_PAGE: usize = 60_000;
 const MOST_ROWS: usize = 60;
 
-/// A page as a pull-request comment. The last block sums up, so it is kept when others must go.
+/// A page as a pull-request comment. The last block is kept when others must go.
 fn markdown(blocks: &[Block]) -> String {
     let mut parts: Vec<_> = blocks.iter().filter(|block| !block.is_empty()).map(block).collect();
     let last = parts.pop().unwrap_or_default();
@@ -152,6 +158,13 @@ fn block(block: &Block) -> String {
         Block::Details(summary, grid) => {
             format!("<details><summary>{summary}</summary>\n\n{}\n</details>\n", table(grid))
         }
+        Block::Folded(title, blocks) => {
+            // A summary is HTML, in which Markdown's code spans mean nothing.
+            let title = harmless(title).replace(|each: char| !each.is_alphanumeric() && !" -.,/()".contains(each), "?");
+            let parts: Vec<_> = blocks.iter().filter(|it| !it.is_empty()).map(self::block).collect();
+            format!("<details><summary>{title}</summary>\n\n{}\n</details>\n", parts.join("\n"))
+        }
+        Block::Marker => "<!-- kubectl-instance plan -->\n".to_owned(),
         Block::Yaml(text) => format!("```yaml\n{text}```\n"),
         Block::Remarks(remarks) => match remarks.as_slice() {
             [only] => remark(only),

@@ -1,49 +1,32 @@
-//! Plans, in every format.
+//! One plan as the blocks of a page, and the sentence that sums up several.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::io::{self, Write};
 
 use super::grid::{Cell, Column, Grid, UNMERGED_SETS, merge_alike};
 use super::page::{Block, Remark};
-use super::text::{Order, Tone, counted, fold_names, located, short_path, shown_path, transition};
+use super::text::{Order, Tone, counted, fold_names, located, short_path, shown_path};
 use super::waves::{self, UNCERTAIN};
-use super::{Format, Screen, page_or_document, versioned, yaml_text};
+use super::{Stage, changes, yaml_text};
 use crate::model::{
-    Action, CLAIM, Fate, FieldChange, Impact, MemberFate, MemberPlan, Notice, Outcome, Plan, SetPlan, name_some,
+    Action, CLAIM, Fate, FieldChange, Impact, MemberFate, MemberPlan, Notice, Outcome, Plan, Reason, Report, SetPlan,
+    name_some,
 };
 
-/// What follows the plan.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Stage {
-    Preview,
-    DryRun,
-    BeforeWrite,
-}
-
-pub fn plans(out: &mut dyn Write, plans: &[Plan], format: Format, stage: Stage, screen: Screen) -> io::Result<()> {
-    let width = if format == Format::Markdown { Screen::UNLIMITED } else { screen.width };
-    let page = || {
-        let closing = Block::Remarks(vec![closing(plans, stage, width)]);
-        plans.iter().flat_map(|plan| blocks(plan, format == Format::Wide, width)).chain([closing]).collect()
-    };
-    page_or_document(out, format, screen, page, versioned("plans", plans))
-}
-
-fn blocks(plan: &Plan, is_wide: bool, width: usize) -> Vec<Block> {
+/// Among several plans, an assumption is stated once for all, unless it is about one set's pods.
+pub fn blocks(plan: &Plan, is_alone: bool, is_wide: bool, width: usize) -> Vec<Block> {
     let waves = if is_wide { waves::every_pod(plan) } else { waves::folded(plan, width) };
     vec![
-        Block::Title(title(plan)),
         manifest(plan),
         Block::Table(members(plan, is_wide)),
         Block::Table(sets(plan, is_wide)),
         Block::Table(fields(plan, is_wide)),
         Block::Details(counted(plan.waves.len(), "wave"), waves),
         Block::Remarks(consequences(plan, is_wide)),
-        Block::Remarks(cautions(plan, is_wide)),
+        Block::Remarks(cautions(plan, is_alone, is_wide)),
     ]
 }
 
-fn title(plan: &Plan) -> String {
+pub fn title(plan: &Plan) -> String {
     let mut facts = Vec::new();
     for controller in plan.sets.iter().map(|set| set.controller.replace('@', " ")) {
         if !controller.is_empty() && !facts.contains(&controller) {
@@ -190,8 +173,10 @@ fn fields(plan: &Plan, is_wide: bool) -> Grid {
     for set in &plan.sets {
         let title = if plan.sets.len() > 1 { set_title(set, plan) } else { "" };
         for change in &set.changes {
-            let (path, values) = (shown_path(change, is_wide), transition(change, is_wide));
-            rows.push(vec![title.into(), path.into(), values.into(), effect(change, plan, is_wide)]);
+            let row = |values: String| {
+                vec![title.into(), shown_path(change, is_wide).into(), values.into(), effect(change, plan, is_wide)]
+            };
+            rows.extend(changes::rows(change, is_wide).into_iter().map(row));
         }
     }
     if !is_wide {
@@ -250,8 +235,9 @@ fn consequences(plan: &Plan, is_wide: bool) -> Vec<Remark> {
 }
 
 /// What was assumed, what to beware of, and why the rollout stops short.
-fn cautions(plan: &Plan, is_wide: bool) -> Vec<Remark> {
-    let mut remarks: Vec<_> = plan.assumptions.iter().map(assumption).collect();
+fn cautions(plan: &Plan, is_alone: bool, is_wide: bool) -> Vec<Remark> {
+    let own = plan.assumptions.iter().filter(|it| is_alone || it.code == Reason::TerminatingPods);
+    let mut remarks: Vec<_> = own.map(assumption).collect();
     remarks.extend(few(plan.warnings.iter().map(Remark::warning), is_wide));
     let own = outcome_word(plan.outcome).zip(plan.reason.as_ref());
     remarks.extend(own.map(|((word, tone), reason)| Remark::of(word, tone, reason)));
@@ -266,7 +252,7 @@ fn cautions(plan: &Plan, is_wide: bool) -> Vec<Remark> {
 }
 
 /// Many sets may say much the same. Each remark is made once, and unless `is_wide` only the first are.
-fn few(remarks: impl Iterator<Item = Remark>, is_wide: bool) -> Vec<Remark> {
+pub fn few(remarks: impl Iterator<Item = Remark>, is_wide: bool) -> Vec<Remark> {
     const MOST: usize = 20;
     let mut seen = HashSet::new();
     let mut distinct: Vec<_> = remarks.filter(|remark| seen.insert(remark.text.clone())).collect();
@@ -278,13 +264,13 @@ fn few(remarks: impl Iterator<Item = Remark>, is_wide: bool) -> Vec<Remark> {
 }
 
 /// The hint shares the line, since an assumption is rarely something to act on.
-fn assumption(notice: &Notice) -> Remark {
+pub fn assumption(notice: &Notice) -> Remark {
     let hint = notice.hint.as_ref().map(|hint| format!(" ({hint})")).unwrap_or_default();
     Remark::new("assumed", Tone::Faint, format!("{}{hint}", notice.message))
 }
 
 /// Nothing for an outcome that needs no mention.
-fn outcome_word(outcome: Outcome) -> Option<(&'static str, Tone)> {
+pub fn outcome_word(outcome: Outcome) -> Option<(&'static str, Tone)> {
     match outcome {
         Outcome::Unchanged | Outcome::Complete => None,
         Outcome::Ignored => Some(("ignored", Tone::Caution)),
@@ -335,8 +321,11 @@ fn memory(bytes: i64) -> String {
     format!("{}{unit}", (bytes as f64 / size as f64 * 10.0).round() / 10.0)
 }
 
-fn closing(plans: &[Plan], stage: Stage, width: usize) -> Remark {
-    let mut clauses = vec![pods(plans)];
+pub fn closing(Report { plans, others, warnings, .. }: &Report, stage: Stage, width: usize) -> Remark {
+    let is_unread = warnings.iter().any(|warning| warning.code == Reason::NotRead);
+    let mut clauses = vec![pods(plans, others.is_empty() && !is_unread)];
+    let removed = plans.iter().filter(|plan| plan.deletes_target()).count();
+    clauses.extend((removed > 0).then(|| format!("{} removed", counted(removed, "workload"))));
     for (fate, word) in [(Fate::Deleted, "deleted"), (Fate::Detached, "detached")] {
         let lost: Vec<_> = plans.iter().flat_map(|plan| &plan.volumes).filter(|volume| volume.fate == fate).collect();
         let when = if lost.iter().all(|volume| volume.deferred) { " later" } else { "" };
@@ -351,6 +340,12 @@ fn closing(plans: &[Plan], stage: Stage, width: usize) -> Remark {
             });
         }
     }
+    let claims = others.iter().filter(|other| other.is_lost_volume() && other.used_by.is_empty()).count();
+    clauses.extend((claims > 0).then(|| format!("{} deleted", counted(claims, "unused volume"))));
+    let is_stale = |plan: &&Plan| plan.warnings.iter().any(|warning| warning.code == Reason::StaleConfig);
+    let (stale, unjudged) = (plans.iter().filter(is_stale).count(), others.iter().filter(|it| !it.judged).count());
+    clauses.extend((stale > 0).then(|| format!("stale config in {}", counted(stale, "workload"))));
+    clauses.extend((unjudged > 0).then(|| format!("{} not judged", counted(unjudged, "changed object"))));
     clauses.retain(|clause| !clause.is_empty());
     let summary = clauses.join("; ") + ".";
     let ending = match stage {
@@ -363,13 +358,13 @@ fn closing(plans: &[Plan], stage: Stage, width: usize) -> Remark {
 }
 
 /// Says nothing of untouched pods where a plan is unknown.
-fn pods(plans: &[Plan]) -> String {
+fn pods(plans: &[Plan], is_all: bool) -> String {
     let is_known = plans.iter().all(|plan| plan.outcome != Outcome::Unknown);
     let pods = || plans.iter().flat_map(Plan::steps).flat_map(|step| &step.pods);
     let by_action = Action::ALL.map(|action| (pods().filter(|pod| pod.action == action).count(), done(action)));
     let mut counts: Vec<_> = by_action.into_iter().filter(|(count, _)| *count > 0).collect();
     if counts.is_empty() {
-        let is_idle = plans.iter().all(|plan| plan.outcome == Outcome::Unchanged && plan.writes.is_empty());
+        let is_idle = is_all && plans.iter().all(|plan| plan.outcome == Outcome::Unchanged && plan.writes.is_empty());
         return match (is_known, is_idle) {
             (false, _) => String::new(),
             (true, true) => "no changes".to_owned(),

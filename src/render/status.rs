@@ -306,6 +306,13 @@ pub fn set_title<'a>(set: &'a SetView, status: &Status) -> &'a str {
 /// Keeps a line short however large the set.
 const MOST_LISTED: usize = 20;
 
+/// The last status of a rollout, with what was seen to happen to each instance.
+pub fn result(status: &Status) -> serde_json::Value {
+    let mut line = serde_json::json!(Line::of(status));
+    line["steps"] = status.progress.iter().flat_map(|it| &it.observed).map(|step| serde_json::json!(step)).collect();
+    line
+}
+
 #[derive(Serialize)]
 struct Line<'a> {
     version: u32,

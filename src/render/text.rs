@@ -214,7 +214,12 @@ pub fn shown_path(change: &FieldChange, is_wide: bool) -> String {
 /// `old -> new`, without credentials.
 pub fn transition(change: &FieldChange, is_wide: bool) -> String {
     let (from, to) = redact::sides(change);
-    let (from, to) = (describe(&from), describe(&to));
+    between(&from, &to, is_wide)
+}
+
+/// The same, for values that have lost their credentials already.
+pub fn between(from: &Value, to: &Value, is_wide: bool) -> String {
+    let (from, to) = (describe(from), describe(to));
     let longest = if is_wide { 190 } else { 60 };
     // A long start that both share would push the difference out of sight.
     let shared = from.chars().zip(to.chars()).take_while(|(old, new)| old == new).count();

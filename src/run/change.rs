@@ -9,11 +9,11 @@ use super::session::{LOOK_AGAIN, describe, kind_of_write};
 use super::{Console, Followed, Session};
 use crate::cluster::{Guard, Permission, Written};
 use crate::model::{
-    CONFIG_MAP, ChangeSet, Next, Notice, Object, POD, Plan, Problem, ProblemKind, Query, Reason, Result, Status, Write,
-    diff, hint, name_some,
+    CONFIG_MAP, ChangeSet, Next, Notice, Object, POD, Plan, Problem, ProblemKind, Query, Reason, Report, Result,
+    Status, Write, diff, hint, name_some,
 };
 use crate::plan::gates::{self, FailOn, Risk};
-use crate::plan::{self, Landed, Patience, Planned};
+use crate::plan::{self, Approved, Landed, Patience, Planned};
 use crate::procedures::{Procedure, restart_in_flight};
 
 const MOST_ATTEMPTS: usize = 8;
@@ -43,6 +43,7 @@ pub struct WriteOptions {
     pub dry_run: DryRun,
     pub fail_on: Vec<FailOn>,
     pub allow: Vec<Risk>,
+    pub expect: Option<Approved>,
     /// Skips the question, and allows nothing else.
     pub yes: bool,
     pub wait: bool,
@@ -66,7 +67,10 @@ pub async fn change(
             if !approved.is_empty() {
                 console.note("the cluster changed meanwhile; this is the new plan");
             }
-            console.show_plans(&planned.iter().map(|each| each.plan.clone()).collect::<Vec<_>>());
+            let mut report = judge(session, procedure, &planned, &options.fail_on, options.expect.as_ref())?;
+            report.gates.extend(planned.iter().flat_map(|each| gates::unallowed(each, &options.allow)));
+            console.show_plans(&report);
+            gates::pass(&report.gates)?;
             has_waited = approve(session, &planned, &procedure.queries(session.cx()), options, console).await?;
         }
         approved = planned;
@@ -95,8 +99,14 @@ pub async fn change(
     if options.dry_run == DryRun::Server {
         return Ok(Vec::new());
     }
-    let to_follow = |planned| Followed::of_plan(planned, &progress.landed, options.progress_deadline, session.cx());
-    let rollouts = approved.iter().map(to_follow).collect();
+    let to_follow =
+        |planned: &Planned| Followed::of_plan(planned, &progress.landed, options.progress_deadline, session.cx());
+    let (removed, approved): (Vec<_>, Vec<_>) = approved.into_iter().partition(|each| each.plan.deletes_target());
+    let leaving = removed.iter().flat_map(|each| {
+        let names = each.plan.steps().flat_map(|step| &step.pods).filter_map(|pod| pod.name.as_ref());
+        names.filter_map(|name| session.cx().snapshot.get(&POD, &each.plan.target.namespace, name).cloned())
+    });
+    let (leaving, rollouts): (Vec<_>, _) = (leaving.collect(), approved.iter().map(to_follow).collect());
     session.ledger.rollouts = approved.iter().map(|planned| planned.scope.target.clone()).collect();
     let is_stepwise = approved.iter().any(|planned| planned.stepwise > 0);
     session.ledger.is_complete = !is_stepwise;
@@ -106,9 +116,48 @@ pub async fn change(
     if is_stepwise {
         step_through(session, procedure, options.progress_deadline, console).await?;
     }
+    if options.wait {
+        see_off(session, &leaving, options.progress_deadline, console).await?;
+    }
     let ended = if options.wait { follow(session, rollouts, console).await? } else { Vec::new() };
     close(session, procedure, console).await?;
     Ok(ended)
+}
+
+/// The report on these plans, with the gates that hold for a preview too.
+pub fn judge(
+    session: &Session,
+    procedure: &dyn Procedure,
+    planned: &[Planned],
+    fail_on: &[FailOn],
+    expect: Option<&Approved>,
+) -> Result<Report> {
+    let plans = planned.iter().map(|each| each.plan.clone()).collect();
+    let mut report = Report { plans, ..procedure.report(session.cx())? };
+    report.gates.extend(gates::failed(&report, fail_on));
+    report.gates.extend(expect.map(|it| it.gates(&report, session.ledger.has_written())).unwrap_or_default());
+    Ok(report)
+}
+
+/// Waits until the pods of the workloads that were deleted have gone.
+async fn see_off(session: &mut Session, pods: &[Object], deadline: Duration, console: &mut dyn Console) -> Result<()> {
+    let grace = |pod: &Object| pod.value()["spec"]["terminationGracePeriodSeconds"].as_u64().unwrap_or(0);
+    let end = Instant::now() + deadline + Duration::from_secs(pods.iter().map(grace).max().unwrap_or(0).min(86_400));
+    let mut said = String::new();
+    loop {
+        let is_left =
+            |pod: &&Object| session.cx().snapshot.find(&pod.reference()).is_some_and(|it| it.uid() == pod.uid());
+        let left = name_some(pods.iter().filter(is_left));
+        if left.is_empty() {
+            return Ok(());
+        } else if Instant::now() > end {
+            let problem = Problem::new(ProblemKind::Stuck, format!("these outlive their deleted workload: {left}"));
+            return Err(problem.with_hint("look at their finalizers, and at those of their owners"));
+        } else if std::mem::replace(&mut said, left) != said {
+            console.note(&format!("waiting for {said} to terminate"));
+        }
+        session.pause().await?;
+    }
 }
 
 /// What has been written so far.
@@ -159,7 +208,7 @@ async fn close(session: &mut Session, procedure: &dyn Procedure, console: &mut d
     Ok(())
 }
 
-/// Passes the gates, checks the permissions for the writes and for watching `reads`, and asks. Returns whether it asked.
+/// Checks the permissions for the writes and for watching `queries`, and asks. Returns whether it asked.
 async fn approve(
     session: &Session,
     planned: &[Planned],
@@ -167,10 +216,6 @@ async fn approve(
     options: &WriteOptions,
     console: &mut dyn Console,
 ) -> Result<bool> {
-    for each in planned {
-        gates::check_fail_on(&each.plan, &options.fail_on)?;
-        gates::check_risks(each, &options.allow)?;
-    }
     let writes: Vec<_> = planned.iter().flat_map(|each| each.plan.writes.iter().cloned()).collect();
     if writes.is_empty() || options.dry_run != DryRun::None {
         return Ok(false);

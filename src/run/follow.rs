@@ -5,8 +5,10 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::{Console, Session};
-use crate::model::{Event, Health, Notice, Object, POD, Query, Reason, Result, State, Status, redact};
-use crate::plan::{Landed, Patience, Planned, Scope, Tracker};
+use crate::model::{
+    Event, Health, Notice, Object, POD, Problem, ProblemKind, Query, Reason, Result, State, Status, name_some, redact,
+};
+use crate::plan::{Approved, Awaited, Landed, Patience, Planned, Scope, Tracker};
 use crate::procedures;
 use crate::sim::Context;
 
@@ -16,7 +18,7 @@ const STUCK_FOR: Duration = Duration::from_millis(1500);
 const EXPLAIN_AFTER: i64 = 3;
 
 pub struct Followed {
-    scope: Scope,
+    pub scope: Scope,
     /// Compares the rollout with its plan.
     tracker: Option<Tracker>,
     /// The writes that must stay as they are.
@@ -86,7 +88,7 @@ impl Followed {
         if reverted.is_some() {
             (status.state, status.reason, status.log) = (State::Stuck, reverted, None);
         }
-        status.progress = self.tracker.as_mut().map(|tracker| tracker.progress(&status, waves_left));
+        status.progress = self.tracker.as_mut().map(|tracker| tracker.progress(&status, waves_left, cx.now));
         Ok(status)
     }
 }
@@ -125,6 +127,41 @@ async fn with_logs(session: &Session, mut statuses: Vec<Status>) -> Vec<Status> 
         }
     }
     statuses
+}
+
+/// Waits until the approved changes are in the cluster, whoever writes them, and gives the rollouts that they start.
+pub async fn await_approved(
+    session: &mut Session,
+    approved: &Approved,
+    (patience, progress_deadline): (Duration, Duration),
+    console: &mut dyn Console,
+) -> Result<Vec<Followed>> {
+    let (awaited, began, mut said) = (approved.awaited(session.cx())?, Instant::now(), String::new());
+    let queries = |cx: Context| awaited.iter().flat_map(|each| each.queries(cx)).collect();
+    session.load(queries).await?;
+    let trackers: Vec<_> = awaited.iter().map(|each| each.tracker(session.cx())).collect();
+    loop {
+        let late = name_some(awaited.iter().filter_map(|each| each.lacks(session.cx())));
+        if late.is_empty() {
+            break;
+        } else if began.elapsed() >= patience {
+            let problem = Problem::new(ProblemKind::TimedOut, format!("the approved change has not arrived: {late}"));
+            return Err(problem.with_hint("check that the release was applied, and that it is the approved one"));
+        } else if std::mem::replace(&mut said, late) != said {
+            console.note(&format!("waiting for the approved change to arrive: {said}"));
+        }
+        session.pause().await?;
+        session.load(queries).await?;
+    }
+    if !said.is_empty() {
+        session.reload().await?;
+    }
+    let follow = |(each, tracker): (&Awaited, _)| {
+        let scope =
+            Scope::new(session.cx().snapshot.find(&each.target).filter(|_| !each.is_removed)?.reference(), None);
+        Some(Followed { tracker, ..Followed::new(scope, progress_deadline) })
+    };
+    Ok(awaited.iter().zip(trackers).filter_map(follow).collect())
 }
 
 /// Returns once every rollout has ended. Call it inside [`super::within_limits`].

@@ -3,21 +3,23 @@
 mod adopt;
 mod change;
 mod follow;
+mod release;
 mod session;
 pub mod target;
 
 use futures::future::LocalBoxFuture;
 
-use crate::model::{Notice, Plan, Status};
+use crate::model::{Notice, Report, Status};
 
 pub use adopt::{find_adopter, settle_adoption, settle_release};
-pub use change::{DryRun, WriteOptions, change};
-pub use follow::{Followed, follow, look_once};
+pub use change::{DryRun, WriteOptions, change, judge};
+pub use follow::{Followed, await_approved, follow, look_once};
+pub use release::complete_release;
 pub use session::{Session, not_writable, within_limits};
 
 pub trait Console {
     /// Shows plans that may yet be made again after a conflict.
-    fn show_plans(&mut self, plans: &[Plan]);
+    fn show_plans(&mut self, report: &Report);
 
     /// The plans last shown are the final ones.
     fn settle_plans(&mut self);

@@ -127,8 +127,20 @@ impl Session {
         if !dry_run {
             self.ledger.begin(write);
         }
-        let written = cluster.write(kind_of_write(write)?, write, guard, dry_run).await;
+        let mut written = cluster.write(kind_of_write(write)?, write, guard, dry_run).await;
         self.ledger.end(matches!(written, Ok(Written::Stored(_) | Written::Deleted)));
+        if let (Ok(Written::Stored(stored)), false) = (&mut written, dry_run) {
+            match cluster.hand_back(kind_of_write(write)?, write, stored.clone()).await {
+                // A later change by someone else must not pass for this write.
+                Ok(now) if now.meta().generation == stored.meta().generation => *stored = now,
+                Ok(_) => {}
+                Err(problem) => {
+                    let message = format!("the written fields of {stored} were not handed back: {problem}");
+                    let hint = "its next server-side apply may need --force-conflicts";
+                    console.warn(&Notice::new(Reason::FieldConflict, message).with_hint(hint));
+                }
+            }
+        }
         for warning in cluster.take_warnings() {
             self.ledger.server_warned = true;
             console.warn(&Notice::new(Reason::Server, warning));

@@ -12,5 +12,7 @@ mod world;
 
 pub use events::{EventId, Member};
 pub use forecast::{End, SetForecast, Voters, refusal, unobserved, view_of};
-pub use workload::{Change, Context, KUBERNETES, Layout, Registry, Rescue, System, Tier, Workload};
+pub use workload::{
+    Change, Context, Deletion, Influence, KUBERNETES, Layout, Registry, Rescue, System, Tier, Workload,
+};
 pub use world::{Counts, Id, Loaded, OneStep, Reconciler, Steering, World, forecast, forecast_all, rehearse, rescues};

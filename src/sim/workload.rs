@@ -7,7 +7,7 @@ use super::hold::Holding;
 use super::{Loaded, World};
 use crate::model::{
     CLAIM, CONFIG_MAP, CONTROLLER_REVISION, Draft, Edit, Explanation, FieldChange, FieldPath, History, Kind, Notice,
-    Object, Overrides, POD, Problem, Query, Result, SERVICE, Schema, SetView, Snapshot, Step, Write, diff,
+    Object, Overrides, POD, Problem, Query, Result, SECRET, SERVICE, Schema, SetView, Snapshot, Step, Write, diff,
 };
 
 /// All that a controller's answer may depend on.
@@ -128,10 +128,35 @@ pub trait Workload: Sync {
         false
     }
 
+    /// Whether an object of another kind steers workloads of this one.
+    fn influence_of(&self, _other: &Object) -> Option<Influence> {
+        None
+    }
+
+    fn deletion(&self, _: &Object) -> Deletion {
+        Deletion::KeepsClaims
+    }
+
     /// Refuses if a deleted pod of this object would not come back, and warns of what else a restart changes.
     fn check_restart(&self, _: &Object, _part: Option<&str>, _: Context) -> Result<Vec<Notice>> {
         Ok(Vec::new())
     }
+}
+
+#[derive(Debug, Clone)]
+pub struct Influence {
+    /// The name of the workload; nothing if it may be any.
+    pub target: Option<String>,
+    /// Whether the controller's model reads that object as the writes leave it.
+    pub is_modelled: bool,
+}
+
+/// What deleting a workload does. Its own `whenDeleted` outranks the first two.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Deletion {
+    KeepsClaims,
+    TakesClaims,
+    Refused(Notice),
 }
 
 /// The write that frees a stranded instance. It never costs a volume.
@@ -186,7 +211,7 @@ impl Registry {
     /// Any kind that the tool reads or writes.
     pub fn kind(&self, api_version: &str, kind: &str) -> Option<&'static Kind> {
         let others = self.0.iter().flat_map(|system| system.other_kinds);
-        let common = [&POD, &CLAIM, &CONFIG_MAP, &SERVICE, &CONTROLLER_REVISION];
+        let common = [&POD, &CLAIM, &CONFIG_MAP, &SECRET, &SERVICE, &CONTROLLER_REVISION];
         let mut known = self.layouts().map(|layout| layout.kind).chain(others).chain(common);
         known.find(|known| known.matches(api_version, kind))
     }

@@ -12,6 +12,7 @@ mod input;
 mod mirror;
 mod node;
 mod rbac;
+mod release;
 mod rollout;
 mod screens;
 mod stand_ins;

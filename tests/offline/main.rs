@@ -26,6 +26,7 @@ mod rbg_status;
 mod rbg_support;
 mod real_clusters;
 mod recordings;
+mod release;
 mod schemas;
 mod secrets;
 mod statefulset;

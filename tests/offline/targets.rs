@@ -54,9 +54,11 @@ fn an_ambiguous_name_lists_the_choices() {
 fn a_file_of_mixed_kinds_plans_its_workloads_and_shows_no_secret() {
     let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData: {password: opensesame}\n---\n";
     let file = File::new(secret.to_owned() + &std::fs::read_to_string("examples/web.yaml").unwrap());
+    let earlier = File::new(std::fs::read_to_string(&*file).unwrap().replace("opensesame", "opensesame2"));
     for format in ["table", "wide", "json", "yaml", "markdown"] {
-        let output = run(&["plan", "-f", &file, "--snapshot", &file, "-o", format]).expect_code(0);
-        assert!(output.stderr.contains("secret/login") && output.stdout.contains("web"), "{output:#?}");
+        let output = run(&["plan", "-f", &file, "--snapshot", &earlier, "-o", format]).expect_code(0);
+        assert!(!output.stdout.contains("b3BlbnNlc2Ft"), "its base64 is shown");
+        assert!(output.stdout.contains("login") && output.stdout.contains("web"), "{output:#?}");
         assert!(!(output.stdout + &output.stderr).contains("opensesame"));
     }
 }

@@ -17,8 +17,8 @@ use serde_json::{Value, json};
 
 use crate::model::{FieldChange, FieldPath, Segment};
 
-const HIDDEN: &str = "(hidden)";
-const CHANGED: &str = "(hidden, changed)";
+pub const HIDDEN: &str = "(hidden)";
+pub const CHANGED: &str = "(hidden, changed)";
 /// A shorter credential would also match ordinary words.
 const SHORTEST_KNOWN: usize = 4;
 

@@ -16,7 +16,9 @@ use crate::model::{
     Action, CLAIM, Cause, Draft, Edit, Explanation, Fate, FieldPath, History, Notice, Object, Overrides, POD, Query,
     Reason, Result, Selector, SetView, Step, Volume, diff, hint,
 };
-use crate::sim::{Change, Context, End, Layout, Loaded, Member, OneStep, SetForecast, Tier, Workload, World, view_of};
+use crate::sim::{
+    Change, Context, Deletion, End, Layout, Loaded, Member, OneStep, SetForecast, Tier, Workload, World, view_of,
+};
 
 pub struct Instance;
 
@@ -102,6 +104,10 @@ fn read_member(live: &Object, operator: &Operator, cx: Context) -> Result<Replic
 }
 
 impl Workload for Instance {
+    fn deletion(&self, _: &Object) -> Deletion {
+        Deletion::TakesClaims
+    }
+
     fn layout(&self) -> Layout {
         Layout { adopts: true, ..Layout::new(&INSTANCE, Tier::Instance, |_| schema::INSTANCE, schema::fill_instance) }
     }

@@ -20,7 +20,8 @@ use crate::model::{
 };
 use crate::sim::hold::Holding;
 use crate::sim::{
-    Change, Context, End, Id, Layout, Loaded, Reconciler, SetForecast, Tier, Workload, World, unobserved,
+    Change, Context, Deletion, End, Id, Influence, Layout, Loaded, Reconciler, SetForecast, Tier, Workload, World,
+    unobserved,
 };
 
 pub struct Owner(pub &'static Kind);
@@ -73,6 +74,21 @@ impl Reconciler for Components<'_> {
 }
 
 impl Workload for Owner {
+    fn influence_of(&self, other: &Object) -> Option<Influence> {
+        let is_definition = other.is(&api::DEFINITION) || other.is(&api::VERSION);
+        let is_operation = other.is(&api::OPS_REQUEST) && *self.layout().kind == api::CLUSTER;
+        let target = other.value()["spec"]["clusterName"].as_str().map(str::to_owned);
+        (is_definition || is_operation).then_some(Influence { target, is_modelled: false })
+    }
+
+    fn deletion(&self, owner: &Object) -> Deletion {
+        if owner.value()["spec"]["terminationPolicy"] != "DoNotTerminate" {
+            return Deletion::TakesClaims;
+        }
+        let message = format!("{owner} has the terminationPolicy DoNotTerminate, so it stays, marked for deletion");
+        Deletion::Refused(Notice::new(Reason::DeletionRefused, message).with_hint("keep it in the release"))
+    }
+
     fn layout(&self) -> Layout {
         match *self.0 == CLUSTER {
             true => Layout::new(self.0, Tier::Owner, |_| schema::CLUSTER, schema::fill_cluster),

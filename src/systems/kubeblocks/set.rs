@@ -25,8 +25,8 @@ use crate::model::{
 use crate::pod::AsPod;
 use crate::sim::hold::Holding;
 use crate::sim::{
-    self, Change, Context, Counts, End, Id, Layout, Loaded, Member, Reconciler, Rescue, SetForecast, Tier, Voters,
-    Workload, World, unobserved, view_of,
+    self, Change, Context, Counts, Deletion, End, Id, Layout, Loaded, Member, Reconciler, Rescue, SetForecast, Tier,
+    Voters, Workload, World, unobserved, view_of,
 };
 
 pub struct InstanceSet;
@@ -36,6 +36,10 @@ fn members<'a>(live: Option<&'a Object>, desired: &'a Object, cx: Context) -> Re
 }
 
 impl Workload for InstanceSet {
+    fn deletion(&self, _: &Object) -> Deletion {
+        Deletion::TakesClaims
+    }
+
     fn layout(&self) -> Layout {
         Layout { adopts: true, ..Layout::new(&SET, Tier::Set, |_| schema::SET, schema::fill_set) }
     }

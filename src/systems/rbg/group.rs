@@ -18,7 +18,7 @@ use crate::model::{
     Problem, Query, Reason, Result, Selector, SetView, diff,
 };
 use crate::sim::hold::Holding;
-use crate::sim::{Change, Context, Layout, Loaded, Tier, Workload, World, unobserved};
+use crate::sim::{Change, Context, Influence, Layout, Loaded, Tier, Workload, World, unobserved};
 
 pub struct Groups;
 
@@ -68,6 +68,16 @@ impl Workload for Groups {
 
     fn edit(&self, object: &Object, part: Option<&str>, edit: &Edit, draft: &mut Draft, cx: Context) -> Result<()> {
         roles(object, part, cx).edit(edit, draft)
+    }
+
+    fn influence_of(&self, other: &Object) -> Option<Influence> {
+        let target = match other {
+            _ if other.is(&POLICY) => Some(other.name()),
+            _ if other.is(&ADAPTER) => other.value()["spec"]["scaleTargetRef"]["name"].as_str(),
+            _ if other.is(&PROFILE) => None,
+            _ => return None,
+        };
+        Some(Influence { target: target.map(str::to_owned), is_modelled: target.is_some() })
     }
 
     fn reverted_fields(&self, live: &Object, desired: &Object, _cx: Context) -> Vec<FieldPath> {

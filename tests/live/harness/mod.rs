@@ -24,6 +24,7 @@ pub use lab::{Lab, deployment, stateful_set};
 pub use node::Node;
 pub use plane::SpareServer;
 pub use process::Running;
+pub use programs::extra_programs;
 pub use proxy::{Fault, Proxy, Seen};
 use tokio::runtime::{Builder, Runtime};
 pub use tunnel::Tunnel;

@@ -22,7 +22,7 @@ impl Programs {
         if let Some(programs) = Self::within(&path) {
             return Ok(programs);
         }
-        let folder = install(&path)?.join("bin");
+        let folder = install(&path, "kubernetes", &PACKAGES)?.join("bin");
         Self::within(std::slice::from_ref(&folder)).ok_or(format!("a program is missing from {}", folder.display()))
     }
 
@@ -42,7 +42,16 @@ pub fn node_programs() -> Result<PathBuf, String> {
         return Err(format!("{missing} is not on PATH; .ci/run installs what is needed on Debian"));
     }
     let found = path.iter().find(|folder| folder.join("kubelet").is_file() && folder.join("kube-scheduler").is_file());
-    found.cloned().map_or_else(|| Ok(install(&path)?.join("bin")), Ok)
+    found.cloned().map_or_else(|| Ok(install(&path, "kubernetes", &PACKAGES)?.join("bin")), Ok)
+}
+
+/// The folder of these packages' programs. Without an installer the test is skipped, or under `CI=true` fails.
+pub fn extra_programs(packages: &[&str]) -> Option<PathBuf> {
+    let installed = install(&search_path(), &packages[0].replace('=', "-"), packages).inspect_err(|why| {
+        assert!(std::env::var_os("CI").is_none(), "{why}");
+        announce(&format!("SKIPPED for want of {}: {why}", packages.join(", ")));
+    });
+    installed.ok().map(|prefix| prefix.join("bin"))
 }
 
 fn search_path() -> Vec<PathBuf> {
@@ -58,27 +67,27 @@ fn which(name: &str, folders: &[PathBuf]) -> Option<PathBuf> {
     folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file())
 }
 
-fn install(path: &[PathBuf]) -> Result<PathBuf, String> {
+fn install(path: &[PathBuf], name: &str, packages: &[&str]) -> Result<PathBuf, String> {
     let target = Path::new(env!("CARGO_MANIFEST_DIR")).join("target");
     fs::create_dir_all(&target).unwrap();
-    let lock = File::create(target.join("kubernetes.lock")).unwrap();
+    let lock = File::create(target.join(format!("{name}.lock"))).unwrap();
     lock.lock().unwrap();
-    let prefix = target.join("kubernetes");
-    if fs::read_to_string(prefix.join("installed")).is_ok_and(|installed| installed == PACKAGES.join(" ")) {
+    let prefix = target.join(name);
+    if fs::read_to_string(prefix.join("installed")).is_ok_and(|installed| installed == packages.join(" ")) {
         return Ok(prefix);
     }
     let installer = ["micromamba", "mamba", "conda"].into_iter().find_map(|name| which(name, path)).ok_or(
         "put etcd, kube-apiserver, kube-controller-manager, kubectl and openssl on PATH, or micromamba, mamba or conda",
     )?;
-    announce(&format!("installing {} in {}", PACKAGES.join(", "), prefix.display()));
+    announce(&format!("installing {} in {}", packages.join(", "), prefix.display()));
     fs::remove_dir_all(&prefix).ok();
     let mut command = Command::new(&installer);
     command.args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]);
-    let output = command.arg(&prefix).args(PACKAGES).output().map_err(|error| error.to_string())?;
+    let output = command.arg(&prefix).args(packages).output().map_err(|error| error.to_string())?;
     if !output.status.success() {
         announce(&String::from_utf8_lossy(&output.stderr));
-        return Err(format!("{} could not install the Kubernetes programs", installer.display()));
+        return Err(format!("{} could not install {}", installer.display(), packages.join(", ")));
     }
-    fs::write(prefix.join("installed"), PACKAGES.join(" ")).unwrap();
+    fs::write(prefix.join("installed"), packages.join(" ")).unwrap();
     Ok(prefix)
 }

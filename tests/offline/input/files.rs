@@ -122,7 +122,7 @@ fn standard_input_gives_the_same_plan_as_a_file() {
 }
 
 #[test]
-fn a_snapshot_gains_namespaces_and_loses_secrets() {
+fn a_snapshot_gains_namespaces() {
     let file = File::new(
         "apiVersion: v1\nkind: List\nitems:
 - {apiVersion: v1, kind: Pod, metadata: {name: a}}
@@ -133,7 +133,7 @@ fn a_snapshot_gains_namespaces_and_loses_secrets() {
     );
     let snapshot = read_snapshot(&[(*file).into()], "here", &|object| object.kind() == "Class").unwrap();
     let places: Vec<_> = snapshot.objects().map(|object| format!("{}/{}", object.namespace(), object.name())).collect();
-    assert_eq!(places, ["/e", "/d", "here/a", "other/b"]);
+    assert_eq!(places, ["/e", "/d", "here/a", "other/b", "here/c"]);
 }
 
 #[test]
