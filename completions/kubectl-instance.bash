@@ -227,7 +227,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__adopt)
-            opts="-f -l -y -o -n -h --filename --policy --read-only --from --member --selector --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-f -l -y -o -n -h --filename --policy --read-only --from --member --selector --dry-run --fail-on --expect --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -266,11 +266,15 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --expect)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -337,7 +341,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__apply)
-            opts="-f -R -p -y -o -n -h --filename --recursive --replicas --image --patch --canary --role --component --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-f -R -k -p -y -o -n -h --filename --recursive --kustomize --base --prune --replicas --image --patch --canary --role --component --direct --server-side --force-conflicts --dry-run --fail-on --expect --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -349,6 +353,22 @@ _kubectl__instance() {
                     ;;
                 -f)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --kustomize)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -k)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --base)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --prune)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
                     return 0
                     ;;
                 --replicas)
@@ -384,11 +404,15 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --expect)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -625,7 +649,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__pause)
-            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --expect --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -644,11 +668,15 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --expect)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -715,7 +743,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__plan)
-            opts="-f -R -p -o -n -h --filename --recursive --replicas --image --patch --canary --role --component --direct --fail-on --output --timeout --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-f -R -k -p -o -n -h --filename --recursive --kustomize --base --prune --replicas --image --patch --canary --role --component --direct --applied-by --fail-on --expect --output --timeout --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -727,6 +755,22 @@ _kubectl__instance() {
                     ;;
                 -f)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --kustomize)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -k)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --base)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --prune)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
                     return 0
                     ;;
                 --replicas)
@@ -757,8 +801,16 @@ _kubectl__instance() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --applied-by)
+                    COMPREPLY=($(compgen -W "kubectl server-side helm" -- "${cur}"))
+                    return 0
+                    ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --expect)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -813,7 +865,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__release)
-            opts="-y -o -n -h --to --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --to --dry-run --fail-on --expect --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -828,11 +880,15 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --expect)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -899,7 +955,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__resume)
-            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --expect --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -918,11 +974,15 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --expect)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1101,7 +1161,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__rollout__subcmd__pause)
-            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --expect --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1120,11 +1180,15 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --expect)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1191,7 +1255,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__rollout__subcmd__promote)
-            opts="-y -o -n -h --role --component --canary --to --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --canary --to --direct --dry-run --fail-on --expect --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1218,11 +1282,15 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --expect)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1289,7 +1357,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__rollout__subcmd__restart)
-            opts="-y -o -n -h --role --component --instance --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --instance --dry-run --fail-on --expect --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1312,11 +1380,15 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --expect)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1383,7 +1455,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__rollout__subcmd__resume)
-            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --expect --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1402,11 +1474,15 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --expect)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1473,7 +1549,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__rollout__subcmd__status)
-            opts="-w -o -n -h --role --component --watch --output --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-w -o -n -h --role --component --expect --watch --output --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1484,6 +1560,10 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --component)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --expect)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1555,7 +1635,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__rollout__subcmd__undo)
-            opts="-y -o -n -h --role --component --to-revision --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --to-revision --direct --dry-run --fail-on --expect --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1578,11 +1658,15 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --expect)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1649,7 +1733,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__scale)
-            opts="-y -o -n -h --role --component --replicas --remove --current-replicas --direct --dry-run --fail-on --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --replicas --remove --current-replicas --direct --dry-run --fail-on --expect --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1680,11 +1764,15 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --expect)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)

@@ -74,13 +74,20 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_needs_command" -f -a "r
 complete -c kubectl-instance -n "__fish_kubectl_instance_needs_command" -f -a "explain" -d 'Show which fields a controller changes in place, and how'
 complete -c kubectl-instance -n "__fish_kubectl_instance_needs_command" -f -a "completion" -d 'Print a completion script'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -s f -l filename -d 'Manifests, as kubectl apply takes them: a file, a folder or - (repeatable)' -r -F
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -s k -l kustomize -d 'The manifests that kubectl kustomize renders from this folder' -r -F
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -l base -d 'The manifests of the earlier release: a file, a folder or - (repeatable)' -r -F
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -l prune -d 'Delete the workloads that the earlier release has and this one lacks [default: true for plan]' -r -f -a "true\t''
+false\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -l replicas -d 'A new number of instances' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -l image -d 'A new image for a container, or for all with * (repeatable)' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -s p -l patch -d 'A JSON merge patch on the target, in JSON or YAML' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -l canary -d 'Let only N instances update, until rollout promote' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -l role -d 'Only this role of an RBG group' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -l component -d 'Only this component of a Cluster or CacheRuntime' -r
-complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -l fail-on -d 'Exit with code 3 if the plan has any of these (comma-separated)' -r -f -a "change\t''
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -l applied-by -d 'The tool that will apply the manifests [default: the one that each object shows]' -r -f -a "kubectl\t'Client-side apply, as kubectl and Argo CD do by default'
+server-side\t'Server-side apply'
+helm\t'Helm 3, or Helm 4 on a release that it applies on the server'"
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -l fail-on -d 'Stop with exit code 3 if the plan has any of these (comma-separated)' -r -f -a "change\t''
 create\t''
 delete\t''
 recreate\t''
@@ -89,7 +96,9 @@ resize\t''
 patch\t''
 volume-deletion\t''
 outage\t''
-blocked\t''"
+blocked\t''
+stale-config\t''"
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -s o -l output -d 'How to print the plan' -r -f -a "table\t''
 wide\t''
 json\t''
@@ -108,6 +117,10 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" 
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -l show-secrets -d 'Print the credentials in templates, logs and errors, which are otherwise hidden'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -s f -l filename -d 'Manifests, as kubectl apply takes them: a file, a folder or - (repeatable)' -r -F
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -s k -l kustomize -d 'The manifests that kubectl kustomize renders from this folder' -r -F
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l base -d 'The manifests of the earlier release: a file, a folder or - (repeatable)' -r -F
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l prune -d 'Delete the workloads that the earlier release has and this one lacks [default: true for plan]' -r -f -a "true\t''
+false\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l replicas -d 'A new number of instances' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l image -d 'A new image for a container, or for all with * (repeatable)' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -s p -l patch -d 'A JSON merge patch on the target, in JSON or YAML' -r
@@ -126,13 +139,16 @@ resize\t''
 patch\t''
 volume-deletion\t''
 outage\t''
-blocked\t''"
+blocked\t''
+stale-config\t''"
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
-revert\t'An owner or autoscaler would undo the change'"
+revert\t'An owner or autoscaler would undo the change'
+field-conflict\t'A server-side apply takes a field from another manager'"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -s o -l output -d 'How to print the plan' -r -f -a "table\t''
 wide\t''
 json\t''
@@ -153,6 +169,8 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l request-timeout -d 'How long one request may take; 0 for no limit [default: 30s]' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -s R -l recursive -d 'Read the folders of -f recursively'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l direct -d 'Write to the named object even if its owner would undo that'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l server-side -d 'Merge the manifests as a server-side apply does, in the name of the object\'s own applier or else of kubectl'
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l force-conflicts -d 'With --server-side, take fields from other managers; the same as --allow field-conflict'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -s y -l yes -d 'Do not ask before disrupting instances; this allows nothing else'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l show-secrets -d 'Print the credentials in templates, logs and errors, which are otherwise hidden'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -173,13 +191,16 @@ resize\t''
 patch\t''
 volume-deletion\t''
 outage\t''
-blocked\t''"
+blocked\t''
+stale-config\t''"
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand scale" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand scale" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
-revert\t'An owner or autoscaler would undo the change'"
+revert\t'An owner or autoscaler would undo the change'
+field-conflict\t'A server-side apply takes a field from another manager'"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand scale" -s o -l output -d 'How to print the plan' -r -f -a "table\t''
 wide\t''
 json\t''
@@ -216,13 +237,16 @@ resize\t''
 patch\t''
 volume-deletion\t''
 outage\t''
-blocked\t''"
+blocked\t''
+stale-config\t''"
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand pause" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand pause" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
-revert\t'An owner or autoscaler would undo the change'"
+revert\t'An owner or autoscaler would undo the change'
+field-conflict\t'A server-side apply takes a field from another manager'"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand pause" -s o -l output -d 'How to print the plan' -r -f -a "table\t''
 wide\t''
 json\t''
@@ -259,13 +283,16 @@ resize\t''
 patch\t''
 volume-deletion\t''
 outage\t''
-blocked\t''"
+blocked\t''
+stale-config\t''"
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand resume" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand resume" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
-revert\t'An owner or autoscaler would undo the change'"
+revert\t'An owner or autoscaler would undo the change'
+field-conflict\t'A server-side apply takes a field from another manager'"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand resume" -s o -l output -d 'How to print the plan' -r -f -a "table\t''
 wide\t''
 json\t''
@@ -306,6 +333,7 @@ complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollou
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and not __fish_seen_subcommand_from status pause resume promote restart history undo" -f -a "undo" -d 'Restore an earlier template, and free the instances that would stay stranded'
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from status" -l role -d 'Only this role of an RBG group' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from status" -l component -d 'Only this component of a Cluster or CacheRuntime' -r
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from status" -l expect -d 'Follow the targets of this earlier plan -o json, once its changes have arrived' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from status" -s w -l watch -d 'With false, look once' -r -f -a "true\t''
 false\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from status" -s o -l output -d 'How to print progress; json is one line per change' -r -f -a "table\t''
@@ -338,13 +366,16 @@ resize\t''
 patch\t''
 volume-deletion\t''
 outage\t''
-blocked\t''"
+blocked\t''
+stale-config\t''"
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from pause" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from pause" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
-revert\t'An owner or autoscaler would undo the change'"
+revert\t'An owner or autoscaler would undo the change'
+field-conflict\t'A server-side apply takes a field from another manager'"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from pause" -s o -l output -d 'How to print the plan' -r -f -a "table\t''
 wide\t''
 json\t''
@@ -381,13 +412,16 @@ resize\t''
 patch\t''
 volume-deletion\t''
 outage\t''
-blocked\t''"
+blocked\t''
+stale-config\t''"
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from resume" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from resume" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
-revert\t'An owner or autoscaler would undo the change'"
+revert\t'An owner or autoscaler would undo the change'
+field-conflict\t'A server-side apply takes a field from another manager'"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from resume" -s o -l output -d 'How to print the plan' -r -f -a "table\t''
 wide\t''
 json\t''
@@ -425,13 +459,16 @@ resize\t''
 patch\t''
 volume-deletion\t''
 outage\t''
-blocked\t''"
+blocked\t''
+stale-config\t''"
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from promote" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from promote" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
-revert\t'An owner or autoscaler would undo the change'"
+revert\t'An owner or autoscaler would undo the change'
+field-conflict\t'A server-side apply takes a field from another manager'"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from promote" -s o -l output -d 'How to print the plan' -r -f -a "table\t''
 wide\t''
 json\t''
@@ -469,13 +506,16 @@ resize\t''
 patch\t''
 volume-deletion\t''
 outage\t''
-blocked\t''"
+blocked\t''
+stale-config\t''"
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from restart" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from restart" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
-revert\t'An owner or autoscaler would undo the change'"
+revert\t'An owner or autoscaler would undo the change'
+field-conflict\t'A server-side apply takes a field from another manager'"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from restart" -s o -l output -d 'How to print the plan' -r -f -a "table\t''
 wide\t''
 json\t''
@@ -529,13 +569,16 @@ resize\t''
 patch\t''
 volume-deletion\t''
 outage\t''
-blocked\t''"
+blocked\t''
+stale-config\t''"
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from undo" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from undo" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
-revert\t'An owner or autoscaler would undo the change'"
+revert\t'An owner or autoscaler would undo the change'
+field-conflict\t'A server-side apply takes a field from another manager'"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from undo" -s o -l output -d 'How to print the plan' -r -f -a "table\t''
 wide\t''
 json\t''
@@ -595,13 +638,16 @@ resize\t''
 patch\t''
 volume-deletion\t''
 outage\t''
-blocked\t''"
+blocked\t''
+stale-config\t''"
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand adopt" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand adopt" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
-revert\t'An owner or autoscaler would undo the change'"
+revert\t'An owner or autoscaler would undo the change'
+field-conflict\t'A server-side apply takes a field from another manager'"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand adopt" -s o -l output -d 'How to print the plan' -r -f -a "table\t''
 wide\t''
 json\t''
@@ -637,13 +683,16 @@ resize\t''
 patch\t''
 volume-deletion\t''
 outage\t''
-blocked\t''"
+blocked\t''
+stale-config\t''"
+complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand release" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand release" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
-revert\t'An owner or autoscaler would undo the change'"
+revert\t'An owner or autoscaler would undo the change'
+field-conflict\t'A server-side apply takes a field from another manager'"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand release" -s o -l output -d 'How to print the plan' -r -f -a "table\t''
 wide\t''
 json\t''

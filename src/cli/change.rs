@@ -75,6 +75,12 @@ Examples:
 pub struct ApplyArgs {
     #[command(flatten)]
     request: RequestFlags,
+    /// Merge the manifests as a server-side apply does, in the name of the object's own applier or else of kubectl
+    #[arg(long)]
+    server_side: bool,
+    /// With --server-side, take fields from other managers; the same as --allow field-conflict
+    #[arg(long, requires = "server_side")]
+    force_conflicts: bool,
     #[command(flatten)]
     write: WriteFlags,
 }
@@ -84,6 +90,10 @@ impl ApplyArgs {
         if !self.request.asks_for_change() {
             bail!(Problem::usage("there is nothing to apply").with_hint("give -f, --image, --replicas or --patch"));
         }
+        if self.server_side && !self.request.has_manifests() {
+            bail!(Problem::usage("--server-side is about manifests").with_hint("give -f or -k, or leave it out"));
+        }
+        self.write.allow.extend(self.force_conflicts.then_some(gates::Risk::FieldConflict));
         if self.request.canary.is_some() {
             self.write.aim_at_hold();
         }
@@ -91,7 +101,8 @@ impl ApplyArgs {
         terminal.has_read_stdin = self.request.inputs().iter().any(|file| file.as_os_str() == "-");
         let requested = self.request.read(global)?;
         let session = self.write.open(global, &self.request.inputs()).await?;
-        let propose = async |session: &mut Session| requested.release(Release::default(), session).await;
+        let release = Release { tool: self.server_side.then_some(Tool::ServerSide), ..Release::default() };
+        let propose = async |session: &mut Session| requested.release(release, session).await;
         self.write.run_in(global, session, terminal, propose).await
     }
 }

@@ -64,8 +64,18 @@ impl Request {
         self
     }
 
+    /// Makes a patch a server-side apply, the only kind that can be forced.
+    #[must_use]
+    pub fn applying(self, manager: &str) -> Self {
+        self.with("fieldManager", manager).with("force", "true")
+    }
+
     pub fn to_http(&self) -> http::Result<http::Request<kube::client::Body>> {
-        let media = if self.method() == "PATCH" { "application/json-patch+json" } else { "application/json" };
+        let media = match self.method() {
+            "PATCH" if self.path.contains("force=true") => "application/apply-patch+yaml",
+            "PATCH" => "application/json-patch+json",
+            _ => "application/json",
+        };
         http::Request::builder()
             .method(self.method())
             .uri(&self.path)

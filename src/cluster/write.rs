@@ -3,15 +3,12 @@
 use serde_json::{Map, Value, json};
 
 use super::fetch::decode_reply;
-use super::ownership::{FIELD_MANAGER, hand_back};
+use super::ownership::FIELD_MANAGER;
 use super::request::{Request, check_name};
 use super::transport::{Failure, Retry};
 use super::{Cluster, Permission};
 use crate::model::value::{self, items};
 use crate::model::{Kind, Object, Problem, Propagation, Quantity, Query, Result, Write};
-
-/// A status that is written meanwhile moves the entries of `managedFields`.
-const TRIES_TO_HAND_BACK: usize = 5;
 
 /// What must be as it was read, beside the UID.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,29 +40,6 @@ impl Cluster {
             Problem::error(format!("{problem}; the write may have been stored all the same"))
                 .with_hint("when the API server is well, run the same command again")
         })
-    }
-}
-
-impl Cluster {
-    /// Gives up the fields that a patch took, and returns the object as it then is.
-    pub async fn hand_back(&self, kind: &Kind, write: &Write, mut stored: Object) -> Result<Object> {
-        let request =
-            Request::new(Permission::to_write(kind, write), stored.version()).with("fieldManager", FIELD_MANAGER);
-        let delivery = Delivery { cluster: self, kind, write, dry_run: false, in_doubt: false };
-        let mut tries = 0;
-        while let Some(patch) = hand_back(write.object(), &stored) {
-            let failure = match delivery.send(&request.clone().with_body(patch.to_string())).await {
-                Ok(Written::Stored(now)) => return Ok(now),
-                Ok(_) => break,
-                Err(failure) => failure,
-            };
-            tries += 1;
-            match delivery.current().await.ok().flatten().filter(|_| tries < TRIES_TO_HAND_BACK) {
-                Some(now) => stored = now,
-                None => return Err(self.transport.problem(failure, &request)),
-            }
-        }
-        Ok(stored)
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::apply::{Applied, LAST_APPLIED, apply_with, last_applied, three_way, without_server_set};
 use super::source::MAX_MANIFEST_BYTES;
 use super::{Purpose, in_namespace, managed, read_stream};
-use crate::model::value::{items, remove, set, set_default, text};
+use crate::model::value::{items, named, remove, set, set_default, text};
 use crate::model::{Applier, Object, Problem, Quantity, Result, Schema, Tool};
 
 pub const HELM: &str = "helm";
@@ -42,7 +42,7 @@ pub fn applier_of(live: &Object, last: Option<&Object>, chosen: Option<Tool>) ->
         (None, None) if is_helms => (Tool::Helm, HELM),
         (None, None) => (Tool::Kubectl, "kubectl"),
     };
-    Applier { tool, manager: manager.to_owned(), last: last.map(Object::to_value) }
+    Applier { tool, manager: manager.to_owned(), last: last.map(Object::to_value), is_own: false }
 }
 
 /// What the applier's write of `manifest` stores.
@@ -71,6 +71,27 @@ pub fn apply_as(applier: &Applier, live: &Value, manifest: &Value, schema: &Sche
         Tool::ServerSide | Tool::Kubectl => given.or(recorded),
     };
     three_way(last.unwrap_or_default(), &manifest, live, schema, applier.tool != Tool::ServerSide)
+}
+
+/// The manifest with the values that `desired` has, where a flag or a hold has changed them.
+pub fn as_written(manifest: &Value, desired: &Value) -> Value {
+    fn follow(given: &Value, desired: &Value) -> Value {
+        match (given, desired) {
+            (Value::Object(map), Value::Object(now)) => Value::Object(
+                map.iter().filter_map(|(key, it)| Some((key.clone(), follow(it, now.get(key)?)))).collect(),
+            ),
+            (Value::Array(list), Value::Array(_))
+                if list.iter().all(|item| named(desired, text(&item["name"])).is_some()) =>
+            {
+                list.iter().map(|item| follow(item, named(desired, text(&item["name"])).unwrap_or(item))).collect()
+            }
+            (Value::Array(list), Value::Array(now)) if list.iter().all(Value::is_object) && list.len() < now.len() => {
+                given.clone()
+            }
+            _ => desired.clone(),
+        }
+    }
+    follow(&without_server_set(with_data(&with_marks(manifest, desired))), desired)
 }
 
 fn merge_patch(old: &Value, new: &Value) -> Value {

@@ -29,6 +29,15 @@ pub struct Intent {
     pub unknown: Option<Notice>,
 }
 
+impl Intent {
+    pub fn manifest(&self) -> Option<&Value> {
+        match self.requests.first()? {
+            Request::Apply(manifest) => Some(manifest),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Tool {
     /// Client-side apply, as kubectl and Argo CD do by default
@@ -46,6 +55,15 @@ pub struct Applier {
     pub manager: String,
     /// The manifest of the earlier release.
     pub last: Option<Value>,
+    /// Whether this command makes the write in that tool's name.
+    pub is_own: bool,
+}
+
+/// The server-side apply that follows a write, so that `manager` has the fields of the manifest.
+#[derive(Debug, Clone)]
+pub struct Ownership {
+    pub manager: String,
+    pub manifest: Object,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -21,7 +21,9 @@ mod status;
 pub mod stored;
 pub mod value;
 
-pub use change_set::{Applier, ChangeSet, Draft, Edit, Intent, Next, Overrides, Propagation, Request, Tool, Write};
+pub use change_set::{
+    Applier, ChangeSet, Draft, Edit, Intent, Next, Overrides, Ownership, Propagation, Request, Tool, Write,
+};
 pub use diff::FieldChange;
 pub use event::Event;
 pub use explain::{Explanation, FieldRule, History, Revision};

@@ -21,6 +21,8 @@ pub enum Risk {
     Unknown,
     /// An owner or autoscaler would undo the change
     Revert,
+    /// A server-side apply takes a field from another manager
+    FieldConflict,
 }
 
 /// What `--fail-on` can name.
@@ -111,6 +113,7 @@ fn runs(Planned { plan, scope, .. }: &Planned, risk: Risk) -> Option<String> {
         Risk::Rejected => reason_of(plan, Outcome::Rejected, |_| true),
         Risk::Unknown => reason_of(plan, Outcome::Unknown, in_scope),
         Risk::Revert => warning_of(plan, Reason::Revert),
+        Risk::FieldConflict => warning_of(plan, Reason::FieldConflict),
     }
 }
 

@@ -6,8 +6,8 @@ use super::uses::{self, uses};
 use super::{Planned, queries, reads_for, removal};
 use crate::manifest::{self, delivery};
 use crate::model::{
-    Applier, CONFIG_MAP, Fate, Gate, Intent, Kind, Notice, Object, ObjectRef, Other, OtherChange, Query, Reason,
-    Report, Request, Result, SECRET, Schema, Snapshot, Tool, Volume, Write, diff, name_some,
+    Applier, CONFIG_MAP, Fate, Gate, Intent, Kind, Notice, Object, ObjectRef, Other, OtherChange, Ownership, Query,
+    Reason, Report, Result, SECRET, Schema, Snapshot, Tool, Volume, Write, diff, name_some,
 };
 use crate::sim::{Context, Influence};
 
@@ -101,8 +101,9 @@ impl Release {
                 }
             }
         }
-        for intent in intents.iter_mut().filter(|_| self.is_preview) {
-            intent.applier = cx.snapshot.find(&intent.target).map(|live| self.applier(live));
+        for intent in intents.iter_mut().filter(|_| self.is_preview || self.tool.is_some()) {
+            let new = intent.manifest().filter(|_| !self.is_preview).map(Object::from_value).transpose()?;
+            intent.applier = cx.snapshot.find(&intent.target).or(new.as_ref()).map(|live| self.applier(live));
         }
         let mut planned = super::plan(&intents, cx)?;
         planned.extend(dropped.into_iter().map(|live| removal::plan(live, cx)).collect::<Result<Vec<_>>>()?);
@@ -151,7 +152,20 @@ impl Release {
 
     fn applier(&self, live: &Object) -> Applier {
         let last = self.earlier.find(&ObjectRef { uid: None, ..live.reference() }).filter(|last| last.is_manifest());
-        delivery::applier_of(live, last, self.tool)
+        Applier { is_own: !self.is_preview, ..delivery::applier_of(live, last, self.tool) }
+    }
+
+    /// Under `--server-side`, what follows the write of one of the manifests.
+    pub fn ownership(&self, write: &Write) -> Result<Option<Ownership>> {
+        let (Write::Create(desired) | Write::Patch { desired, .. }, Some(_)) = (write, self.tool) else {
+            return Ok(None);
+        };
+        let name = desired.reference();
+        let workload = self.intents.iter().find(|intent| intent.target.same_name(&name)).and_then(Intent::manifest);
+        let other = || self.others.iter().find(|other| other.reference().same_name(&name)).map(Object::value);
+        let Some(manifest) = workload.or_else(other) else { return Ok(None) };
+        let manifest = Object::from_value(&delivery::as_written(manifest, desired.value()))?;
+        Ok(Some(Ownership { manager: self.applier(write.object()).manager, manifest }))
     }
 
     /// The changed objects that are no workloads, and the names of those of which that is not known.
@@ -204,22 +218,21 @@ impl Release {
         let schema = Schema { keys: &[], pod_templates: &[], strategic_merge: false };
         let (stored, manifest) =
             (live.map(|it| delivery::with_data(it.value())), delivery::with_data(manifest.value()));
-        let applied = match live.filter(|_| self.is_preview).map(|live| self.applier(live)) {
+        let applied = match live.filter(|_| self.is_preview || self.tool.is_some()).map(|live| self.applier(live)) {
             Some(mut applier) => {
                 applier.last = applier.last.as_ref().map(delivery::with_data);
                 delivery::apply_as(&applier, &stored.unwrap_or_default(), &manifest, &schema)
             }
             None => manifest::apply(stored.as_ref(), &manifest, &schema),
         };
-        Object::from_value(&applied?.desired)
+        let mut desired = applied?.desired;
+        (live.is_none() && self.tool.is_some()).then(|| manifest::forget_last_applied(&mut desired));
+        Object::from_value(&desired)
     }
 
     /// By each object, the workloads whose pods use it before or after the change.
     fn users(&self, cx: Context) -> HashMap<(String, String, String), Vec<ObjectRef>> {
-        let given = self.intents.iter().map(|intent| match intent.requests.first() {
-            Some(Request::Apply(manifest)) => (intent.target.clone(), uses(manifest)),
-            _ => (intent.target.clone(), Vec::new()),
-        });
+        let given = self.intents.iter().map(|it| (it.target.clone(), it.manifest().map(uses).unwrap_or_default()));
         let dropped = self.dropped().filter(|object| cx.registry.of(object).is_some());
         let mut users = HashMap::<_, Vec<_>>::new();
         for (target, after) in given.chain(dropped.map(|object| (object.reference(), Vec::new()))) {

@@ -44,7 +44,9 @@ pub fn route(intent: &Intent, earlier: &Rc<ChangeSet>, cx: Context) -> Result<Ro
     let live = cx.snapshot.find(&intent.target).filter(|_| intent.target.uid.is_none());
     let scope = Scope::new(live.map_or_else(|| intent.target.clone(), Object::reference), intent.part.clone());
     let creation = match intent.requests.first() {
-        Some(Request::Apply(manifest)) if cx.snapshot.find(&intent.target).is_none() => Some(new_object(manifest, cx)?),
+        Some(Request::Apply(manifest)) if cx.snapshot.find(&intent.target).is_none() => {
+            Some(new_object(manifest, intent.applier.is_some(), cx)?)
+        }
         _ => None,
     };
     let family = match &creation {
@@ -68,8 +70,8 @@ pub fn route(intent: &Intent, earlier: &Rc<ChangeSet>, cx: Context) -> Result<Ro
     let own = effective(draft.writes()?, cx)?;
     warnings::check_writes(&own, &family, &mut draft, cx)?;
     // The manifest of a preview is the source that its tool delivers.
-    let has_manifest = matches!(intent.requests.first(), Some(Request::Apply(_)));
-    draft.warnings.retain(|warning| warning.code != Reason::Gitops || intent.applier.is_none() || !has_manifest);
+    let is_preview = intent.applier.as_ref().is_some_and(|it| !it.is_own) && intent.manifest().is_some();
+    draft.warnings.retain(|warning| warning.code != Reason::Gitops || !is_preview);
     let writes = [intent.beside.clone(), own].concat();
     let (root, scope) =
         if on_object { (family.object, scope) } else { (family.root.clone(), scope.within(&family, cx)?) };
@@ -126,7 +128,7 @@ impl Router<'_> {
 
     /// A tool that writes otherwise than this one, and knows nothing of holds.
     fn other_tool(&self) -> Option<&Applier> {
-        self.intent.applier.as_ref().filter(|applier| applier.tool != Tool::Kubectl)
+        self.intent.applier.as_ref().filter(|applier| applier.tool != Tool::Kubectl && !applier.is_own)
     }
 
     fn edit(&mut self, edit: &Edit) -> Result<()> {
@@ -170,6 +172,12 @@ impl Router<'_> {
             None => manifest::apply(Some(live), manifest, &schema)?,
         };
         let kept = not_defaults(layout, &applied.desired, manifest, applied.kept);
+        // Argo CD and Flux take a field by force.
+        let yields = self.intent.applier.as_ref().is_some_and(|it| it.is_own || !it.manager.ends_with("-controller"));
+        for (path, rival) in applied.conflicts.iter().filter(|_| yields) {
+            let message = format!("{rival} has set {path} of {object}, which a server-side apply takes only by force");
+            self.draft.warn(Notice::new(Reason::FieldConflict, message));
+        }
         if let Some(Applier { tool, manager, .. }) = self.other_tool().cloned() {
             let how = if tool == Tool::Helm {
                 "Helm's three-way merge"
@@ -178,11 +186,6 @@ impl Router<'_> {
             };
             let notice = Notice::new(Reason::AppliedBy, format!("the release is written with {how}"));
             self.draft.warn(notice.with_hint("if not, pass --applied-by"));
-            // Argo CD and Flux take a field by force.
-            for (path, rival) in applied.conflicts.iter().filter(|_| !manager.ends_with("-controller")) {
-                let message = format!("{rival} has set {path} of {object}, so the apply fails unless it is forced");
-                self.draft.warn(Notice::new(Reason::FieldConflict, message).with_hint("give it --force-conflicts"));
-            }
             if !kept.is_empty() {
                 let message = format!("nothing says whether {manager} removes {} of {object}", name_some(kept));
                 let hint = "give the earlier release as --base, or make the dump with --show-managed-fields";
@@ -229,11 +232,12 @@ impl Router<'_> {
     }
 }
 
-fn new_object(manifest: &Value, cx: Context) -> Result<Object> {
+/// Only a client-side apply leaves the last-applied annotation.
+fn new_object(manifest: &Value, is_server_side: bool, cx: Context) -> Result<Object> {
     let object = Object::from_value(manifest)?;
-    Object::from_value(
-        &manifest::apply(None, manifest, &(cx.registry.require(&object)?.layout().schema)(&object))?.desired,
-    )
+    let mut new = manifest::apply(None, manifest, &(cx.registry.require(&object)?.layout().schema)(&object))?.desired;
+    is_server_side.then(|| manifest::forget_last_applied(&mut new));
+    Object::from_value(&new)
 }
 
 /// Leaves out the fields that the server would fill in again anyway.

@@ -5,7 +5,7 @@ mod budget;
 mod restart;
 mod undo;
 
-use crate::model::{Intent, Next, Query, Report, Result, Status, Write};
+use crate::model::{Intent, Next, Ownership, Query, Report, Result, Status, Write};
 use crate::plan::{self, Patience, Planned, Release, Scope};
 use crate::sim::Context;
 
@@ -24,6 +24,11 @@ pub trait Procedure {
     /// What it has to say beside its plans.
     fn report(&self, _: Context) -> Result<Report> {
         Ok(Report::default())
+    }
+
+    /// Who is to have the fields of a write, if not whoever had them.
+    fn ownership(&self, _: &Write) -> Result<Option<Ownership>> {
+        Ok(None)
     }
 
     /// The writes that the server checks before any is stored. If there are some, a server dry run sends no others.
@@ -73,6 +78,10 @@ impl Procedure for Release {
 
     fn report(&self, cx: Context) -> Result<Report> {
         self.report(cx)
+    }
+
+    fn ownership(&self, write: &Write) -> Result<Option<Ownership>> {
+        self.ownership(write)
     }
 }
 

@@ -88,7 +88,9 @@ pub async fn change(
             break;
         }
         let guard = if conflicts >= STRICT_ATTEMPTS { Guard::Generation } else { Guard::Version };
-        match write_all(session, &approved, guard, options.dry_run == DryRun::Server, &mut progress, console).await? {
+        match write_all(session, procedure, &approved, guard, options.dry_run == DryRun::Server, &mut progress, console)
+            .await?
+        {
             None => break,
             Some(write) if conflicts + 1 == MOST_ATTEMPTS => return Err(keeps_changing(&write)),
             Some(_) => session.reload().await?,
@@ -256,6 +258,7 @@ async fn try_out(session: &mut Session, trials: &[Write], dry_run: DryRun, conso
 /// Returns the write that met a conflict, if one did.
 async fn write_all(
     session: &mut Session,
+    procedure: &dyn Procedure,
     planned: &[Planned],
     guard: Guard,
     dry_run: bool,
@@ -273,7 +276,12 @@ async fn write_all(
             continue;
         }
         sent.insert(write.clone());
-        match (session.write(write, guard, dry_run, console).await?, write) {
+        let written = session.write(write, guard, dry_run, console).await?;
+        if let (Written::Stored(stored), Some(ownership)) = (&written, procedure.ownership(write)?.filter(|_| !dry_run))
+        {
+            session.cluster()?.give(kind_of_write(write)?, stored, &ownership).await?;
+        }
+        match (written, write) {
             (Written::Conflict, _) => return Ok(Some(write.clone())),
             (Written::Stored(stored), Write::Patch { live, desired }) => {
                 dropped_fields(live, desired, &stored).iter().for_each(|warning| console.warn(warning));

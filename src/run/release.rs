@@ -8,19 +8,15 @@ use super::Session;
 use crate::cluster::{Cache, Cluster};
 use crate::manifest::delivery::{self, HELM, HELM_NAMESPACE, HELM_RELEASE, MANAGED_BY};
 use crate::manifest::{in_namespace, is_built_in_cluster_kind};
-use crate::model::{Kind, Notice, Object, Problem, Query, Reason, Request, Result, SECRET, Selector, name_some};
+use crate::model::{Intent, Kind, Notice, Object, Problem, Query, Reason, Result, SECRET, Selector, name_some};
 use crate::plan::{Release, bearing_kind};
 use crate::systems::REGISTRY;
 
 /// Completes a release that has its own manifests. `base` is the earlier one, where the user gave it.
 pub async fn complete_release(session: &mut Session, release: &mut Release, base: Option<Vec<Object>>) -> Result<()> {
     let named = |object: &Object| REGISTRY.kind(object.api_version(), object.kind()).map(|kind| named(kind, object));
-    let manifests: Vec<_> = release.intents.iter().filter_map(|intent| intent.requests.first()).collect();
-    let manifests = manifests.into_iter().filter_map(|request| match request {
-        Request::Apply(manifest) => Some(Object::from_value(manifest)),
-        _ => None,
-    });
-    let workloads = manifests.collect::<Result<Vec<_>>>()?;
+    let workloads = release.intents.iter().filter_map(Intent::manifest).map(Object::from_value);
+    let workloads = workloads.collect::<Result<Vec<_>>>()?;
     let is_base = base.is_some();
     let mut earlier = match base {
         Some(base) => base,

@@ -130,7 +130,7 @@ impl Session {
         let mut written = cluster.write(kind_of_write(write)?, write, guard, dry_run).await;
         self.ledger.end(matches!(written, Ok(Written::Stored(_) | Written::Deleted)));
         if let (Ok(Written::Stored(stored)), false) = (&mut written, dry_run) {
-            match cluster.hand_back(kind_of_write(write)?, write, stored.clone()).await {
+            match cluster.hand_back(kind_of_write(write)?, write.object(), stored.clone()).await {
                 // A later change by someone else must not pass for this write.
                 Ok(now) if now.meta().generation == stored.meta().generation => *stored = now,
                 Ok(_) => {}

@@ -142,6 +142,40 @@ fn helm_4_upgrades_after_our_writes_and_a_foreign_one_is_named() {
 }
 
 #[test]
+fn our_server_side_apply_mixes_with_that_of_kubectl() {
+    for way in [Way::Kubectl, Way::ServerSide] {
+        let Some(shop) = Shop::install(way) else { return };
+        let apply = |values, more: &[&str]| {
+            shop.lab.run(&[&["apply", "--server-side", "-f", &shop.render(values), "--wait"], more].concat())
+        };
+        let limits =
+            || shop.lab.get("Deployment", "api")["spec"]["template"]["spec"]["containers"][0]["resources"].take();
+        apply("memory=1Gi,mode=fast", &[]).expect_code(0);
+        assert_eq!((limits()["limits"]["memory"].take(), shop.names("ReplicaSet").len()), (json!("1Gi"), 2));
+        shop.lab.kubectl(&["apply", "--server-side", "-f", &shop.render("image=app:2")]).expect_code(0);
+        assert_eq!(limits(), json!({}));
+        shop.lab.kubectl(&["scale", "deployment/api", "--replicas=1"]).expect_code(0);
+        assert!(apply("image=app:2", &[]).expect_code(3).stderr.contains("--allow field-conflict"));
+        apply("image=app:2", &["--force-conflicts"]).expect_code(0);
+    }
+}
+
+#[test]
+fn a_server_side_creation_and_canary_leave_the_fields_to_the_applier() {
+    let Some(lab) = Lab::start() else { return };
+    let apply = |image, more: &[&str]| {
+        let file = File::new(stateful_set("web", 2).to_string().replace("app:1", image));
+        lab.run(&[&["apply", "--server-side", "-f", &file, "--wait", "--until=held"], more].concat()).expect_code(0);
+        lab.get("StatefulSet", "web")
+    };
+    let created = apply("app:1", &[]);
+    let managers = items(&created["metadata"]["managedFields"]).iter().filter(|it| it["subresource"].is_null());
+    assert_eq!(managers.map(|it| [&it["manager"], &it["operation"]]).collect::<Vec<_>>(), [["kubectl", "Apply"]]);
+    apply("app:2", &["--canary=1"]);
+    assert_eq!(apply("app:3", &[])["spec"]["updateStrategy"]["rollingUpdate"]["partition"], 1);
+}
+
+#[test]
 fn ports_that_share_a_number_are_folded_as_kubectl_does() {
     let Some(lab) = Lab::start() else { return };
     let with_ports = |ports: Value| {
