@@ -102,10 +102,15 @@ fn merge_patch(old: &Value, new: &Value) -> Value {
 
 fn with_marks(manifest: &Value, live: &Value) -> Value {
     let (mut marked, meta) = (manifest.clone(), &live["metadata"]);
+    // Before version 3, Argo CD tracks by a label that charts use too.
+    let is_argos = managed::entries(live).any(|entry| entry["manager"] == "argocd-controller");
     for map in ["labels", "annotations"] {
         let is_helms = |key: &str| key == MANAGED_BY && meta["annotations"][HELM_RELEASE].is_string();
         for (key, value) in meta[map].as_object().into_iter().flatten() {
-            if is_helms(key) || MARKS.iter().any(|mark| key.starts_with(mark)) {
+            if is_helms(key)
+                || (is_argos && key == "app.kubernetes.io/instance" && manifest["metadata"][map][key].is_null())
+                || MARKS.iter().any(|mark| key.starts_with(mark))
+            {
                 set(&mut marked, &["metadata", map, key], value.clone());
             }
         }

@@ -42,8 +42,7 @@ impl Approved {
             );
             let named =
                 [new, old].into_iter().flat_map(|it| [&it["target"], &it["object"]]).find(|it| it.is_object())?;
-            let ([_, kind, namespace, name], api_version) = (key.clone(), text(&named["apiVersion"]).to_owned());
-            let target = ObjectRef { api_version, kind, namespace, name, ..ObjectRef::default() };
+            let target = reference(named);
             let message = format!("{target} differs from the approved plan; {}", name_some(&differences));
             let hint = Some("have the new plan approved".to_owned());
             (!differences.is_empty()).then(|| Gate { gate: "expect".to_owned(), target, message, hint, flag: None })
@@ -62,11 +61,9 @@ pub struct Awaited<'a> {
 
 impl Approved {
     /// The targets that change.
-    pub fn awaited(&self, cx: Context) -> Result<Vec<Awaited<'_>>> {
-        let awaited = |plan| {
-            let [api_version, kind, namespace, name] = ["apiVersion", "kind", "namespace", "name"]
-                .map(|key| text(&Value::get(plan, "target").unwrap_or(plan)[key]).to_owned());
-            let target = ObjectRef { api_version, kind, namespace, name, ..ObjectRef::default() };
+    pub fn awaited<'a>(&'a self, cx: Context) -> Result<Vec<Awaited<'a>>> {
+        let awaited = |plan: &'a Value| {
+            let target = reference(&plan["target"]);
             let workload = cx.registry.of_kind(&target.api_version, &target.kind);
             let workload =
                 workload.ok_or_else(|| Problem::error(format!("the approved {target} is not of a supported kind")))?;
@@ -81,7 +78,18 @@ impl Approved {
 impl Awaited<'_> {
     pub fn queries(&self, cx: Context) -> Vec<Query> {
         let own = Query::named(*self.kind, &self.target.namespace, &self.target.name);
-        [vec![own], Scope::new(self.target.clone(), None).queries(cx)].concat()
+        let beside = self.beside(cx).map(|(kind, it, _)| Query::named(*kind, &it.namespace, &it.name).optional());
+        beside.chain([own]).chain(Scope::new(self.target.clone(), None).queries(cx)).collect()
+    }
+
+    /// The writes to an owner, an adapter or a policy. A ConfigMap or Secret has no generation to go by.
+    fn beside(&self, cx: Context) -> impl Iterator<Item = (&'static Kind, ObjectRef, &Value)> {
+        let registry = cx.registry;
+        items(&self.plan["writes"]).iter().filter_map(move |write| {
+            let object = reference(&write["object"]);
+            let kind = registry.kind(&object.api_version, &object.kind).filter(|kind| !kind.group.is_empty())?;
+            (object != self.target).then_some((kind, object, write))
+        })
     }
 
     /// What has yet to arrive.
@@ -95,6 +103,11 @@ impl Awaited<'_> {
             self.plan["target"]["uid"] == live.uid() && self.plan["target"]["generation"] == live.meta().generation;
         let late = changes.iter().find(|change| is_as_planned_on || !has_arrived(change, live.value()));
         let late = late.map(|change| format!("{} of {target} is not as approved", text(&change["path"])));
+        let is_due = |(_, object, write): &(_, ObjectRef, &Value)| match cx.snapshot.find(object) {
+            Some(now) => write["verb"] == "delete" || write["object"]["generation"] == now.meta().generation,
+            None => write["verb"] == "create" && cx.snapshot.knows(object),
+        };
+        let late = late.or_else(|| self.beside(cx).find(is_due).map(|(_, object, _)| format!("{object} is as before")));
         if self.is_removed { Some(format!("{target} is still there")) } else { late }
     }
 
@@ -108,6 +121,12 @@ impl Awaited<'_> {
         });
         Some(Tracker::of_steps(steps, waves.len(), before.unwrap_or_default()))
     }
+}
+
+fn reference(named: &Value) -> ObjectRef {
+    let [api_version, kind, namespace, name] =
+        ["apiVersion", "kind", "namespace", "name"].map(|key| text(&named[key]).to_owned());
+    ObjectRef { api_version, kind, namespace, name, ..ObjectRef::default() }
 }
 
 fn has_arrived(change: &Value, live: &Value) -> bool {

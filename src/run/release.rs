@@ -5,60 +5,85 @@ use std::collections::{BTreeSet, HashMap};
 use futures::future::join_all;
 
 use super::Session;
-use crate::cluster::{Cache, Cluster};
+use crate::cluster::Cache;
 use crate::manifest::delivery::{self, HELM, HELM_NAMESPACE, HELM_RELEASE, MANAGED_BY};
 use crate::manifest::{in_namespace, is_built_in_cluster_kind};
-use crate::model::{Intent, Kind, Notice, Object, Problem, Query, Reason, Result, SECRET, Selector, name_some};
+use crate::model::{CLAIM, Intent, Kind, Notice, Object, Problem, Query, Reason, Result, SECRET, Selector, name_some};
 use crate::plan::{Release, bearing_kind};
 use crate::systems::REGISTRY;
 
 /// Completes a release that has its own manifests. `base` is the earlier one, where the user gave it.
 pub async fn complete_release(session: &mut Session, release: &mut Release, base: Option<Vec<Object>>) -> Result<()> {
-    let named = |object: &Object| REGISTRY.kind(object.api_version(), object.kind()).map(|kind| named(kind, object));
     let workloads = release.intents.iter().filter_map(Intent::manifest).map(Object::from_value);
     let workloads = workloads.collect::<Result<Vec<_>>>()?;
+    let mut listed = Listed { cache: session.cluster().ok().map(Cache::new), kinds: HashMap::new() };
+    listed.look_up(&mut release.others, session).await?;
     let is_base = base.is_some();
     let mut earlier = match base {
         Some(base) => base,
         None if session.cx().snapshot.is_release() => {
-            // Definitions and schemas are put beside a release to inform its plan.
-            let is_catalog = |it: &&Object| {
-                it.kind() == "CustomResourceDefinition"
-                    || REGISTRY.kind(it.api_version(), it.kind()).is_some_and(|it| !it.namespaced)
-            };
             session.cx().snapshot.objects().filter(|it| !is_catalog(it)).cloned().collect()
         }
         None if release.is_preview || release.prunes => {
             session.load(|cx| release.queries(cx)).await?;
-            helm_releases(session, workloads.iter().chain(&release.others), &mut release.warnings).await?
+            let stored = |manifest: &Object| {
+                let name = manifest.reference();
+                session.cx().snapshot.find(&name).or_else(|| listed.cache.as_ref()?.snapshot().find(&name))
+            };
+            let of_manifest = |it| stored(it).map_or_else(|| release_by_labels(it), release_of);
+            let names = workloads.iter().chain(&release.others).filter_map(of_manifest).collect();
+            helm_releases(session, &names, &mut release.warnings).await?
         }
         None => Vec::new(),
     };
-    let kinds = match session.cluster() {
-        Ok(cluster) => discover(cluster, release.others.iter().chain(&earlier).filter(|it| named(it).is_none())).await,
-        Err(_) => HashMap::new(),
-    };
-    let kind_of = |it: &Object| {
-        REGISTRY
-            .kind(it.api_version(), it.kind())
-            .or_else(|| kinds.get(&(it.api_version().to_owned(), it.kind().to_owned())))
-    };
-    for object in release.others.iter_mut().chain(&mut earlier) {
-        if kind_of(object).map_or(is_built_in_cluster_kind(object), |kind| !kind.namespaced) {
-            *object = in_namespace(object, "")?;
-        }
-    }
+    listed.look_up(&mut earlier, session).await?;
     release.earlier = earlier.into_iter().collect();
-    if is_base {
-        check_base(release, &workloads)?;
+    release.stored = listed.cache.map(|cache| cache.snapshot().clone());
+    if is_base { check_base(release, &workloads) } else { Ok(()) }
+}
+
+/// Definitions and schemas are put beside a release to inform its plan.
+fn is_catalog(object: &Object) -> bool {
+    let known = REGISTRY.kind(object.api_version(), object.kind());
+    object.kind() == "CustomResourceDefinition" || known.is_some_and(|kind| !kind.namespaced)
+}
+
+/// The objects that no plan depends on. A cache of their own keeps them from being watched.
+struct Listed {
+    /// Nothing for a snapshot file.
+    cache: Option<Cache>,
+    /// By API version.
+    kinds: HashMap<String, Vec<Kind>>,
+}
+
+impl Listed {
+    /// Reads those among `manifests`, and takes the namespace from each whose kind has none.
+    async fn look_up(&mut self, manifests: &mut [Object], session: &Session) -> Result<()> {
+        if let Ok(cluster) = session.cluster() {
+            let unknown = manifests.iter().filter(|it| self.kind_of(it).is_none()).map(Object::api_version);
+            let versions: BTreeSet<_> = unknown.filter(|it| !self.kinds.contains_key(*it)).collect();
+            let served = join_all(versions.iter().map(|version| cluster.kinds_at(version))).await;
+            self.kinds.extend(versions.into_iter().map(str::to_owned).zip(served));
+        }
+        let mut queries = Vec::new();
+        for object in manifests {
+            let kind = self.kind_of(object);
+            if kind.map_or(is_built_in_cluster_kind(object), |kind| !kind.namespaced) {
+                *object = in_namespace(object, "")?;
+            }
+            let is_listed = REGISTRY.of(object).is_none() && bearing_kind(object, session.cx()).is_none();
+            queries.extend(kind.filter(|_| is_listed).map(|kind| named(kind, object)));
+        }
+        if let Some(cache) = &mut self.cache {
+            cache.load(&queries).await?;
+        }
+        Ok(())
     }
-    if let Ok(mut cache) = session.cluster().map(Cache::new) {
-        let listed = release.others.iter().chain(release.dropped());
-        let listed = listed.filter(|it| REGISTRY.of(it).is_none() && bearing_kind(it, session.cx()).is_none());
-        cache.load(&listed.filter_map(|it| Some(self::named(kind_of(it)?, it))).collect::<Vec<_>>()).await?;
-        release.stored = Some(cache.snapshot().clone());
+
+    fn kind_of(&self, object: &Object) -> Option<&Kind> {
+        let served = || self.kinds.get(object.api_version())?.iter().find(|kind| object.is(kind));
+        REGISTRY.kind(object.api_version(), object.kind()).or_else(served)
     }
-    Ok(())
 }
 
 fn named(kind: &Kind, object: &Object) -> Query {
@@ -80,34 +105,27 @@ fn check_base(release: &Release, workloads: &[Object]) -> Result<()> {
     Err(Problem::error(message).with_hint("give the earlier manifests of the same release, in the same namespace"))
 }
 
-async fn discover(cluster: &Cluster, objects: impl Iterator<Item = &Object>) -> HashMap<(String, String), Kind> {
-    let versions: BTreeSet<_> = objects.map(Object::api_version).collect();
-    let served = join_all(versions.iter().map(|version| cluster.kinds_at(version))).await;
-    let keyed = |(version, kinds): (&str, Vec<Kind>)| {
-        kinds.into_iter().map(|kind| ((version.to_owned(), kind.name.to_owned()), kind)).collect::<Vec<_>>()
-    };
-    versions.into_iter().zip(served).flat_map(keyed).collect()
+/// The namespace and name of the Helm release of a stored object.
+fn release_of(stored: &Object) -> Option<(String, String)> {
+    Some((stored.annotation(HELM_NAMESPACE)?.to_owned(), stored.annotation(HELM_RELEASE)?.to_owned()))
 }
 
-/// The objects of the Helm releases that these manifests belong to.
+/// A release whose every object is renamed is known only by the labels that charts give by convention.
+fn release_by_labels(manifest: &Object) -> Option<(String, String)> {
+    let name = manifest.label("app.kubernetes.io/instance").filter(|_| manifest.label(MANAGED_BY) == Some("Helm"))?;
+    Some((manifest.namespace().to_owned(), name.to_owned())).filter(|(namespace, _)| !namespace.is_empty())
+}
+
+/// The objects of these Helm releases.
 async fn helm_releases(
     session: &Session,
-    manifests: impl Iterator<Item = &Object>,
+    releases: &BTreeSet<(String, String)>,
     warnings: &mut Vec<Notice>,
 ) -> Result<Vec<Object>> {
     let snapshot = session.cx().snapshot;
-    let owner =
-        |it: &Object| Some((it.annotation(HELM_NAMESPACE)?.to_owned(), it.annotation(HELM_RELEASE)?.to_owned()));
-    // A release whose every object is renamed is known only by the labels that charts give by convention.
-    let by_labels = |it: &Object| {
-        let name = it.label("app.kubernetes.io/instance").filter(|_| it.label(MANAGED_BY) == Some("Helm"))?;
-        Some((it.namespace().to_owned(), name.to_owned()))
-    };
-    let of_manifest = |it| snapshot.find(&Object::reference(it)).map_or_else(|| by_labels(it), owner);
-    let releases: BTreeSet<_> = manifests.filter_map(of_manifest).collect();
     let mut cache = session.cluster().ok().map(Cache::new);
     let mut all = Vec::new();
-    for release @ (namespace, name) in &releases {
+    for release @ (namespace, name) in releases {
         let labels = Selector::of([("owner", HELM), ("name", name), ("status", "deployed")]);
         let record = Query::labelled(SECRET, namespace, labels).optional();
         if let Some(cache) = &mut cache {
@@ -119,13 +137,14 @@ async fn helm_releases(
             continue;
         }
         let marked = |kind: &Kind| Query::labelled(*kind, namespace, Selector::of([(MANAGED_BY, "Helm")])).optional();
-        let kinds = REGISTRY.layouts().map(|layout| layout.kind).chain([&crate::model::CLAIM]);
+        let kinds = REGISTRY.layouts().map(|layout| layout.kind).chain([&CLAIM]);
         let queries: Vec<_> = kinds.map(marked).collect();
         if let Some(cache) = &mut cache {
             cache.load(&queries).await?;
         }
         let found = queries.iter().flat_map(|query| cache.as_ref().map_or(snapshot, Cache::snapshot).selected(query));
-        let own: Vec<_> = found.filter(|it| it.controller().is_none() && owner(it).as_ref() == Some(release)).collect();
+        let own: Vec<_> =
+            found.filter(|it| it.controller().is_none() && release_of(it).as_ref() == Some(release)).collect();
         let message = format!(
             "the record of the Helm release {name} was not read, so only its workloads and claims are checked for removal"
         );

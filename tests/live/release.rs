@@ -176,6 +176,15 @@ fn a_server_side_creation_and_canary_leave_the_fields_to_the_applier() {
 }
 
 #[test]
+fn a_service_alone_leads_to_the_helm_release_that_loses_its_workloads() {
+    let Some(shop) = Shop::install(Way::Helm3) else { return };
+    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "api"}});
+    let document = shop.lab.run(&["plan", "-f", &File::json(&service), "-o", "json"]).expect_code(0).json();
+    let verbs: Vec<_> = items(&document["plans"]).iter().map(|plan| &plan["writes"][0]["verb"]).collect();
+    assert_eq!(verbs, ["delete", "delete"]);
+}
+
+#[test]
 fn ports_that_share_a_number_are_folded_as_kubectl_does() {
     let Some(lab) = Lab::start() else { return };
     let with_ports = |ports: Value| {

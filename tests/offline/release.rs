@@ -193,3 +193,23 @@ fn a_dump_that_hides_what_helm_set_is_unknown_until_the_base_is_given() {
     assert_eq!(dump.run(&["plan", "-f", &next]).plan()["reason"]["code"], "applied-unknown");
     assert_eq!(volumes(&dump.run(&["plan", "-f", &next, "--base", &base]).plan()).len(), 4);
 }
+
+#[test]
+fn a_change_that_is_written_to_an_adapter_is_awaited_there() {
+    let dump = Recording::open("rbg-v0.8/group-adapter-replicas").dump("before.yaml");
+    let approved = File::json(&dump.run(&["plan", "rbg/demo", "--role=engine", "--replicas=5"]).json());
+    let output = dump.run(&["rollout", "status", "--expect", &approved]).expect_code(5);
+    assert!(output.stderr.contains("rolebasedgroupscalingadapter/demo-engine is as before"), "{output:?}");
+}
+
+#[test]
+fn a_config_map_shows_its_lines_without_credentials() {
+    let config = |size, word| {
+        let file = format!("size: {size}\ndb:\n  password: {word}\n  url: postgres://app:{word}@db/app\n");
+        [example("api"), object("ConfigMap", "cfg", &json!({"data": {"app.yaml": file, "API_TOKEN": word}}))]
+    };
+    for format in ["table", "wide", "markdown"] {
+        let shown = plan(&config(1, "hunter2"), &config(2, "hunter3"), &["-o", format]).expect_code(0).stdout;
+        assert!(shown.contains("size: 1 -> size: 2") && !shown.contains("hunter"), "{shown}");
+    }
+}
