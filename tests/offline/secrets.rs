@@ -22,7 +22,10 @@ fn no_format_shows_a_credential_unless_asked_to() {
             assert!(!shown.contains("OLD") && !shown.contains("NEW") && shown.contains("changed)"), "{shown}");
         }
     }
-    assert_eq!(plan_case("credentials", &["-o", "json", "--show-secrets"]).matches("NEW").count(), 18);
+    let shown: Value = serde_json::from_str(&plan_case("credentials", &["-o", "json", "--show-secrets"])).unwrap();
+    for field in ["sets", "specChanges"] {
+        assert_eq!(shown["plans"][0][field].to_string().matches("NEW").count(), 18);
+    }
 }
 
 #[test]

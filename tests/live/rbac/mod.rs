@@ -122,7 +122,7 @@ fn a_user_who_may_not_read_deployments_works_beside_them() {
     assert_eq!(user.run(&["plan", "web", "-o", "json"]).expect_code(0).plan()["target"]["kind"], "StatefulSet");
     let release = File::new(format!("{}\n---\n{}", deployment("api", 1), stateful_set("web", 2)));
     let applied = user.run(&["apply", "-f", &release]).expect_code(0);
-    assert!(applied.stderr.contains("deployment/api"), "{applied:?}");
+    assert!(applied.stdout.contains("may not read them: deployment/api"), "{applied:?}");
     assert_eq!(roles.lab.get("StatefulSet", "web")["spec"]["replicas"], 2);
     assert!(user.run(&["plan", "deployment/api"]).expect_code(1).stderr.contains("get deployments"));
 }
