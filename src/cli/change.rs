@@ -17,7 +17,6 @@ use crate::plan::{Release, gates, other_writers};
 use crate::render::{self, Format, Screen, Stage};
 use crate::run::target::{Target, is_valid_name};
 use crate::run::{self, Console, Session};
-use crate::sim::Context;
 use crate::systems::REGISTRY;
 
 /// Show what a change would do to instances, without writing anything
@@ -306,14 +305,14 @@ impl Requested<'_> {
             let warning = Notice::new(Reason::Skipped, format!("skipped, as {why}: {names}")).with_hint(hint);
             release.warnings.extend((!names.is_empty()).then_some(warning));
         }
-        let is_only_steering = self.documents.is_empty() && others.iter().all(|it| steers(it, session.cx()));
+        let is_only_steering = self.documents.is_empty() && others.iter().all(|it| REGISTRY.steers(it));
         release.is_partial = !self.targets.is_empty();
         release.prunes = self.flags.prune.unwrap_or(release.is_preview) && !release.is_partial && !is_only_steering;
         release.others = others;
         run::complete_release(session, &mut release, Some(base).filter(|_| !self.base.is_empty())).await?;
         skipped.iter().for_each(|object| drop(release.earlier.remove(object)));
         // Without a sign that the file is the same release, a misspelt kind must not pass for a removal.
-        let is_known = |it: &Object| release.earlier.find(&it.reference()).is_some() || steers(it, session.cx());
+        let is_known = |it: &Object| release.earlier.find(&it.reference()).is_some() || REGISTRY.steers(it);
         if self.documents.is_empty() && !release.others.iter().any(is_known) {
             return Err(no_workload(&self.flags.source(), &self.others));
         }
@@ -372,10 +371,6 @@ async fn skip_unreadable(intents: &mut Vec<Intent>, session: &mut Session) -> Re
         session.cx().snapshot.unreadable().iter().any(|(it, _)| Some(it) == query(intent).as_ref())
     };
     Ok(intents.extract_if(.., is_unreadable).map(|intent| intent.target).collect())
-}
-
-fn steers(object: &Object, cx: Context) -> bool {
-    cx.registry.workloads().any(|workload| workload.influence_of(object).is_some())
 }
 
 /// The objects in their namespaces, and apart from them Helm's hooks, which are no part of its release.

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::manifest::delivery::{HELM_RELEASE, MANAGED_BY};
 use crate::model::value::text;
 use crate::model::{Kind, Notice, Object, Query, Reason, Snapshot};
 
@@ -64,8 +65,8 @@ fn flux(object: &Object) -> Option<(String, &'static str)> {
 }
 
 fn helm(object: &Object) -> Option<(String, &'static str)> {
-    let labelled = object.label("app.kubernetes.io/managed-by") == Some("Helm");
-    let manager = match object.annotation("meta.helm.sh/release-name") {
+    let labelled = object.label(MANAGED_BY) == Some("Helm");
+    let manager = match object.annotation(HELM_RELEASE) {
         Some(release) => format!("the Helm release {release}"),
         None => labelled.then(|| "Helm".to_owned())?,
     };

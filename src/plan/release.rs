@@ -41,8 +41,7 @@ struct Beside {
 
 /// The kind of an object that is read with the workloads, because it has a bearing on them.
 pub fn bearing_kind(object: &Object, cx: Context) -> Option<&'static Kind> {
-    let steers = cx.registry.workloads().any(|workload| workload.influence_of(object).is_some());
-    cx.registry.kind(object.api_version(), object.kind()).filter(|_| steers || is_config(object))
+    cx.registry.kind(object.api_version(), object.kind()).filter(|_| cx.registry.steers(object) || is_config(object))
 }
 
 fn is_config(object: &Object) -> bool {
@@ -151,7 +150,7 @@ impl Release {
     }
 
     fn applier(&self, live: &Object) -> Applier {
-        let last = self.earlier.find(&ObjectRef { uid: None, ..live.reference() }).filter(|last| last.is_manifest());
+        let last = self.earlier.find(&live.reference()).filter(|last| last.is_manifest());
         Applier { is_own: !self.is_preview, ..delivery::applier_of(live, last, self.tool) }
     }
 

@@ -208,6 +208,11 @@ impl Registry {
         self.of(object).ok_or_else(|| Problem::error(format!("{object} is not of a supported kind")))
     }
 
+    /// Whether an object of another kind steers any workload.
+    pub fn steers(&self, other: &Object) -> bool {
+        self.workloads().any(|workload| workload.influence_of(other).is_some())
+    }
+
     /// Any kind that the tool reads or writes.
     pub fn kind(&self, api_version: &str, kind: &str) -> Option<&'static Kind> {
         let others = self.0.iter().flat_map(|system| system.other_kinds);
