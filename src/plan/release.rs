@@ -48,7 +48,13 @@ fn is_config(object: &Object) -> bool {
     object.is(&CONFIG_MAP) || object.is(&SECRET)
 }
 
-fn key(object: &ObjectRef) -> (String, String, String) {
+/// Two systems have kinds of one name, so the group counts.
+fn key(object: &ObjectRef) -> (String, (String, String, String)) {
+    (object.group().to_owned(), as_referenced(object))
+}
+
+/// A pod's reference names no group.
+fn as_referenced(object: &ObjectRef) -> (String, String, String) {
     (object.kind.clone(), object.namespace.clone(), object.name.clone())
 }
 
@@ -175,7 +181,7 @@ impl Release {
         for (object, is_dropped) in self.others.iter().map(|it| (it, false)).chain(dropped.map(|it| (it, true))) {
             let (name, kind) = (object.reference(), bearing_kind(object, cx));
             let steered = self.steered(object, cx);
-            let mut used_by = users.get(&key(&name)).cloned().unwrap_or_default();
+            let mut used_by = users.get(&as_referenced(&name)).cloned().unwrap_or_default();
             used_by.extend(steered.iter().map(|(target, _)| target.clone()));
             if self.is_partial && used_by.is_empty() {
                 continue;

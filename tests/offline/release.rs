@@ -213,3 +213,9 @@ fn a_config_map_shows_its_lines_without_credentials() {
         assert!(shown.contains("size: 1 -> size: 2") && !shown.contains("hunter"), "{shown}");
     }
 }
+
+#[test]
+fn a_namesake_in_another_api_group_does_not_hide_a_removal() {
+    let namesake = merged(&example("db"), &json!({"apiVersion": "example.test/v1"}));
+    plan(&[example("api"), example("db")], &[example("api"), namesake], &["--fail-on=volume-deletion"]).expect_code(3);
+}
