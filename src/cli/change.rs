@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::bail;
 use serde_json::json;
 
+use super::edits::{EditFlags, Replicas, counts, parse_replicas};
 use super::flags::{GateFlags, GlobalFlags, PartFlags, TargetArgs, WriteFlags, main_workloads, parse_count};
 use super::terminal::{Exit, print};
 use crate::cluster::parse_duration;
@@ -14,6 +15,7 @@ use crate::model::{
     Edit, Intent, Notice, Object, ObjectRef, Problem, Query, Reason, Request, Result, Tool, name_some, value,
 };
 use crate::plan::{Release, gates, other_writers};
+use crate::procedures::Scale;
 use crate::render::{self, Format, Screen, Stage};
 use crate::run::target::{Target, is_valid_name};
 use crate::run::{self, Console, Session};
@@ -86,8 +88,10 @@ pub struct ApplyArgs {
 
 impl ApplyArgs {
     pub async fn run(mut self, global: &GlobalFlags) -> anyhow::Result<Exit> {
-        if !self.request.asks_for_change() {
-            bail!(Problem::usage("there is nothing to apply").with_hint("give -f, --image, --replicas or --patch"));
+        if !self.request.asks_for_change()? {
+            bail!(
+                Problem::usage("there is nothing to apply").with_hint("give -f, --patch, or an edit such as --image")
+            );
         }
         if self.server_side && !self.request.has_manifests() {
             bail!(Problem::usage("--server-side is about manifests").with_hint("give -f or -k, or leave it out"));
@@ -114,17 +118,22 @@ impl ApplyArgs {
 #[command(after_help = "\
 Examples:
   kubectl instance scale pd --role decode --replicas 6 --wait --timeout 10m
-  kubectl instance scale its/db --remove db-1 --allow volume-deletion
+  kubectl instance scale pd --replicas prefill=4 --replicas decode=8
+  kubectl instance scale its/db --remove db-1 --keep-volumes
   kubectl instance scale sts/web --current-replicas 3 --replicas 2 --dry-run")]
 pub struct ScaleArgs {
     #[command(flatten)]
     targets: TargetArgs,
-    /// The new number of instances
-    #[arg(long, group = "how", value_name = "N", value_parser = parse_count, allow_negative_numbers = true)]
-    replicas: Option<usize>,
+    /// The new number of instances, or that of one role or component (repeatable)
+    #[arg(long, group = "how", value_name = "[ROLE=]N", value_parser = parse_replicas, value_delimiter = ',')]
+    #[arg(allow_negative_numbers = true)]
+    replicas: Vec<Replicas>,
     /// Remove this instance, and lower the count by one unless --replicas is given (repeatable)
     #[arg(long, group = "how", value_name = "INSTANCE", value_delimiter = ',')]
     remove: Vec<String>,
+    /// Let the volumes of the removed instances stay
+    #[arg(long)]
+    keep_volumes: bool,
     /// Stop with exit code 3 unless this is the number now
     #[arg(long, value_name = "N", value_parser = parse_count, allow_negative_numbers = true)]
     current_replicas: Option<usize>,
@@ -139,12 +148,37 @@ impl ScaleArgs {
     pub async fn run(mut self, global: &GlobalFlags) -> anyhow::Result<Exit> {
         self.remove.sort();
         self.remove.dedup();
-        let edit = match self.replicas {
-            Some(replicas) if self.remove.is_empty() => Edit::Replicas(replicas),
-            replicas => Edit::Remove { instances: self.remove, replicas },
+        let (mut part, mut requests) = (self.targets.part.name(), counts(&self.replicas)?);
+        match &self.replicas[..] {
+            [Replicas { part: Some(_), .. }, ..] if part.is_some() => {
+                bail!(Problem::usage("ROLE=N names its role already").with_hint("leave out --role and --component"));
+            }
+            [_, _, ..] if self.current_replicas.is_some() || !self.remove.is_empty() => {
+                bail!(Problem::usage("--current-replicas and --remove are about one role").with_hint("give one count"));
+            }
+            [only] => {
+                (part, requests) = (only.part.clone().or(part), vec![Request::Edit(Edit::Replicas(only.count))]);
+            }
+            _ => {}
+        }
+        if !self.remove.is_empty() {
+            let replicas = self.replicas.first().map(|only| only.count);
+            requests = vec![Request::Edit(Edit::Remove { instances: self.remove, replicas })];
+        }
+        self.targets.all()?;
+        let base = Intent {
+            part,
+            requests,
+            direct: self.direct,
+            current_replicas: self.current_replicas,
+            ..Intent::default()
         };
-        let base = Intent { direct: self.direct, current_replicas: self.current_replicas, ..Intent::default() };
-        self.write.edit(global, &self.targets, edit, base).await
+        let propose = async |session: &mut Session| {
+            let found = self.targets.intents(session, &other_writers::autoscaler_reads(session.namespace())).await?;
+            let intents = found.into_iter().map(|Intent { target, .. }| Intent { target, ..base.clone() });
+            Ok(Scale { intents: intents.collect(), keeps_volumes: self.keep_volumes })
+        };
+        self.write.run(global, propose).await
     }
 }
 
@@ -169,12 +203,6 @@ struct RequestFlags {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(hide_possible_values = true)]
     prune: Option<bool>,
-    /// A new number of instances
-    #[arg(long, value_name = "N", value_parser = parse_count, allow_negative_numbers = true)]
-    replicas: Option<usize>,
-    /// A new image for a container, or for all with * (repeatable)
-    #[arg(long, value_name = "CONTAINER=IMAGE", value_parser = parse_image)]
-    image: Vec<(String, String)>,
     /// A JSON merge patch on the target, in JSON or YAML
     #[arg(short, long, value_name = "MERGE_PATCH")]
     patch: Option<String>,
@@ -186,6 +214,8 @@ struct RequestFlags {
     /// Write to the named object even if its owner would undo that
     #[arg(long)]
     direct: bool,
+    #[command(flatten)]
+    edits: EditFlags,
 }
 
 /// The flags, checked, with their files read.
@@ -200,8 +230,8 @@ pub struct Requested<'a> {
 }
 
 impl RequestFlags {
-    fn asks_for_change(&self) -> bool {
-        self.has_manifests() || self.replicas.is_some() || !self.image.is_empty() || self.patch.is_some()
+    fn asks_for_change(&self) -> Result<bool> {
+        Ok(self.has_manifests() || self.patch.is_some() || !self.edits.requests()?.is_empty())
     }
 
     fn has_manifests(&self) -> bool {
@@ -225,12 +255,10 @@ impl RequestFlags {
             return Err(Problem::error("--patch is not a map")
                 .with_hint(r#"give a merge patch, such as '{"spec":{"replicas":3}}'"#));
         }
-        let images = self.image.iter().cloned().map(|(container, image)| Edit::Image { container, image });
-        let edits = self.replicas.map(Edit::Replicas).into_iter().chain(images).chain(self.canary.map(Edit::Canary));
         let remembered =
-            (self.has_manifests() || !self.image.is_empty() || patch.is_some()).then_some(Edit::KeepForUndo);
-        let requests =
-            patch.map(Request::Patch).into_iter().chain(edits.chain(remembered).map(Request::Edit)).collect();
+            (self.has_manifests() || self.edits.changes_template() || patch.is_some()).then_some(Edit::KeepForUndo);
+        let last = self.canary.map(Edit::Canary).into_iter().chain(remembered).map(Request::Edit);
+        let requests = patch.map(Request::Patch).into_iter().chain(self.edits.requests()?).chain(last).collect();
         let read = |files: &[PathBuf], recursive| match files {
             [] => Ok(Vec::new()),
             files => manifest::read(files, recursive),
@@ -406,13 +434,4 @@ pub fn placed(document: &Document, default: &str, chosen: Option<&str>) -> Resul
     value::set(&mut manifest, &["metadata", "namespace"], json!(namespace));
     value::remove(&mut manifest, &["metadata", "uid"]);
     Object::from_value(&manifest)
-}
-
-fn parse_image(text: &str) -> Result<(String, String), String> {
-    let parts = text
-        .split_once('=')
-        .filter(|(container, image)| !container.is_empty() && !image.is_empty() && !text.contains(char::is_whitespace));
-    parts
-        .map(|(container, image)| (container.to_owned(), image.to_owned()))
-        .ok_or_else(|| "write CONTAINER=IMAGE, or *=IMAGE".to_owned())
 }

@@ -3,8 +3,10 @@
 mod adopt;
 mod change;
 mod completion;
+mod edits;
 mod flags;
 mod get;
+mod operate;
 mod rollout;
 mod terminal;
 
@@ -19,6 +21,7 @@ use change::{ApplyArgs, PlanArgs, ScaleArgs};
 use completion::CompletionArgs;
 use flags::GlobalFlags;
 use get::{ExplainArgs, GetArgs};
+use operate::{StartArgs, StopArgs, SwitchoverArgs};
 use rollout::{HistoryArgs, PauseArgs, PromoteArgs, RestartArgs, ResumeArgs, StatusArgs, UndoArgs};
 use terminal::Exit;
 
@@ -60,6 +63,9 @@ Examples:
   kubectl instance rollout status pd
   kubectl instance rollout undo pd --role decode --wait")]
     Rollout(Rollout),
+    Stop(StopArgs),
+    Start(StartArgs),
+    Switchover(SwitchoverArgs),
     Get(GetArgs),
     Adopt(AdoptArgs),
     Release(ReleaseArgs),
@@ -106,6 +112,9 @@ async fn run(command: Command, global: &GlobalFlags) -> anyhow::Result<Exit> {
         Command::Rollout(Rollout::Restart(args)) => args.run(global).await,
         Command::Rollout(Rollout::History(args)) => args.run(global).await,
         Command::Rollout(Rollout::Undo(args)) => args.run(global).await,
+        Command::Stop(args) => args.run(global).await,
+        Command::Start(args) => args.run(global).await,
+        Command::Switchover(args) => args.run(global).await,
         Command::Get(args) => args.run(global).await,
         Command::Adopt(args) => args.run(global).await,
         Command::Release(args) => args.run(global).await,

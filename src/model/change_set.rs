@@ -7,7 +7,7 @@ use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::{Notice, Object, ObjectRef, Reason, Result, diff, stored};
+use super::{Notice, Object, ObjectRef, Reason, Request, Result, diff, stored};
 
 /// A change to one target. With no requests it asks what is still pending.
 #[derive(Debug, Clone, Default)]
@@ -64,41 +64,6 @@ pub struct Applier {
 pub struct Ownership {
     pub manager: String,
     pub manifest: Object,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Request {
-    /// What `kubectl apply` would do with this manifest.
-    Apply(Value),
-    /// A JSON merge patch on the target.
-    Patch(Value),
-    Edit(Edit),
-}
-
-/// A change that each controller spells in its own fields.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Edit {
-    Replicas(usize),
-    /// Takes these instances away, and lowers the count by as many unless one is given.
-    Remove {
-        instances: Vec<String>,
-        replicas: Option<usize>,
-    },
-    /// `*` names every container, and `COMPONENT/NAME` that of one component of an RBG instance.
-    Image {
-        container: String,
-        image: String,
-    },
-    /// Lets only this many instances take the template in the draft, and remembers the earlier limit.
-    Canary(usize),
-    /// Widens a canary to this many instances in all, or ends it.
-    Promote(Option<usize>),
-    Pause,
-    Resume,
-    /// Restores the template of a revision; by default the last one that differs.
-    Undo(Option<i64>),
-    /// Records the live template where the controller keeps no history. `apply` sends it last.
-    KeepForUndo,
 }
 
 /// What `--controller` and `--assume` say.

@@ -13,6 +13,7 @@ mod problem;
 mod reason;
 pub mod redact;
 mod report;
+mod request;
 mod resources;
 pub mod sealed;
 mod selector;
@@ -21,9 +22,7 @@ mod status;
 pub mod stored;
 pub mod value;
 
-pub use change_set::{
-    Applier, ChangeSet, Draft, Edit, Intent, Next, Overrides, Ownership, Propagation, Request, Tool, Write,
-};
+pub use change_set::{Applier, ChangeSet, Draft, Intent, Next, Overrides, Ownership, Propagation, Tool, Write};
 pub use diff::FieldChange;
 pub use event::Event;
 pub use explain::{Explanation, FieldRule, History, Revision};
@@ -39,6 +38,7 @@ pub use pod::{Alias, Exit, Failure, Health, Outlook, Pod, Stage};
 pub use problem::{Problem, ProblemKind, Result, cause_alone};
 pub use reason::{Notice, Reason, name_some};
 pub use report::{Gate, Other, OtherChange, Report};
+pub use request::{Edit, MAX_SURGE, MAX_UNAVAILABLE, Operation, Request, Setting};
 pub use resources::{Quantity, ResourceList};
 pub use selector::Selector;
 pub use snapshot::{Query, Select, Snapshot};

@@ -94,6 +94,21 @@ impl Router<'_> {
         let object = &self.family.object;
         match request {
             Request::Edit(edit) => self.edit(edit),
+            Request::EditOf(part, edit) => {
+                let holder = if self.on_object { object } else { &self.family.root };
+                Scope { part: Some(part.clone()), ..self.scope.clone() }.views(self.cx)?;
+                self.cx.registry.require(holder)?.edit(holder, Some(part), edit, &mut self.draft, self.cx)
+            }
+            Request::Operate(operation) => {
+                let (holder, part) = self.addressee()?;
+                self.cx.registry.require(&holder)?.operate(
+                    &holder,
+                    part.as_deref(),
+                    operation,
+                    &mut self.draft,
+                    self.cx,
+                )
+            }
             Request::Apply(manifest) => {
                 let desired = self.merge_manifest(manifest)?;
                 self.replace(desired)?;
@@ -131,12 +146,16 @@ impl Router<'_> {
         self.intent.applier.as_ref().filter(|applier| applier.tool != Tool::Kubectl && !applier.is_own)
     }
 
+    /// The object that is asked to spell a request, and the part of it that is meant.
+    fn addressee(&self) -> Result<(Object, Option<String>)> {
+        Ok(match self.on_object {
+            true => (self.family.object.clone(), self.intent.part.clone()),
+            false => (self.family.root.clone(), self.scope.part_in_head(self.family, self.cx)?),
+        })
+    }
+
     fn edit(&mut self, edit: &Edit) -> Result<()> {
-        let (object, part) = if self.on_object {
-            (&self.family.object, self.intent.part.clone())
-        } else {
-            (&self.family.root, self.scope.part_in_head(self.family, self.cx)?)
-        };
+        let (object, part) = &self.addressee()?;
         // The root would take the count for its own, such as the number of its groups.
         if matches!(edit, Edit::Replicas(_)) && part.is_none() && self.family.is_owned() && !self.on_object {
             return Err(Problem::usage(format!("{} has several parts, each with its own count", self.family.object))
@@ -257,7 +276,7 @@ fn as_edit(change: &FieldChange, narrow: bool) -> Option<Edit> {
     let container = list.filter(|_| change.path.ends_with("[*].image"))?;
     let component = change.path.key_in("components").filter(|_| narrow);
     let container = component.map_or(container.to_owned(), |component| format!("{component}/{container}"));
-    Some(Edit::Image { container, image: change.to.as_str()?.to_owned() })
+    Some(Edit::image(&container, change.to.as_str()?))
 }
 
 /// Drops a patch that only takes away what the server puts back.

@@ -4,21 +4,21 @@ use serde_json::{Value, json};
 
 use super::AsPod;
 use crate::model::value::{entry, items, items_mut, set, text};
-use crate::model::{Draft, MAX_REPLICAS, Object, Problem, Result, Selector, diff};
+use crate::model::{Draft, MAX_REPLICAS, Object, Problem, Result, Selector, Setting, diff};
 
 /// The annotation by which `kubectl rollout restart` makes a new template.
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 
-/// Sets the image of the containers and init containers called `container`, or of all for `*`.
+/// Sets a field of the containers and init containers called `container`, or of all for `*`.
 ///
 /// Returns how many there were, and adds the name of every container to `seen`.
-pub fn set_image(pod_template: &mut Value, container: &str, image: &str, seen: &mut Vec<String>) -> usize {
+pub fn set_containers(pod_template: &mut Value, container: &str, setting: &Setting, seen: &mut Vec<String>) -> usize {
     let mut matched = 0;
     for list in ["/spec/containers", "/spec/initContainers"] {
         for each in pod_template.pointer_mut(list).map(items_mut).unwrap_or_default() {
             let name = text(&each["name"]).to_owned();
             if container == "*" || name == container {
-                set(each, &["image"], json!(image));
+                setting.apply(each);
                 matched += 1;
             }
             if !seen.contains(&name) {
@@ -29,10 +29,10 @@ pub fn set_image(pod_template: &mut Value, container: &str, image: &str, seen: &
     matched
 }
 
-/// Sets an image in the `spec.template` of an object.
-pub fn set_own_image(object: &Object, container: &str, image: &str, draft: &mut Draft) -> Result<()> {
+/// The same in the `spec.template` of an object.
+pub fn set_own_containers(object: &Object, container: &str, setting: &Setting, draft: &mut Draft) -> Result<()> {
     let mut seen = Vec::new();
-    match set_image(entry(draft.edit(object), &["spec", "template"]), container, image, &mut seen) {
+    match set_containers(entry(draft.edit(object), &["spec", "template"]), container, setting, &mut seen) {
         0 => Err(no_such_container(object, container, &seen)),
         _ => Ok(()),
     }
@@ -75,7 +75,7 @@ pub fn lost_claims(pod: &Object, is_lost: impl Fn(&str) -> bool) -> Vec<String> 
     claims
 }
 
-/// The error for an `--image` that matched nothing in `holder`.
+/// The error for a name that matched nothing in `holder`.
 pub fn no_such_container(holder: impl std::fmt::Display, container: &str, seen: &[String]) -> Problem {
     Problem::error(format!("{holder} has no container named {container:?}"))
         .with_hint(format!("its containers are: {}", seen.join(", ")))

@@ -3,6 +3,7 @@
 pub mod adoption;
 mod budget;
 mod restart;
+mod scale;
 mod undo;
 
 use crate::model::{Intent, Next, Ownership, Query, Report, Result, Status, Write};
@@ -11,6 +12,7 @@ use crate::sim::Context;
 
 pub use budget::restart_in_flight;
 pub use restart::Restart;
+pub use scale::Scale;
 pub use undo::Undo;
 
 /// A command that writes. The methods are asked in this order, and none has a client in reach.

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::model::stored::Record;
 use crate::model::value::{self, entry, named, remove, set};
-use crate::model::{Draft, IntOrString, Object, Result, Rounding};
+use crate::model::{Draft, IntOrString, Object, Problem, Result, Rounding};
 
 /// The holds on one object, by role or component; the empty name is the object's own.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -74,6 +74,11 @@ pub struct Count<'a> {
     pub now: usize,
     /// The instances that have the newest template.
     pub updated: Vec<&'a str>,
+}
+
+pub fn no_surge(object: impl std::fmt::Display) -> Problem {
+    Problem::refused(format!("{object} has no maxSurge: it replaces each pod under its own name"))
+        .with_hint("to update more at once, use --max-unavailable")
 }
 
 pub fn is_recorded_on(object: &Object) -> bool {
@@ -281,6 +286,10 @@ impl<'a> Controls<'a> {
             Some(anchor) => set(anchor, &path, value),
             None => {}
         }
+    }
+
+    pub fn set_budget(&self, field: &str, amount: IntOrString, draft: &mut Draft) {
+        self.write(field, amount.into(), draft);
     }
 
     pub fn set_paused(&self, draft: &mut Draft) {

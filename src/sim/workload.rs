@@ -7,7 +7,8 @@ use super::hold::Holding;
 use super::{Loaded, World};
 use crate::model::{
     CLAIM, CONFIG_MAP, CONTROLLER_REVISION, Draft, Edit, Explanation, FieldChange, FieldPath, History, Kind, Notice,
-    Object, Overrides, POD, Problem, Query, Result, SECRET, SERVICE, Schema, SetView, Snapshot, Step, Write, diff,
+    Object, Operation, Overrides, POD, Problem, Query, Result, SECRET, SERVICE, Schema, SetView, Snapshot, Step, Write,
+    diff,
 };
 
 /// All that a controller's answer may depend on.
@@ -104,6 +105,12 @@ pub trait Workload: Sync {
     /// Spells a request in the controller's own fields, on the object where it lasts. Doing so twice changes nothing
     /// more, except for an undo with no revision.
     fn edit(&self, object: &Object, part: Option<&str>, edit: &Edit, draft: &mut Draft, cx: Context) -> Result<()>;
+
+    /// The same for what only a database's operator does.
+    fn operate(&self, object: &Object, _part: Option<&str>, what: &Operation, _: &mut Draft, _: Context) -> Result<()> {
+        let problem = Problem::usage(format!("{} is for KubeBlocks, not for {object}", what.name()));
+        Err(problem.with_hint("use --image, --replicas, --patch or -f"))
+    }
 
     fn history(&self, object: &Object, part: Option<&str>, cx: Context) -> Result<Vec<History>>;
 

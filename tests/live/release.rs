@@ -286,7 +286,7 @@ fn folder_of_kubectl(lab: &Lab) -> PathBuf {
 fn run_pipeline(shop: &Shop, steps: &[&Value], client: &str) {
     let folder = tempfile::tempdir().unwrap();
     let here = folder.path();
-    symlink(env!("CARGO_BIN_EXE_kubectl-instance"), here.join("kubectl-instance")).unwrap();
+    symlink(std::env::var_os("CARGO_BIN_EXE_kubectl-instance").unwrap(), here.join("kubectl-instance")).unwrap();
     fs::write(here.join(client), "#!/bin/sh\necho \"$*\" >> calls\n").unwrap();
     fs::set_permissions(here.join(client), fs::Permissions::from_mode(0o755)).unwrap();
     assert!(Command::new("cp").args(["-r", "tests/chart"]).arg(here).status().unwrap().success());

@@ -13,7 +13,7 @@ fn before(name: &str) -> Dump {
 }
 
 fn image(tag: u32) -> Request {
-    Request::Edit(Edit::Image { container: "*".into(), image: format!("app:{tag}") })
+    Request::Edit(Edit::image("*", &format!("app:{tag}")))
 }
 
 fn canary(dump: &Dump, kind: &str) -> Dump {

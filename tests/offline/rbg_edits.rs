@@ -10,7 +10,7 @@ const DEMO: (&str, &str) = ("RoleBasedGroup", "demo");
 const WEB: (&str, &str) = ("RoleInstanceSet", "web");
 
 fn image(image: &str) -> Edit {
-    Edit::Image { container: "main".into(), image: image.into() }
+    Edit::image("main", image)
 }
 
 fn spec(mut dump: Dump, (kind, name): (&str, &str)) -> Value {

@@ -16,7 +16,7 @@ fn verdict(dump: &Dump, target: &str) -> String {
 
 #[test]
 fn a_group_is_not_done_until_its_change_has_reached_the_sets() {
-    let image = Edit::Image { container: "main".into(), image: "app:2".into() };
+    let image = Edit::image("main", "app:2");
     for name in ["0.8/group-image", "0.6/group-scale-in-recreate"] {
         assert_eq!(verdict(&recorded(name, "before"), "rbg/demo"), "done");
         for edit in [image.clone(), Edit::Replicas(5), Edit::Pause] {
@@ -65,7 +65,7 @@ fn the_pods_of_a_group_that_is_gone_keep_its_set_of_groups_open() {
 
 #[test]
 fn a_fix_that_waits_for_the_unreadiness_timer_says_so() {
-    let fix = Edit::Image { container: "main".into(), image: "app:3".into() };
+    let fix = Edit::image("main", "app:3");
     let dump = edited(recorded("0.8/stateful-fix-forward", "before"), ("RoleInstanceSet", "web"), None, &[fix]);
     let seen = dump.patch("RoleInstanceSet", "web", &json!({"status": {"updateRevision": "web-fixed"}}));
     assert_eq!(verdict(&seen, "web"), "progressing unreadiness-timer");

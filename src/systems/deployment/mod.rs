@@ -9,7 +9,7 @@ use crate::model::{
     Action, Draft, Edit, Explanation, FieldChange, FieldPath, FieldRule, History, IntOrString, Kind, Notice, Object,
     Overrides, POD, Problem, Query, Reason, Result, Schema, SetView, diff, hint,
 };
-use crate::pod::template::set_own_image;
+use crate::pod::template::set_own_containers;
 use crate::pod::{defaults, in_place};
 use crate::sim::history::{self, Stored};
 use crate::sim::hold::{Controls, Holding};
@@ -116,7 +116,14 @@ impl Workload for Deployments {
     fn edit(&self, object: &Object, _: Option<&str>, edit: &Edit, draft: &mut Draft, cx: Context) -> Result<()> {
         match edit {
             Edit::Replicas(replicas) => set(draft.edit(object), &["spec", "replicas"], json!(replicas)),
-            Edit::Image { container, image } => set_own_image(object, container, image, draft)?,
+            Edit::Container(name, setting) => set_own_containers(object, name, setting, draft)?,
+            Edit::Budget(field, _) if draft.current(object)["spec"]["strategy"]["type"] == "Recreate" => {
+                return Err(Problem::refused(format!("{object} has the strategy Recreate, which has no {field}"))
+                    .with_hint("set its strategy to RollingUpdate first"));
+            }
+            Edit::Budget(field, amount) => {
+                set(draft.edit(object), &["spec", "strategy", "rollingUpdate", field], (*amount).into());
+            }
             Edit::Pause => {
                 set(draft.edit(object), &["spec", "paused"], json!(true));
                 let message = "a pause does not stop scaling, and old pods still go once all new ones are available";
@@ -137,7 +144,7 @@ impl Workload for Deployments {
                 let hint = "give those pods a lower controller.kubernetes.io/pod-deletion-cost, and plan a lower count";
                 return Err(Problem::refused(format!("{object} picks for itself which pods go")).with_hint(hint));
             }
-            Edit::KeepForUndo => {}
+            Edit::KeepForUndo | Edit::KeepVolumes => {}
         }
         Ok(())
     }

@@ -10,9 +10,9 @@ use crate::model::stored::Record;
 use crate::model::value::{count, entry, items_mut, set, set_default, text, visit_mut};
 use crate::model::{
     Action, CONTROLLER_REVISION, Draft, Edit, Explanation, FieldRule, History, Notice, Object, Overrides, POD, Problem,
-    Query, Reason, Result, Schema, Selector, SetView, diff, hint, name_some,
+    Query, Reason, Result, Schema, Selector, SetView, Setting, diff, hint, name_some,
 };
-use crate::pod::template::{no_such_container, set_image};
+use crate::pod::template::{no_such_container, set_containers};
 use crate::sim::hold::{HalfRemoved, Holding};
 use crate::sim::{Change, Context, Layout, Loaded, Tier, Workload, World};
 use crate::systems::statefulset::{earlier_template, removal};
@@ -167,16 +167,25 @@ impl Editing<'_> {
         self.scale(removal.replicas)
     }
 
-    fn set_image(&mut self, container: &str, image: &str) -> Result<()> {
+    /// The runtime has fields for the image and the resources of the first container. All else lasts on the set.
+    fn set_containers(&mut self, container: &str, setting: &Setting) -> Result<()> {
         let (mut seen, mut matched) = (Vec::new(), 0);
         for child in &self.children {
             let before = self.draft.current(&child.set)["spec"]["template"].clone();
             let mut template = before.clone();
-            matched += set_image(&mut template, container, image, &mut seen);
+            matched += set_containers(&mut template, container, setting, &mut seen);
             let Some(first) = template.pointer_mut(FIRST_CONTAINER) else { continue };
             if container == "*" || container == first["name"] {
-                set_version(entry(self.draft.edit(self.runtime), &["spec", child.part]), image);
-                set(first, &["image"], first_container(self.draft.current(&child.set))["image"].clone());
+                match setting {
+                    Setting::Image(image) => {
+                        set_version(entry(self.draft.edit(self.runtime), &["spec", child.part]), image)
+                    }
+                    Setting::Resource(..) => setting.apply(entry(self.draft.edit(self.runtime), &["spec", child.part])),
+                    Setting::Env(..) => {}
+                }
+                if !matches!(setting, Setting::Env(..)) {
+                    *first = first_container(self.draft.current(&child.set)).clone();
+                }
             }
             if template != before {
                 set(self.draft.edit_first(&child.set), &["spec", "template"], template);
@@ -314,7 +323,7 @@ impl Workload for CacheRuntime {
         match edit {
             Edit::Replicas(replicas) => editing.scale(*replicas),
             Edit::Remove { instances, replicas } => editing.remove(instances, *replicas),
-            Edit::Image { container, image } => editing.set_image(container, image),
+            Edit::Container(name, setting) => editing.set_containers(name, setting),
             Edit::Canary(updated) => editing.canary(*updated),
             Edit::Undo(number) => editing.undo(*number),
             _ => editing.children.iter().try_for_each(|child| SETS.edit(&child.set, None, edit, editing.draft, cx)),

@@ -5,16 +5,18 @@
 
 use serde_json::{Value, json};
 
-use super::api::{CLUSTER, TOOL_CONTAINERS};
+use super::api::{CLUSTER, INSTANCE, TOOL_CONTAINERS};
 use super::history;
 use super::members::Members;
 use super::operator::{Operator, Window};
 use super::owner::DesiredChild;
 use super::spec::containers_mut;
 use crate::model::value::{count, entry, items, named, named_mut, remove, set, set_default, text};
-use crate::model::{Draft, Edit, Notice, Object, Problem, Reason, Result, hint, name_some};
-use crate::pod::template::{no_such_container, set_own_image};
-use crate::sim::hold::{Hold, Holding};
+use crate::model::{
+    Draft, Edit, IntOrString, MAX_SURGE, Notice, Object, Problem, Reason, Result, Setting, hint, name_some,
+};
+use crate::pod::template::{no_such_container, set_own_containers};
+use crate::sim::hold::{Hold, Holding, no_surge};
 use crate::sim::{Context, End, SetForecast};
 
 pub fn edit_set(place: &SpecLocation, edit: &Edit, draft: &mut Draft, operator: &Operator, cx: Context) -> Result<()> {
@@ -37,7 +39,9 @@ pub fn edit_set(place: &SpecLocation, edit: &Edit, draft: &mut Draft, operator: 
             }
             resume(place, draft)
         }
-        Edit::Image { .. } | Edit::Undo(_) | Edit::KeepForUndo => edit_instance(place, edit, draft),
+        Edit::KeepVolumes => keep_volumes(place, &[object], draft, cx),
+        Edit::Budget(field, amount) => set_budget(place, field, *amount, draft),
+        Edit::Container(..) | Edit::Undo(_) | Edit::KeepForUndo => edit_instance(place, edit, draft),
     }
 }
 
@@ -53,7 +57,7 @@ fn pause_warning(set: &Object) -> Notice {
 pub fn edit_instance(place: &SpecLocation, edit: &Edit, draft: &mut Draft) -> Result<()> {
     let object = place.object;
     match edit {
-        Edit::Image { container, image } => set_own(object, container, image, draft),
+        Edit::Container(name, setting) => set_own(object, name, setting, draft),
         Edit::Undo(revision) => history::restore(place, *revision, draft),
         Edit::KeepForUndo => history::keep(place, draft),
         _ => {
@@ -61,7 +65,8 @@ pub fn edit_instance(place: &SpecLocation, edit: &Edit, draft: &mut Draft) -> Re
                 Some(owner) => format!("name its set, {owner}, instead"),
                 None => "only an InstanceSet or a Cluster has those".to_owned(),
             };
-            Err(Problem::refused(format!("{object} is one pod: it has no count, pause or canary")).with_hint(hint))
+            Err(Problem::refused(format!("{object} is one pod: it has no count, budget, pause or canary"))
+                .with_hint(hint))
         }
     }
 }
@@ -98,7 +103,16 @@ pub fn edit_owner(
             let place = only(concerned(&holds_one), owner)?;
             members_of(place).map_or(Ok(()), |members| remove_instances(place, members, instances, *replicas, draft))
         }
-        Edit::Image { container, image } => set_below(owner, &places, container, image, draft),
+        Edit::KeepVolumes => places.iter().try_for_each(|place| keep_volumes(place, &place.sets, draft, cx)),
+        Edit::Container(name, Setting::Image(image)) => set_below(owner, &places, name, image, draft),
+        Edit::Container(name, setting @ Setting::Env(..)) => {
+            places.iter().try_for_each(|place| set_in_component(place, name, setting, draft))
+        }
+        Edit::Container(name, setting) => {
+            let place = only(concerned(&|place| first_container(place) == Some(name)), owner)?;
+            set_in_component(place, name, setting, draft)
+        }
+        Edit::Budget(field, amount) => places.iter().try_for_each(|place| set_budget(place, field, *amount, draft)),
         Edit::Canary(count) => {
             let changed = concerned(&|place| history::is_changing(place, draft) || is_held(place, draft));
             changed.into_iter().try_for_each(|place| {
@@ -116,7 +130,7 @@ pub fn edit_owner(
     }
 }
 
-fn only<'p, 'a>(places: Vec<&'p SpecLocation<'a>>, owner: &Object) -> Result<&'p SpecLocation<'a>> {
+pub fn only<'p, 'a>(places: Vec<&'p SpecLocation<'a>>, owner: &Object) -> Result<&'p SpecLocation<'a>> {
     match places[..] {
         [place] => Ok(place),
         _ => {
@@ -164,7 +178,7 @@ impl<'a> SpecLocation<'a> {
         Self { object, part: None, sets: Vec::new(), list: None }
     }
 
-    fn is_sharding(&self) -> bool {
+    pub fn is_sharding(&self) -> bool {
         self.list == Some("shardings")
     }
 
@@ -284,10 +298,64 @@ fn lower(holder: &mut Value) {
 }
 
 /// In the template of a set or an Instance.
-fn set_own(object: &Object, container: &str, image: &str, draft: &mut Draft) -> Result<()> {
-    set_own_image(object, container, image, draft)?;
-    warn_of_overrides(object, container, draft);
+fn set_own(object: &Object, container: &str, setting: &Setting, draft: &mut Draft) -> Result<()> {
+    set_own_containers(object, container, setting, draft)?;
+    match setting {
+        Setting::Image(_) => warn_of_overrides(object, container, draft),
+        _ => warn_of_own_values(&SpecLocation::whole(object), setting, draft),
+    }
     Ok(())
+}
+
+fn first_container<'a>(place: &SpecLocation<'a>) -> Option<&'a str> {
+    place.sets.first()?.value()["spec"]["template"]["spec"]["containers"][0]["name"].as_str()
+}
+
+/// A component's variables go to all its containers, and its resources to the first.
+fn set_in_component(place: &SpecLocation, container: &str, setting: &Setting, draft: &mut Draft) -> Result<()> {
+    let reach = match setting {
+        Setting::Env(..) => "variables for all its containers alike",
+        _ if first_container(place) == Some(container) => "",
+        _ => "resources for its first container alone",
+    };
+    if container != "*" && !reach.is_empty() {
+        return Err(Problem::refused(format!("{} has {reach}", place.title())).with_hint("leave out --containers"));
+    }
+    setting.apply(place.edit(draft)?);
+    warn_of_own_values(place, setting, draft);
+    Ok(())
+}
+
+fn warn_of_own_values(place: &SpecLocation, setting: &Setting, draft: &mut Draft) {
+    let templates = items(&place.drafted(draft)["instances"]).iter().filter(|template| setting.is_given_in(template));
+    let names = name_some(templates.map(|template| text(&template["name"])));
+    if !names.is_empty() {
+        let message = format!("these instance templates of {} keep their own value: {names}", place.title());
+        draft.warn(Notice::new(Reason::ImageOverridden, message));
+    }
+}
+
+/// An Instance goes by its own policy, which a set with roles never hands down by itself.
+fn keep_volumes(place: &SpecLocation, sets: &[&Object], draft: &mut Draft, cx: Context) -> Result<()> {
+    const WHEN_SCALED: [&str; 2] = ["persistentVolumeClaimRetentionPolicy", "whenScaled"];
+    set(place.edit(draft)?, &WHEN_SCALED, json!("Retain"));
+    for instance in sets.iter().flat_map(|object| cx.snapshot.children(object, &INSTANCE)) {
+        set(entry(draft.edit(instance), &["spec"]), &WHEN_SCALED, json!("Retain"));
+    }
+    Ok(())
+}
+
+/// A pause or canary has borrowed the strategy, and gives it back with the new budget.
+fn set_budget(place: &SpecLocation, field: &str, amount: IntOrString, draft: &mut Draft) -> Result<()> {
+    if field == MAX_SURGE {
+        return Err(no_surge(place.title()));
+    }
+    change_hold(place, draft, |hold| {
+        let mut own = hold.original().clone();
+        set_default(&mut own, &["type"], json!("RollingUpdate"));
+        set(&mut own, &["rollingUpdate", field], amount.into());
+        hold.rebase(own, |own, limit| with_window(own, count(window(limit)).unwrap_or_default()));
+    })
 }
 
 /// An owner has no field for an image, but leaves one that is written on its set.
@@ -295,7 +363,7 @@ fn set_below(owner: &Object, places: &[SpecLocation], container: &str, image: &s
     let sets: Vec<_> = places.iter().flat_map(|place| &place.sets).collect();
     if sets.is_empty() || TOOL_CONTAINERS.contains(&container) {
         let message = format!("{owner} has no field for the image of {container:?}, and no set on which it would last");
-        return Err(Problem::refused(message).with_hint("change its serviceVersion with -f or --patch"));
+        return Err(Problem::refused(message).with_hint("use --service-version"));
     }
     // A window that comes with the image must be written before it.
     draft.edit(owner);

@@ -9,13 +9,13 @@ use super::parts::{Group, adapter, is_webhook_on, presumed_adapter};
 use super::role::Role;
 use super::set::{fit, name_condemned, pause_by_flag, pause_by_partition, refuse_inner_ordinals};
 use super::set_spec::Pattern;
-use super::template::{Naming, set_images};
+use super::template::{Naming, set_in_components};
 use crate::model::hint::{self, Command};
 use crate::model::stored::Record;
 use crate::model::value::{count, entry, items, items_mut, named, named_mut, set, text};
-use crate::model::{Draft, Edit, Notice, Object, POD, Problem, Reason, Result, name_some};
+use crate::model::{Draft, Edit, Notice, Object, POD, Problem, Reason, Result, Setting, name_some};
 use crate::pod::merge::strategic_merge;
-use crate::pod::template::{no_such_container, set_image};
+use crate::pod::template::{no_such_container, set_containers};
 use crate::sim::Context;
 use crate::sim::hold::{Controls, HalfRemoved, Holding};
 use crate::sim::ordinal::ordinal_in;
@@ -44,7 +44,10 @@ impl Roles<'_> {
         match edit {
             Edit::Replicas(replicas) => self.scale(self.only(&roles)?, *replicas, draft),
             Edit::Remove { instances, replicas } => self.remove(&roles, instances, *replicas, draft),
-            Edit::Image { container, image } => self.set_image(&roles, container, image, draft),
+            Edit::Container(name, setting) => self.set_containers(&roles, name, setting, draft),
+            Edit::Budget(field, amount) => roles
+                .into_iter()
+                .try_for_each(|role| self.controls(role, draft).map(|it| it.set_budget(field, *amount, draft))),
             Edit::Canary(_) => self.on_trial(roles).into_iter().try_for_each(|role| self.control(role, edit, draft)),
             Edit::Promote(_) | Edit::Pause | Edit::Resume => {
                 // A promotion of the whole group passes over a role that can have no canary.
@@ -54,7 +57,7 @@ impl Roles<'_> {
                 roles.into_iter().filter(is_meant).try_for_each(|role| self.control(role, edit, draft))
             }
             Edit::Undo(number) => history::undo(self, &roles, *number, draft),
-            Edit::KeepForUndo => Ok(()),
+            Edit::KeepForUndo | Edit::KeepVolumes => Ok(()),
         }
     }
 
@@ -196,8 +199,8 @@ impl Roles<'_> {
         Ok(())
     }
 
-    fn set_image(&self, roles: &[Role], container: &str, image: &str, draft: &mut Draft) -> Result<()> {
-        let mut change = NewImage { container, image, seen: Vec::new(), matched: 0 };
+    fn set_containers(&self, roles: &[Role], container: &str, setting: &Setting, draft: &mut Draft) -> Result<()> {
+        let mut change = ContainerEdit { container, setting, seen: Vec::new(), matched: 0 };
         let spec = entry(draft.edit(self.holder), self.root);
         roles.iter().for_each(|&role| change.set(spec, role, self.part.is_some()));
         let holder = self.part.map_or(self.holder.to_string(), |role| format!("role {role} of {}", self.holder));
@@ -286,16 +289,16 @@ impl Roles<'_> {
     }
 }
 
-pub struct NewImage<'a> {
+pub struct ContainerEdit<'a> {
     pub container: &'a str,
-    pub image: &'a str,
+    pub setting: &'a Setting,
     /// The name of every container that was met.
     pub seen: Vec<String>,
     pub matched: usize,
 }
 
-impl NewImage<'_> {
-    /// With `alone`, a shared template stays as it is and the role's patch takes the image.
+impl ContainerEdit<'_> {
+    /// With `alone`, a shared template stays as it is and the role's patch takes the setting.
     pub fn set(&mut self, spec: &mut Value, role: Role, alone: bool) {
         let Some(form) = role.form() else { return };
         if let Some((component, container)) =
@@ -317,7 +320,7 @@ impl NewImage<'_> {
         let Some(target) = spec.get_mut("roles").and_then(|roles| named_mut(roles, role.name())) else { return };
         self.set_in(target, form.template);
         if let Some(components) = at_mut(target, form.components) {
-            self.matched += set_images(components, self.container, self.image, &mut self.seen);
+            self.matched += set_in_components(components, self.container, self.setting, &mut self.seen);
         }
         for patch in [form.patch, form.leader_patch, form.worker_patch] {
             at_mut(target, patch).into_iter().for_each(|patch| self.set_where_given(patch));
@@ -329,17 +332,17 @@ impl NewImage<'_> {
 
     fn set_in(&mut self, holder: &mut Value, path: &str) {
         if let Some(template) = at_mut(holder, path) {
-            self.matched += set_image(template, self.container, self.image, &mut self.seen);
+            self.matched += set_containers(template, self.container, self.setting, &mut self.seen);
         }
     }
 
-    /// A patch that gives no image leaves it to the template below.
+    /// A patch that does not give the field leaves it to the template below.
     fn set_where_given(&mut self, patch: &mut Value) {
         for list in ["/spec/containers", "/spec/initContainers"] {
             for container in patch.pointer_mut(list).map(items_mut).unwrap_or_default() {
                 let is_meant = self.container == "*" || container["name"] == self.container;
-                if let Some(image) = container.get_mut("image").filter(|_| is_meant) {
-                    *image = json!(self.image);
+                if is_meant && self.setting.is_given_in(container) {
+                    self.setting.apply(container);
                     self.matched += 1;
                 }
             }
@@ -349,7 +352,7 @@ impl NewImage<'_> {
     /// `old` is the template that the patch at `patch` now leads to.
     fn add_to_patch(&mut self, container: &str, old: &Value, patch: &str, target: &mut Value) {
         let mut new = old.clone();
-        self.matched += set_image(&mut new, container, self.image, &mut self.seen);
+        self.matched += set_containers(&mut new, container, self.setting, &mut self.seen);
         for list in ["containers", "initContainers"] {
             let resolved = items(&new["spec"][list]);
             for (changed, _) in resolved.iter().zip(items(&old["spec"][list])).filter(|(new, old)| new != old) {
@@ -360,8 +363,19 @@ impl NewImage<'_> {
                 // A patch's order becomes that of the containers, and a new order would recreate the pods.
                 entries.sort_by_key(|entry| resolved.iter().position(|each| each["name"] == entry["name"]));
                 *patched = entries.into();
-                named_mut(patched, name).into_iter().for_each(|entry| set(entry, &["image"], json!(self.image)));
+                named_mut(patched, name).into_iter().for_each(|entry| self.patch_container(entry, changed));
             }
+        }
+    }
+
+    /// `wanted` is the container that the patch is to lead to.
+    fn patch_container(&self, patch: &mut Value, wanted: &Value) {
+        self.setting.apply(patch);
+        if let Setting::Env(name, value) = self.setting {
+            let mut env = items(&patch["env"]).to_vec();
+            env.sort_by_key(|variable| items(&wanted["env"]).iter().position(|it| it["name"] == variable["name"]));
+            env.extend(value.is_none().then(|| json!({"name": name, "$patch": "delete"})));
+            set(patch, &["env"], env.into());
         }
     }
 }

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::api::{Api, GANG_ANNOTATION, IDENTITY_LABELS, Operator, TemplatePaths};
 use super::schema;
 use super::set_spec::short_hash;
-use super::template::{Effect, Naming, Template, explain_pods, labels_lost, set_images};
+use super::template::{Effect, Naming, Template, explain_pods, labels_lost, set_in_components};
 use crate::model::value::{entry, remove, visit_mut};
 use crate::model::{
     Action, Cause, Draft, Edit, Explanation, FieldPath, Health, History, InstanceView, Notice, Object, ObjectRef,
@@ -60,17 +60,23 @@ impl Workload for Instances {
 
     fn edit(&self, object: &Object, _part: Option<&str>, edit: &Edit, draft: &mut Draft, _cx: Context) -> Result<()> {
         match edit {
-            Edit::Image { container, image } => {
+            Edit::Container(container, setting) => {
                 let mut seen = Vec::new();
-                match set_images(entry(draft.edit(object), &["spec", "components"]), container, image, &mut seen) {
+                match set_in_components(
+                    entry(draft.edit(object), &["spec", "components"]),
+                    container,
+                    setting,
+                    &mut seen,
+                ) {
                     0 => Err(no_such_container(object, container, &seen)),
                     _ => Ok(()),
                 }
             }
             Edit::Replicas(_) | Edit::Remove { .. } => Err(ask_the_set(object, "count")),
             Edit::Canary(_) | Edit::Promote(_) | Edit::Pause | Edit::Resume => Err(ask_the_set(object, "way to hold")),
+            Edit::Budget(field, _) => Err(ask_the_set(object, field)),
             Edit::Undo(_) => Err(ask_the_set(object, "templates to go back to")),
-            Edit::KeepForUndo => Ok(()),
+            Edit::KeepForUndo | Edit::KeepVolumes => Ok(()),
         }
     }
 

@@ -10,7 +10,7 @@ use super::instance::Instance;
 use super::replica::Replica;
 use super::set_spec::{Members, Pattern, SetSpec, stored};
 use super::simulation::Simulation;
-use super::template::{Effect, Template, explain_sets, is_restart_policy, set_images, tidy};
+use super::template::{Effect, Template, explain_sets, is_restart_policy, set_in_components, tidy};
 use super::{group, schema};
 use crate::model::hint::{self, Command};
 use crate::model::value::{count, entry, items, set};
@@ -244,19 +244,20 @@ fn edit_set(live: &Object, edit: &Edit, draft: &mut Draft, cx: Context) -> Resul
             };
             set(draft.edit(live), &["spec", "replicas"], json!(replicas.unwrap_or(left)));
         }
-        Edit::Image { container, image } => {
+        Edit::Container(container, setting) => {
             let mut seen = Vec::new();
             let components = entry(draft.edit(live), &["spec", spec.operator.api.template, "components"]);
-            if set_images(components, container, image, &mut seen) == 0 {
+            if set_in_components(components, container, setting, &mut seen) == 0 {
                 return Err(no_such_container(live, container, &seen));
             }
         }
+        Edit::Budget(field, amount) => controls.set_budget(field, *amount, draft),
         Edit::Canary(updated) => controls.canary(*updated, draft)?,
         Edit::Promote(updated) => controls.promote(*updated, draft)?,
         Edit::Pause => pause_by_flag(&controls, draft),
         Edit::Resume => controls.resume(draft)?,
         Edit::Undo(number) => undo(live, *number, &controls, draft, cx)?,
-        Edit::KeepForUndo => {}
+        Edit::KeepForUndo | Edit::KeepVolumes => {}
     }
     Ok(())
 }

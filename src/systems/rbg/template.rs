@@ -11,9 +11,9 @@ use super::api::{Api, DOMAIN, Operator, TemplatePaths};
 use crate::model::value::{items, items_mut, remove, text};
 use crate::model::{
     Action, Explanation, FieldChange, FieldPath, FieldRule, Kind, Notice, Object, Problem, Reason, ResourceList,
-    Result, diff,
+    Result, Setting, diff,
 };
-use crate::pod::template::{replica_count, set_image};
+use crate::pod::template::{replica_count, set_containers};
 
 #[derive(Debug, Default)]
 pub struct Template {
@@ -159,11 +159,11 @@ fn known_fields(pod: Value) -> Value {
 }
 
 /// Sets an image in each of a list of components, as [`set_image`] does in one pod template.
-pub fn set_images(components: &mut Value, container: &str, image: &str, seen: &mut Vec<String>) -> usize {
+pub fn set_in_components(components: &mut Value, container: &str, setting: &Setting, seen: &mut Vec<String>) -> usize {
     let (only, container) = container.split_once('/').map_or((None, container), |(only, name)| (Some(only), name));
     let meant = items_mut(components).iter_mut().filter(|component| only.is_none_or(|only| component["name"] == only));
     let templates = meant.filter_map(|component| component.get_mut("template"));
-    templates.map(|template| set_image(template, container, image, seen)).sum()
+    templates.map(|template| set_containers(template, container, setting, seen)).sum()
 }
 
 /// Stored data without what the controller's encoding added.

@@ -8,9 +8,9 @@ use super::spec::Strategy;
 use super::{Dialect, OrdinalSet, Spec, earlier_template};
 use crate::model::value::{items, set};
 use crate::model::{Draft, Edit, MAX_REPLICAS, Notice, Object, POD, Problem, Reason, Result, hint, name_some};
-use crate::pod::template::{same_template, set_own_image};
+use crate::pod::template::{same_template, set_own_containers};
 use crate::sim::Context;
-use crate::sim::hold::{Controls, Holding};
+use crate::sim::hold::{Controls, Holding, no_surge};
 use crate::sim::ordinal::ordinal_in;
 
 pub fn controls(live: &Object, replicas: usize) -> Controls<'_> {
@@ -27,7 +27,14 @@ pub fn edit(dialect: &'static dyn Dialect, live: &Object, edit: &Edit, draft: &m
             removal.reserve(draft.edit(live));
             set(draft.edit(live), &["spec", "replicas"], json!(removal.replicas));
         }
-        Edit::Image { container, image } => set_own_image(live, container, image, draft)?,
+        Edit::KeepVolumes => {
+            set(draft.edit(live), &["spec", "persistentVolumeClaimRetentionPolicy", "whenScaled"], json!("Retain"));
+        }
+        Edit::Container(name, setting) => set_own_containers(live, name, setting, draft)?,
+        Edit::Budget(MAX_SURGE, _) => return Err(no_surge(live)),
+        Edit::Budget(field, amount) => {
+            check_rolls(&spec, field).map(|()| controls.set_budget(field, *amount, draft))?
+        }
         Edit::Canary(updated) => OrdinalSet(dialect).canary(live, *updated, spec.replicas, draft)?,
         Edit::Promote(updated) => check_rolls(&spec, "a promotion").and_then(|()| controls.promote(*updated, draft))?,
         Edit::Pause => check_rolls(&spec, "a pause").and_then(|()| pause(dialect, &controls, draft))?,
