@@ -49,6 +49,15 @@ _kubectl__instance() {
             kubectl__instance,scale)
                 cmd="kubectl__instance__subcmd__scale"
                 ;;
+            kubectl__instance,start)
+                cmd="kubectl__instance__subcmd__start"
+                ;;
+            kubectl__instance,stop)
+                cmd="kubectl__instance__subcmd__stop"
+                ;;
+            kubectl__instance,switchover)
+                cmd="kubectl__instance__subcmd__switchover"
+                ;;
             kubectl__instance__subcmd__rollout,history)
                 cmd="kubectl__instance__subcmd__rollout__subcmd__history"
                 ;;
@@ -77,7 +86,7 @@ _kubectl__instance() {
 
     case "${cmd}" in
         kubectl__instance)
-            opts="-n -s -v -h -V --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --cluster --user --server --token --as --as-group --as-uid --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --disable-compression --warnings-as-errors --v --cache-dir --kuberc --log-flush-frequency --profile --profile-output --vmodule --match-server-version --help --version plan apply scale pause resume rollout get adopt release explain completion"
+            opts="-n -s -v -h -V --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --cluster --user --server --token --as --as-group --as-uid --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --username --password --disable-compression --warnings-as-errors --v --cache-dir --kuberc --log-flush-frequency --profile --profile-output --vmodule --match-server-version --help --version plan apply scale pause resume rollout stop start switchover get adopt release explain completion"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -227,7 +236,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__adopt)
-            opts="-f -l -y -o -n -h --filename --policy --read-only --from --member --selector --dry-run --fail-on --expect --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-f -l -y -o -n -h --filename --policy --read-only --from --member --selector --dry-run --fail-on --min-ready --expect --allow --yes --output --wait --undo-on-failure --timeout --progress-deadline --stable-for --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -266,7 +275,11 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --min-ready)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --expect)
@@ -294,6 +307,10 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --progress-deadline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --stable-for)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -341,7 +358,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__apply)
-            opts="-f -R -k -p -y -o -n -h --filename --recursive --kustomize --base --prune --replicas --image --patch --canary --role --component --direct --server-side --force-conflicts --dry-run --fail-on --expect --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-f -R -k -p -e -c -y -o -n -h --filename --recursive --kustomize --base --prune --patch --canary --role --component --direct --replicas --image --env --requests --limits --containers --max-unavailable --max-surge --service-version --storage --shards --server-side --force-conflicts --dry-run --fail-on --min-ready --expect --allow --yes --output --wait --undo-on-failure --timeout --progress-deadline --stable-for --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -371,14 +388,6 @@ _kubectl__instance() {
                     COMPREPLY=($(compgen -W "true false" -- "${cur}"))
                     return 0
                     ;;
-                --replicas)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --image)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 --patch)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -399,12 +408,68 @@ _kubectl__instance() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --replicas)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --image)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --env)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -e)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --requests)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --limits)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --containers)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-unavailable)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-surge)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --service-version)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --storage)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --shards)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --dry-run)
                     COMPREPLY=($(compgen -W "none client server" -- "${cur}"))
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --min-ready)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --expect)
@@ -432,6 +497,10 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --progress-deadline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --stable-for)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -649,7 +718,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__pause)
-            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --expect --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --min-ready --expect --allow --yes --output --wait --undo-on-failure --timeout --progress-deadline --stable-for --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -668,7 +737,11 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --min-ready)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --expect)
@@ -696,6 +769,10 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --progress-deadline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --stable-for)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -743,7 +820,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__plan)
-            opts="-f -R -k -p -o -n -h --filename --recursive --kustomize --base --prune --replicas --image --patch --canary --role --component --direct --applied-by --fail-on --expect --output --timeout --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-f -R -k -p -e -c -o -n -h --filename --recursive --kustomize --base --prune --patch --canary --role --component --direct --replicas --image --env --requests --limits --containers --max-unavailable --max-surge --service-version --storage --shards --applied-by --fail-on --min-ready --expect --output --timeout --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -773,14 +850,6 @@ _kubectl__instance() {
                     COMPREPLY=($(compgen -W "true false" -- "${cur}"))
                     return 0
                     ;;
-                --replicas)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --image)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 --patch)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -801,12 +870,68 @@ _kubectl__instance() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --replicas)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --image)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --env)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -e)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --requests)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --limits)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --containers)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-unavailable)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-surge)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --service-version)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --storage)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --shards)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --applied-by)
                     COMPREPLY=($(compgen -W "kubectl server-side helm" -- "${cur}"))
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --min-ready)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --expect)
@@ -865,7 +990,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__release)
-            opts="-y -o -n -h --to --dry-run --fail-on --expect --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --to --dry-run --fail-on --min-ready --expect --allow --yes --output --wait --undo-on-failure --timeout --progress-deadline --stable-for --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -880,7 +1005,11 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --min-ready)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --expect)
@@ -908,6 +1037,10 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --progress-deadline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --stable-for)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -955,7 +1088,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__resume)
-            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --expect --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --min-ready --expect --allow --yes --output --wait --undo-on-failure --timeout --progress-deadline --stable-for --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -974,7 +1107,11 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --min-ready)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --expect)
@@ -1002,6 +1139,10 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --progress-deadline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --stable-for)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1161,7 +1302,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__rollout__subcmd__pause)
-            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --expect --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --min-ready --expect --allow --yes --output --wait --undo-on-failure --timeout --progress-deadline --stable-for --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1180,7 +1321,11 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --min-ready)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --expect)
@@ -1208,6 +1353,10 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --progress-deadline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --stable-for)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1255,7 +1404,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__rollout__subcmd__promote)
-            opts="-y -o -n -h --role --component --canary --to --direct --dry-run --fail-on --expect --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --canary --to --direct --dry-run --fail-on --min-ready --expect --allow --yes --output --wait --undo-on-failure --timeout --progress-deadline --stable-for --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1282,7 +1431,11 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --min-ready)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --expect)
@@ -1310,6 +1463,10 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --progress-deadline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --stable-for)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1357,7 +1514,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__rollout__subcmd__restart)
-            opts="-y -o -n -h --role --component --instance --dry-run --fail-on --expect --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --instance --dry-run --fail-on --min-ready --expect --allow --yes --output --wait --undo-on-failure --timeout --progress-deadline --stable-for --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1380,7 +1537,11 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --min-ready)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --expect)
@@ -1408,6 +1569,10 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --progress-deadline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --stable-for)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1455,7 +1620,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__rollout__subcmd__resume)
-            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --expect --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --direct --dry-run --fail-on --min-ready --expect --allow --yes --output --wait --undo-on-failure --timeout --progress-deadline --stable-for --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1474,7 +1639,11 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --min-ready)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --expect)
@@ -1502,6 +1671,10 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --progress-deadline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --stable-for)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1549,7 +1722,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__rollout__subcmd__status)
-            opts="-w -o -n -h --role --component --expect --watch --output --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-w -o -n -h --role --component --expect --watch --output --timeout --progress-deadline --stable-for --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1588,6 +1761,10 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --progress-deadline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --stable-for)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1635,7 +1812,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__rollout__subcmd__undo)
-            opts="-y -o -n -h --role --component --to-revision --direct --dry-run --fail-on --expect --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --to-revision --direct --dry-run --fail-on --min-ready --expect --allow --yes --output --wait --undo-on-failure --timeout --progress-deadline --stable-for --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1658,7 +1835,11 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --min-ready)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --expect)
@@ -1686,6 +1867,10 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --progress-deadline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --stable-for)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1733,7 +1918,7 @@ _kubectl__instance() {
             return 0
             ;;
         kubectl__instance__subcmd__scale)
-            opts="-y -o -n -h --role --component --replicas --remove --current-replicas --direct --dry-run --fail-on --expect --allow --yes --output --wait --timeout --progress-deadline --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            opts="-y -o -n -h --role --component --replicas --remove --keep-volumes --current-replicas --direct --dry-run --fail-on --min-ready --expect --allow --yes --output --wait --undo-on-failure --timeout --progress-deadline --stable-for --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1764,7 +1949,11 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --min-ready)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --expect)
@@ -1792,6 +1981,320 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --progress-deadline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --stable-for)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --until)
+                    COMPREPLY=($(compgen -W "done held" -- "${cur}"))
+                    return 0
+                    ;;
+                --snapshot)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --controller)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --assume)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --namespace)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -n)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --context)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --kubeconfig)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --request-timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        kubectl__instance__subcmd__start)
+            opts="-y -o -n -h --role --component --dry-run --fail-on --min-ready --expect --allow --yes --output --wait --undo-on-failure --timeout --progress-deadline --stable-for --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --role)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --component)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --dry-run)
+                    COMPREPLY=($(compgen -W "none client server" -- "${cur}"))
+                    return 0
+                    ;;
+                --fail-on)
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --min-ready)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --expect)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow)
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
+                    return 0
+                    ;;
+                --output)
+                    COMPREPLY=($(compgen -W "table wide json yaml markdown" -- "${cur}"))
+                    return 0
+                    ;;
+                -o)
+                    COMPREPLY=($(compgen -W "table wide json yaml markdown" -- "${cur}"))
+                    return 0
+                    ;;
+                --wait)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --progress-deadline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --stable-for)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --until)
+                    COMPREPLY=($(compgen -W "done held" -- "${cur}"))
+                    return 0
+                    ;;
+                --snapshot)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --controller)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --assume)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --namespace)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -n)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --context)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --kubeconfig)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --request-timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        kubectl__instance__subcmd__stop)
+            opts="-y -o -n -h --role --component --dry-run --fail-on --min-ready --expect --allow --yes --output --wait --undo-on-failure --timeout --progress-deadline --stable-for --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --role)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --component)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --dry-run)
+                    COMPREPLY=($(compgen -W "none client server" -- "${cur}"))
+                    return 0
+                    ;;
+                --fail-on)
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --min-ready)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --expect)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow)
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
+                    return 0
+                    ;;
+                --output)
+                    COMPREPLY=($(compgen -W "table wide json yaml markdown" -- "${cur}"))
+                    return 0
+                    ;;
+                -o)
+                    COMPREPLY=($(compgen -W "table wide json yaml markdown" -- "${cur}"))
+                    return 0
+                    ;;
+                --wait)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --progress-deadline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --stable-for)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --until)
+                    COMPREPLY=($(compgen -W "done held" -- "${cur}"))
+                    return 0
+                    ;;
+                --snapshot)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --controller)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --assume)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --namespace)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -n)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --context)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --kubeconfig)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --request-timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        kubectl__instance__subcmd__switchover)
+            opts="-y -o -n -h --to --role --component --dry-run --fail-on --min-ready --expect --allow --yes --output --wait --undo-on-failure --timeout --progress-deadline --stable-for --until --snapshot --controller --assume --show-secrets --namespace --context --kubeconfig --request-timeout --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --to)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --role)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --component)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --dry-run)
+                    COMPREPLY=($(compgen -W "none client server" -- "${cur}"))
+                    return 0
+                    ;;
+                --fail-on)
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    return 0
+                    ;;
+                --min-ready)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --expect)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow)
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
+                    return 0
+                    ;;
+                --output)
+                    COMPREPLY=($(compgen -W "table wide json yaml markdown" -- "${cur}"))
+                    return 0
+                    ;;
+                -o)
+                    COMPREPLY=($(compgen -W "table wide json yaml markdown" -- "${cur}"))
+                    return 0
+                    ;;
+                --wait)
+                    COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --progress-deadline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --stable-for)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -14,7 +14,7 @@ use crate::manifest::{self, Document};
 use crate::model::{
     Edit, Intent, Notice, Object, ObjectRef, Problem, Query, Reason, Request, Result, Tool, name_some, value,
 };
-use crate::plan::{Release, gates, other_writers};
+use crate::plan::{Release, gates, min_ready, other_writers};
 use crate::procedures::Scale;
 use crate::render::{self, Format, Screen, Stage};
 use crate::run::target::{Target, is_valid_name};
@@ -55,7 +55,10 @@ impl PlanArgs {
             let release = Release { is_preview: true, tool: self.applied_by, ..Release::default() };
             let release = requested.release(release, session).await?;
             session.load(|cx| release.queries(cx)).await?;
-            run::judge(session, &release, &release.plan(session.cx())?, &self.gates.fail_on, approved.as_ref())
+            let mut report =
+                run::judge(session, &release, &release.plan(session.cx())?, &self.gates.fail_on, approved.as_ref())?;
+            report.gates.extend(min_ready::gates(&report.plans, &self.gates.min_ready)?);
+            Ok(report)
         };
         let report = run::within_limits(&mut session, self.timeout, work).await?;
         print(|out| render::report(out, &report, self.output, Stage::Preview, Screen::of_stdout()))?;

@@ -10,9 +10,10 @@ use super::terminal::{Exit, Terminal};
 use crate::cluster::{Cluster, ConnectionFlags, parse_duration};
 use crate::manifest;
 use crate::model::{
-    Edit, Intent, MAX_REPLICAS, Object, Overrides, POD, Problem, Query, Request, Result, Snapshot, hint, redact,
+    Edit, Intent, MAX_REPLICAS, Object, Overrides, POD, Problem, Query, Request, Result, Snapshot, Status, hint, redact,
 };
 use crate::plan::gates::{FailOn, Risk};
+use crate::plan::min_ready::MinReady;
 use crate::plan::{Approved, other_writers};
 use crate::procedures::Procedure;
 use crate::render::{Format, Stage};
@@ -208,6 +209,9 @@ pub struct WaitFlags {
     /// Call the rollout stuck once a new pod has been failing, or nothing has moved, for this long
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "2m")]
     pub progress_deadline: Duration,
+    /// Succeed only once the end has lasted this long with no restart or lost readiness
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub stable_for: Option<Duration>,
     /// What counts as success
     #[arg(long, value_enum, value_name = "STATE", default_value = "done")]
     pub until: Until,
@@ -229,6 +233,9 @@ pub struct GateFlags {
     /// Stop with exit code 3 if the plan has any of these (comma-separated)
     #[arg(long, value_enum, value_name = "WHAT", value_delimiter = ',')]
     pub fail_on: Vec<FailOn>,
+    /// Stop with exit code 3 if a set, or this role, would have fewer ready instances (repeatable)
+    #[arg(long, value_name = "[ROLE=]N[%]", value_delimiter = ',')]
+    pub min_ready: Vec<MinReady>,
     /// Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss
     #[arg(long, value_name = "FILE")]
     expect: Option<PathBuf>,
@@ -272,13 +279,24 @@ pub struct WriteFlags {
         value_name = "BOOL"
     )]
     pub wait: bool,
+    /// With --wait: when the rollout is stuck, restore the earlier template and follow that; still exit code 4
+    #[arg(long, help_heading = "Waiting")]
+    pub undo_on_failure: bool,
     #[command(flatten)]
     pub waiting: WaitFlags,
 }
 
 impl WriteFlags {
     fn options(&self) -> Result<WriteOptions> {
+        let needs_wait =
+            [(self.undo_on_failure, "--undo-on-failure"), (self.waiting.stable_for.is_some(), "--stable-for")];
+        if let Some((_, flag)) = needs_wait.iter().find(|(is_given, _)| *is_given && !self.wait) {
+            return Err(Problem::usage(format!("{flag} needs the rollout to be followed")).with_hint("add --wait"));
+        }
         Ok(WriteOptions {
+            min_ready: self.gates.min_ready.clone(),
+            stable_for: self.waiting.stable_for,
+            undo_on_failure: self.undo_on_failure,
             dry_run: self.dry_run,
             fail_on: self.gates.fail_on.clone(),
             expect: self.gates.approved()?,
@@ -337,7 +355,16 @@ impl WriteFlags {
             run::change(session, &procedure, &options, &mut terminal).await
         };
         let ended = run::within_limits(&mut session, self.waiting.timeout, work).await;
-        let exit = terminal.conclude(ended, self.waiting.until)?;
+        let exit = if self.undo_on_failure {
+            // An undo has a --timeout of its own, so that a late failure does not cut it short.
+            let undo = async |failed: &Status, terminal: &mut Terminal| {
+                let work = async |session: &mut Session| run::undo_failed(session, failed, &options, terminal).await;
+                run::within_limits(&mut session, self.waiting.timeout, work).await
+            };
+            terminal.conclude_with_undo(ended, self.waiting.until, undo).await?
+        } else {
+            terminal.conclude(ended, self.waiting.until)?
+        };
         if session.server_warned() && global.connection.warnings_as_errors == Some(true) {
             bail!("the server sent a warning, and --warnings-as-errors is set");
         }

@@ -58,6 +58,12 @@ impl StatusArgs {
         let approved = self.expect.as_deref().map(read_approved).transpose()?;
         let mut session = global.open(&[]).await?;
         let watching = self.watch && session.is_live();
+        if self.waiting.stable_for.is_some() && !watching {
+            bail!(
+                Problem::usage("--stable-for needs a cluster to watch")
+                    .with_hint("leave out --watch=false and --snapshot")
+            );
+        }
         let format = match self.output {
             StatusFormat::Table => Format::Table,
             StatusFormat::Wide => Format::Wide,
@@ -78,6 +84,7 @@ impl StatusArgs {
                 let scopes: Vec<_> = rollouts.into_iter().map(|each| each.scope).collect();
                 return run::look_once(session, &scopes, deadline).await;
             }
+            let rollouts = rollouts.into_iter().map(|each| each.stable_for(self.waiting.stable_for)).collect();
             run::follow(session, rollouts, &mut terminal).await
         };
         let ended = run::within_limits(&mut session, self.waiting.timeout, work).await;
@@ -265,6 +272,12 @@ pub struct UndoArgs {
 
 impl UndoArgs {
     pub async fn run(self, global: &GlobalFlags) -> anyhow::Result<Exit> {
+        if self.write.undo_on_failure {
+            bail!(
+                Problem::usage("undoing an undo would put the bad release back")
+                    .with_hint("leave out --undo-on-failure")
+            );
+        }
         let target = self.target.one()?;
         let propose = async |session: &mut Session| {
             let target = session.find_one(&target).await?.reference();

@@ -8,8 +8,10 @@ use anyhow::Context;
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
+use serde_json::json;
+
 use super::flags::Until;
-use crate::model::{Notice, Problem, ProblemKind, Report, Result, State, Status};
+use crate::model::{Notice, Problem, ProblemKind, Report, Result, State, Status, Timing, hint};
 use crate::render::{self, Format, Reporter, Screen, Stage};
 use crate::run::Console;
 
@@ -131,12 +133,72 @@ impl Terminal {
 
     /// Prints what is still due, and gives the exit code of a run that ended so.
     pub fn conclude(mut self, ended: Result<Vec<Status>>, until: Until) -> anyhow::Result<Exit> {
-        let last = std::mem::take(&mut self.last_progress);
-        let statuses = ended.as_ref().unwrap_or(&last);
-        let followed = self.kept_back.iter_mut().flat_map(|it| &mut it.plans).filter(|plan| !plan.deletes_target());
-        followed.zip(statuses).for_each(|(plan, status)| plan.result = Some(render::result(status)));
+        let statuses = self.take_results(&ended);
         self.awaits_results = false;
         self.settle_plans();
+        self.show_ends(&statuses);
+        self.exit(ended, &statuses, until)
+    }
+
+    /// The same, with `undo` run on each stuck rollout. A document is still printed once, with what the undos did.
+    pub async fn conclude_with_undo(
+        mut self,
+        ended: Result<Vec<Status>>,
+        until: Until,
+        mut undo: impl AsyncFnMut(&Status, &mut Self) -> Result<Vec<Status>>,
+    ) -> anyhow::Result<Exit> {
+        if ended.as_ref().is_err_and(|problem| problem.kind != ProblemKind::TimedOut) {
+            return self.conclude(ended, until);
+        }
+        let statuses = self.take_results(&ended);
+        self.show_ends(&statuses);
+        let (mut document, mut cut_short) = (self.kept_back.take(), None);
+        for (position, failed) in statuses.iter().enumerate().filter(|(_, status)| status.state == State::Stuck) {
+            print_aside(|err| writeln!(err));
+            self.reporter.restart();
+            let undone = undo(failed, &mut self).await;
+            let ends = self.take_results(&undone);
+            self.show_ends(&ends);
+            if let Some((document, report)) = document.as_mut().zip(self.kept_back.take()) {
+                let plan = document.plans.iter_mut().filter(|plan| !plan.deletes_target()).nth(position);
+                plan.and_then(|plan| plan.result.as_mut())
+                    .into_iter()
+                    .for_each(|it| it["undo"] = json!(report.plans[0]));
+                document.gates.extend(report.gates);
+            }
+            match undone {
+                Ok(ends) if ends.iter().any(|end| end.state <= State::Held) => {
+                    self.note(&format!("the change to {} failed, and was undone", failed.target));
+                }
+                Ok(_) => {}
+                Err(problem) if matches!(problem.kind, ProblemKind::Interrupted | ProblemKind::PartlyWritten) => {
+                    // The same command again would release the failed template first.
+                    let hint = format!("finish the undo: {}", hint::plugin("rollout undo", &failed.target));
+                    cut_short = Some(if problem.kind == ProblemKind::PartlyWritten {
+                        problem.with_hint(hint)
+                    } else {
+                        problem
+                    });
+                    break;
+                }
+                Err(problem) => report(&Problem { message: format!("the undo failed: {problem}"), ..problem }),
+            }
+        }
+        (self.kept_back, self.awaits_results) = (document, false);
+        self.settle_plans();
+        self.exit(cut_short.map_or(ended, Err), &statuses, until)
+    }
+
+    /// How each rollout ended or was last seen, which goes into the document too.
+    fn take_results(&mut self, ended: &Result<Vec<Status>>) -> Vec<Status> {
+        let last = std::mem::take(&mut self.last_progress);
+        let statuses = ended.clone().unwrap_or(last);
+        let followed = self.kept_back.iter_mut().flat_map(|it| &mut it.plans).filter(|plan| !plan.deletes_target());
+        followed.zip(&statuses).for_each(|(plan, status)| plan.result = Some(render::result(status)));
+        statuses
+    }
+
+    fn show_ends(&mut self, statuses: &[Status]) {
         if !statuses.is_empty() {
             self.print_progress(|reporter, out| reporter.finish(out, statuses));
         }
@@ -144,6 +206,9 @@ impl Terminal {
             let (why, hint) = status.reason.clone().map(|reason| (reason.message, reason.hint)).unwrap_or_default();
             report(&Problem { hint, ..Problem::error(format!("{} is stuck: {why}", status.target)) });
         }
+    }
+
+    fn exit(self, ended: Result<Vec<Status>>, statuses: &[Status], until: Until) -> anyhow::Result<Exit> {
         let exit = Exit::of_rollouts(statuses, until == Until::Held);
         self.unprinted.map_or(Ok(()), Err)?;
         match ended {
@@ -205,6 +270,10 @@ impl Console for Terminal {
     fn note(&mut self, text: &str) {
         self.reporter.clear();
         print_aside(|err| render::note(err, text));
+    }
+
+    fn note_wait(&mut self, text: &str, timing: &Timing) {
+        self.note(&render::timed(text, timing, !io::stderr().is_terminal()));
     }
 
     fn warn(&mut self, warning: &Notice) {

@@ -34,7 +34,7 @@ pub use path::{FieldPath, Segment};
 pub use plan::{
     Action, Cause, Causes, Fate, Impact, MemberFate, MemberPlan, Outcome, Plan, PodStep, SetPlan, Step, Volume, Wave,
 };
-pub use pod::{Alias, Exit, Failure, Health, Outlook, Pod, Stage};
+pub use pod::{Alias, Exit, Failure, Health, Outlook, Pod, Stage, Startup};
 pub use problem::{Problem, ProblemKind, Result, cause_alone};
 pub use reason::{Notice, Reason, name_some};
 pub use report::{Gate, Other, OtherChange, Report};
@@ -42,7 +42,7 @@ pub use request::{Edit, MAX_SURGE, MAX_UNAVAILABLE, Operation, Request, Setting}
 pub use resources::{Quantity, ResourceList};
 pub use selector::Selector;
 pub use snapshot::{Query, Select, Snapshot};
-pub use status::{Deviation, InstanceView, Log, Observed, Progress, SetView, State, Status};
+pub use status::{Deviation, InstanceView, Log, Observed, Progress, SetView, State, Status, Timing, span};
 pub use value::{IntOrString, Rounding};
 
 /// The most instances that one set may ask for; a larger count is refused as a mistake.

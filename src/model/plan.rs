@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::ser::SerializeStruct;
+use serde::{Serialize, Serializer};
 
 use super::{FieldChange, FieldPath, Notice, ObjectRef, Propagation, ResourceList, Write};
 
@@ -19,6 +20,13 @@ pub enum Outcome {
     /// The controller will refuse the spec.
     Rejected,
     Unknown,
+}
+
+impl Outcome {
+    /// Whether the rollout is known to reach its end or its hold.
+    pub fn comes_to_rest(self) -> bool {
+        !matches!(self, Self::Blocked | Self::Rejected | Self::Unknown)
+    }
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -93,6 +101,11 @@ pub struct Impact {
     /// Before the change.
     pub ready: usize,
     pub lowest_ready: usize,
+    /// The estimated duration. Nothing where the cluster gives no evidence.
+    pub seconds: Option<u64>,
+    /// The same, if every pod takes its whole grace period to stop.
+    #[serde(skip)]
+    pub seconds_with_grace: Option<u64>,
     /// What all instances hold before the change.
     pub resources: ResourceList,
     /// The most of each resource that is out of service at once.
@@ -100,13 +113,31 @@ pub struct Impact {
 }
 
 /// Everything that the controllers start before any of it has finished.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 pub struct Wave {
     pub steps: Vec<Step>,
     /// Instances that serve while the wave runs, over all sets.
     pub ready: usize,
     /// Instances that exist while the wave runs, over all sets.
     pub total: usize,
+}
+
+impl Wave {
+    /// The estimate for its slowest step.
+    pub fn seconds(&self) -> Option<u64> {
+        self.steps.iter().try_fold(0, |most, step| Some(step.seconds?.max(most)))
+    }
+}
+
+impl Serialize for Wave {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let mut fields = out.serialize_struct("Wave", 4)?;
+        fields.serialize_field("steps", &self.steps)?;
+        fields.serialize_field("ready", &self.ready)?;
+        fields.serialize_field("total", &self.total)?;
+        fields.serialize_field("seconds", &self.seconds())?;
+        fields.end()
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
@@ -223,6 +254,9 @@ pub struct Step {
     /// Whether the controller calls the switchover action first.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub switchover: bool,
+    /// How long it is estimated to hold up its wave.
+    #[serde(skip)]
+    pub seconds: Option<u64>,
     /// Whether the instance is ready when the step begins.
     #[serde(skip)]
     pub was_ready: bool,
@@ -249,6 +283,7 @@ impl Step {
             causes,
             role: None,
             switchover: false,
+            seconds: None,
             was_ready: action != Action::Create,
             closes_gates: false,
             before: ResourceList::default(),

@@ -88,6 +88,19 @@ pub struct Alias {
     pub reported: String,
 }
 
+/// How long a pod took to become ready, in seconds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Startup {
+    /// When it did, in Unix time.
+    pub ready: i64,
+    /// From the moment that it had a node.
+    pub whole: u64,
+    /// From the start of its main container.
+    pub load: u64,
+    /// How much later its `Ready` condition followed.
+    pub lag: u64,
+}
+
 /// What the tool needs of a pod beside its metadata.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Pod {
@@ -128,6 +141,22 @@ pub struct Pod {
     /// When the `Ready` condition last changed.
     #[serde(skip)]
     pub ready_changed: Option<Timestamp>,
+    /// When its containers last became ready, or a gate that is not its controller's last opened.
+    #[serde(skip)]
+    pub serving_since: Option<Timestamp>,
+    /// Nothing where its status no longer tells.
+    #[serde(skip)]
+    pub startup: Option<Startup>,
+    /// How long it is known to take to stop, and how long it may.
+    #[serde(skip)]
+    pub stop_seconds: u64,
+    #[serde(skip)]
+    pub grace_seconds: u64,
+    #[serde(skip)]
+    pub main_container: String,
+    /// The containers and sidecars that have a probe to pass.
+    #[serde(skip)]
+    pub probed: Vec<String>,
     /// When it was created or a container last started.
     #[serde(skip)]
     pub moved: Option<Timestamp>,

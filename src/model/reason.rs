@@ -103,6 +103,7 @@ reasons! {
     ClaimResizing: "A driver is resizing a claim",
     ClaimCapacity: "A claim is smaller than it asks to be",
     Confirming: "The end is being confirmed by a fresh read",
+    Soaking: "The rollout has ended, and `--stable-for` has not",
     RestartOpen: "A `rollout restart` is unfinished",
     Handover: "An adoption or a release waits for a controller",
     Stalled: "A command's next step waits for a broken pod",
@@ -118,6 +119,7 @@ reasons! {
     WarningEvent: "Nothing moves, and a Warning event says why",
     NoProgress: "Nothing moves, and the cluster gives no cause",
     ControllerSilent: "No controller takes up the newest generation",
+    Unstable: "A pod restarted, went or lost its readiness during `--stable-for`",
     Reverted: "Someone changed a written field again",
 
     "What a plan assumes"
@@ -185,6 +187,7 @@ reasons! {
     ImageOverridden: "An instance template keeps its own image",
     UndoPartial: "An undo leaves the list of instance templates as it is",
     UndoUnavailable: "A template is too large to keep for an undo",
+    NotUndone: "`--undo-on-failure` has no template to go back to",
     CredentialKept: "An undo keeps today's credential",
     RestartUpdates: "Restarted instances come back with the newest template",
     RestartReverts: "Restarted instances come back with an earlier template",

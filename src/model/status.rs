@@ -122,6 +122,8 @@ pub struct Status {
     pub waiting: Vec<(String, Notice)>,
     /// Present when a plan is being followed.
     pub progress: Option<Progress>,
+    /// Present while a rollout is watched.
+    pub timing: Option<Timing>,
     pub warnings: Vec<Notice>,
 }
 
@@ -161,18 +163,39 @@ pub struct Progress {
     pub wave: usize,
     pub waves: usize,
     pub deviations: Vec<Deviation>,
-    #[serde(skip)]
-    pub observed: Vec<Observed>,
+}
+
+/// A wait, by this machine's clock.
+#[derive(Debug, Clone, Default)]
+pub struct Timing {
+    pub began: Timestamp,
+    pub now: Timestamp,
+    /// The estimated seconds to the end.
+    pub remaining: Option<u64>,
+    pub steps: Vec<Observed>,
+}
+
+impl Timing {
+    pub fn elapsed(&self) -> u64 {
+        self.now.duration_since(self.began).as_secs().try_into().unwrap_or(0)
+    }
+}
+
+/// Seconds as `--timeout` takes them: `45s`, `2m`, `1h5m3s`.
+pub fn span(seconds: u64) -> String {
+    let parts = [(seconds / 3600, 'h'), (seconds / 60 % 60, 'm'), (seconds % 60, 's')].into_iter();
+    let parts = parts.filter(|(count, unit)| *count > 0 || (seconds, *unit) == (0, 's'));
+    parts.map(|(count, unit)| format!("{count}{unit}")).collect()
 }
 
 /// What was seen to happen to an instance, with the times at which that was seen.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Observed {
     pub instance: String,
     pub action: Action,
-    pub started: String,
+    pub started: Timestamp,
     /// Nothing until it is ready, or gone.
-    pub finished: Option<String>,
+    pub finished: Option<Timestamp>,
 }
 
 /// An instance that met another fate than the planned one. No action means "untouched".

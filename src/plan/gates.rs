@@ -38,6 +38,7 @@ pub enum FailOn {
     VolumeDeletion,
     Outage,
     Blocked,
+    Ignored,
     StaleConfig,
 }
 
@@ -138,6 +139,10 @@ fn trips(plan: &Plan, wire: FailOn) -> Option<String> {
             return [Outcome::Blocked, Outcome::Rejected]
                 .into_iter()
                 .find_map(|outcome| reason_of(plan, outcome, |_| true));
+        }
+        FailOn::Ignored => {
+            let fields = (!plan.ignored.is_empty()).then(|| format!("no pod gets {}", name_some(&plan.ignored)));
+            return fields.or_else(|| warning_of(plan, Reason::UnknownField));
         }
         FailOn::StaleConfig => return warning_of(plan, Reason::StaleConfig),
         FailOn::Create => Action::Create,

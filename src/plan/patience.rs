@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::evidence;
+use super::{Paces, evidence};
 use crate::model::{Event, Health, InstanceView, Outlook, Pod, Reason, SetView, Stage};
 
 /// Nothing tells a slow load or pull from one that never ends, so both get at least this long.
@@ -31,14 +31,15 @@ pub struct Patience {
     lives: HashMap<u64, HashSet<String>>,
     /// The last milestone, or the last moment at which a wait had a reason.
     moved: i64,
+    pub paces: Paces,
 }
 
 impl Patience {
     /// For one look, which gives a failing pod no time.
     pub fn one_look(deadline: Duration) -> Self {
         let deadline = i64::try_from(deadline.as_secs()).unwrap_or(i64::MAX);
-        let (failing, milestones, lives) = Default::default();
-        Self { deadline, is_watching: false, now: 0, failing, milestones, lives, moved: 0 }
+        let (failing, milestones, lives, paces) = Default::default();
+        Self { deadline, is_watching: false, now: 0, failing, milestones, lives, moved: 0, paces }
     }
 
     pub fn watching(deadline: Duration) -> Self {
@@ -53,6 +54,7 @@ impl Patience {
     pub fn note(&mut self, generation: i64, sets: &[SetView], events: &[Event], is_slow: bool, now: Option<Timestamp>) {
         let Some(now) = now.filter(|_| self.is_watching) else { return };
         self.now = now.as_second();
+        self.paces.learn(sets);
         self.reach(generation);
         let pulling: HashSet<_> =
             events.iter().filter(|event| event.reason == Event::PULLING).map(|event| &event.uid).collect();

@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
-
-use crate::model::{Action, Deviation, Health, InstanceView, Observed, Plan, Progress, SetView, State, Status};
+use crate::model::{Action, Deviation, InstanceView, Plan, Progress, SetView, State, Status};
 
 /// A plan, and the instances as they were when it was written.
 #[derive(Debug, Clone)]
@@ -16,7 +14,6 @@ pub struct Tracker {
     uncertain: BTreeSet<Action>,
     waves: usize,
     reached: usize,
-    observed: BTreeMap<String, Observed>,
 }
 
 impl Tracker {
@@ -45,11 +42,10 @@ impl Tracker {
             .flat_map(|view| view.instances)
             .map(|instance| (instance.name.clone(), instance))
             .collect();
-        Self { before, planned, uncertain, waves, reached: 0, observed: BTreeMap::new() }
+        Self { before, planned, uncertain, waves, reached: 0 }
     }
 
-    pub fn progress(&mut self, status: &Status, waves_left: usize, now: Option<Timestamp>) -> Progress {
-        self.observe(status, &format!("{:.0}", now.unwrap_or_default()));
+    pub fn progress(&mut self, status: &Status, waves_left: usize) -> Progress {
         let ended = matches!(status.state, State::Done | State::Held);
         // A failing pod empties the forecast without bringing the end any nearer.
         if ended
@@ -61,23 +57,7 @@ impl Tracker {
         {
             self.reached = self.reached.max(self.waves.saturating_sub(waves_left));
         }
-        let observed = self.observed.values().cloned().collect();
-        Progress { wave: self.reached, waves: self.waves, deviations: self.deviations(status, ended), observed }
-    }
-
-    fn observe(&mut self, status: &Status, time: &str) {
-        let now: BTreeMap<_, _> = status.sets.iter().flat_map(|set| &set.instances).map(|it| (&it.name, it)).collect();
-        for name in self.before.keys().chain(now.keys().copied()) {
-            let (before, now) = (self.before.get(name), now.get(name).copied());
-            let is_leaving = |it: &InstanceView| it.health == Health::Terminating;
-            let leaves = (now.is_some_and(is_leaving) && !before.is_some_and(is_leaving)).then_some(Action::Delete);
-            let Some(action) = fate(before, now).or(leaves) else { continue };
-            let begun = || Observed { instance: name.clone(), action, started: time.to_owned(), finished: None };
-            let seen = self.observed.entry(name.clone()).or_insert_with(begun);
-            let is_over = now.is_none_or(|it| it.health == Health::Ready);
-            let earlier = seen.finished.take().filter(|_| seen.action == action);
-            (seen.action, seen.finished) = (action, is_over.then(|| earlier.unwrap_or_else(|| time.to_owned())));
-        }
+        Progress { wave: self.reached, waves: self.waves, deviations: self.deviations(status, ended) }
     }
 
     /// Before the end, only what is already worse than planned counts.
@@ -110,7 +90,7 @@ fn followed_by(first: Option<Action>, then: Action) -> Option<Action> {
     }
 }
 
-fn fate(before: Option<&InstanceView>, now: Option<&InstanceView>) -> Option<Action> {
+pub(super) fn fate(before: Option<&InstanceView>, now: Option<&InstanceView>) -> Option<Action> {
     let (before, now) = match (before, now) {
         (Some(before), Some(now)) => (before, now),
         (Some(_), None) => return Some(Action::Delete),

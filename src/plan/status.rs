@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use super::diagnosis::{self, Case};
 use super::evidence::{self, Warnings};
 use super::{Family, Patience, Scope, pending, volumes};
-use crate::model::{Event, Fate, Health, InstanceView, Log, Notice, Pod, Reason, Result, SetView, State, Status};
+use crate::model::{
+    Event, Fate, Health, InstanceView, Log, Notice, Pod, Reason, Result, SetView, State, Status, Timing,
+};
 use crate::sim::{Context, End, SetForecast};
 
 /// A controller that has work and has done nothing for this many seconds is late.
@@ -59,7 +61,14 @@ pub fn status(scope: &Scope, cx: Context, patience: &mut Patience) -> Result<(St
         warnings.push(Notice::new(Reason::NotRead, "events could not be read; they may name the cause"));
     }
     let target = family.object.reference();
-    Ok((Status { target, state, reason, log, sets, waiting, progress: None, warnings }, waves_left))
+    let timing = cx.now.filter(|_| patience.is_watching()).map(|now| {
+        let waves = (0..waves_left).map(|at| forecasts.iter().filter_map(|set| set.waves.get(at)).flatten().collect());
+        let ends = forecasts.iter().all(|set| matches!(set.end, End::Finished | End::Held(_)));
+        let is_moving = ends && state == State::Progressing && patience.standstill() < SILENCE;
+        let remaining = is_moving.then(|| patience.paces.remaining(&sets, waves.collect(), now)).flatten();
+        Timing { began: now, now, remaining, steps: Vec::new() }
+    });
+    Ok((Status { target, state, reason, log, sets, waiting, progress: None, timing, warnings }, waves_left))
 }
 
 /// For a command that waits between its own steps: why it should give up, once the deadline says so.

@@ -12,10 +12,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::model::{Alias, Exit, Failure, Health, Object, Outlook, Pod, Reason, ResourceList, Result, Stage};
+use crate::model::value::{items, text};
+use crate::model::{Alias, Exit, Failure, Health, Object, Outlook, Pod, Reason, ResourceList, Result, Stage, Startup};
 
 /// The longest that the kubelet takes to stamp a condition after a restart.
 const STAMP_LAG: i64 = 15;
+/// A pod that seems to have taken this much longer than its probes allow has lost its readiness and regained it.
+const LONGEST_START: u64 = 3600;
 /// Controllers close these around their own updates. Any other gate is someone's verdict on the pod.
 const UPDATE_GATES: [&str; 2] = ["InPlaceUpdateReady", "InstancePodReady"];
 const PULL_ERRORS: [&str; 6] = [
@@ -69,6 +72,7 @@ struct ContainerSpec {
     restart_policy: Option<String>,
     startup_probe: Option<Probe>,
     readiness_probe: Option<Probe>,
+    lifecycle: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -514,6 +518,68 @@ impl Report<'_> {
     }
 }
 
+/// How long does it take?
+impl Report<'_> {
+    fn serving_since(&self) -> Option<Timestamp> {
+        let gates = self.spec.readiness_gates.iter().map(|gate| gate.condition_type.as_str());
+        let foreign = gates.filter(|gate| !UPDATE_GATES.contains(gate)).filter_map(|gate| self.condition(gate));
+        let containers = self.condition("ContainersReady").or(self.condition("Ready"));
+        containers.into_iter().chain(foreign).map(|condition| condition.last_transition_time).max()?.0
+    }
+
+    fn probed(&self) -> impl Iterator<Item = &ContainerSpec> {
+        let sidecars = self.spec.init_containers.iter().filter(|container| container.is_sidecar());
+        self.spec
+            .containers
+            .iter()
+            .chain(sidecars)
+            .filter(|it| it.readiness_probe.is_some() || it.startup_probe.is_some())
+    }
+
+    /// The first that has a probe, or else the first.
+    fn main_container(&self) -> Option<&ContainerSpec> {
+        self.probed().find(|container| !container.is_sidecar()).or(self.spec.containers.first())
+    }
+
+    fn startup(&self) -> Option<Startup> {
+        let ready = Time(Some(self.serving_since().filter(|_| self.serves())?));
+        let longest = LONGEST_START.saturating_add(self.allowance(Stage::Loading));
+        let between = |from: Time, to: Time| u64::try_from(to.seconds_after(from)?).ok().filter(|it| *it <= longest);
+        let stamp = |name| self.condition(name).map(|it| it.last_transition_time).filter(|time| time.0.is_some());
+        let placed = stamp("PodScheduled").unwrap_or(Time(self.object.meta().creation_timestamp.parse().ok()));
+        let main = self.main_container()?;
+        let main = self.lasting().find(|it| it.spec.name == main.name);
+        let load = main.and_then(|main| between(main.started(), ready));
+        let (whole, load) = if self.restarts() == 0 {
+            between(placed, ready).map(|whole| (whole, load.unwrap_or(whole)))?
+        } else {
+            // Its readiness dates from the container that restarted last.
+            let is_last = |main: &Container| self.lasting().all(|other| other.started() <= main.started());
+            let load = main.filter(|main| main.status.restart_count > 0).filter(is_last).and(load)?;
+            (load + stamp("Initialized").and_then(|initialized| between(placed, initialized)).unwrap_or(0), load)
+        };
+        let lag = stamp("Ready").and_then(|stamped| between(ready, stamped)).filter(|it| it.cast_signed() <= STAMP_LAG);
+        Some(Startup { ready: ready.0?.as_second(), whole, load, lag: lag.unwrap_or(0) })
+    }
+
+    /// A hook that sleeps; or all of the grace period, where an update has had to kill a container.
+    fn stop_seconds(&self) -> u64 {
+        let grace = self.spec.termination_grace_period_seconds;
+        let sleep = |container: &ContainerSpec| {
+            let hook = &container.lifecycle["preStop"];
+            let words = items(&hook["exec"]["command"]).iter().flat_map(|word| text(word).split([' ', ';', '\n']));
+            let mut after = words.skip_while(|word| word.rsplit('/').next() != Some("sleep")).skip(1);
+            hook["sleep"]["seconds"].as_u64().or_else(|| after.next()?.trim_end_matches('s').parse().ok())
+        };
+        let was_killed = |container: Container| {
+            let is_asked = container.is_running() && self.unasked_ends(container) == 0 && container.was_stopped();
+            is_asked && container.last_end().is_some_and(|end| end.exit_code == 137)
+        };
+        let slept = self.spec.containers.iter().filter_map(sleep).max().unwrap_or(0);
+        if self.lasting().any(was_killed) { grace } else { slept.min(grace) }
+    }
+}
+
 /// Is it failing?
 impl Report<'_> {
     fn failure(&self) -> Option<Failure> {
@@ -678,6 +744,12 @@ fn read(object: &Object) -> Result<Pod> {
         alias: report.alias(),
         refused_resize: report.refused_resize(),
         ready_changed: report.ready_changed(),
+        serving_since: report.serving_since(),
+        startup: report.startup(),
+        stop_seconds: report.stop_seconds(),
+        grace_seconds: report.spec.termination_grace_period_seconds,
+        main_container: report.main_container().map(|container| container.name.clone()).unwrap_or_default(),
+        probed: report.probed().map(|container| container.name.clone()).collect(),
         moved: report.moved(),
         due_gone: object.meta().deletion_timestamp.as_ref().and_then(|time| time.parse().ok()),
         images: report.images(),

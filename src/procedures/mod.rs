@@ -4,6 +4,7 @@ pub mod adoption;
 mod budget;
 mod restart;
 mod scale;
+pub mod trial;
 mod undo;
 
 use crate::model::{Intent, Next, Ownership, Query, Report, Result, Status, Write};

@@ -157,6 +157,15 @@ impl Undo {
         Self { intent, scope, to_revision, waits, shown: RefCell::default() }
     }
 
+    /// Whether the template of `root`, or of this part of it, is one that an undo has restored.
+    pub(super) fn is_in_force(root: &Object, part: Option<&str>, cx: Context) -> Result<bool> {
+        let has_receipt = |part: Option<&str>| {
+            let intent = Intent { target: root.reference(), part: part.map(str::to_owned), ..Intent::default() };
+            Ok(Self::new(intent, None, false).position(cx)?.receipt()?.is_some())
+        };
+        Ok(has_receipt(None)? || (part.is_some() && has_receipt(part)?))
+    }
+
     fn position<'a>(&self, cx: Context<'a>) -> Result<Position<'a>> {
         let (scope, family) = (&self.scope, Family::find(&self.intent.target, cx)?);
         let part = scope.part_in_head(&family, cx)?;

@@ -9,6 +9,7 @@ use unicode_width::UnicodeWidthStr;
 use super::page::{self, Block, Remark};
 use super::status::{counts, finished, headline, instance_table, remarks, set_title, state_word};
 use super::text::{Tone, counted, cut, harmless};
+use super::time::clock;
 use super::{Format, Screen, size_of_stdout};
 use crate::model::{SetView, State, Status};
 
@@ -87,18 +88,22 @@ pub struct Live {
 impl Live {
     pub fn new() -> Self {
         let canvas = Canvas::new();
-        let heading = canvas.add_bar().with_style(style("{msg} ({elapsed})"));
+        let heading = canvas.add_bar().with_style(style("{msg}"));
         Self { canvas, heading, bars: Vec::new() }
     }
 
     pub fn show(&mut self, statuses: &[Status], screen: Screen) {
-        const CLOCK: usize = 7;
         let (width, rows) = Canvas::size(screen);
-        let heading = cut(&harmless(&heading(statuses)), width.saturating_sub(CLOCK));
-        self.heading.set_message(with_allowed_colour(&Tone::Strong.paint(&heading)));
+        // The rollout that ends last, or whose end is not known.
+        let open = statuses.iter().filter(|status| status.state == State::Progressing);
+        let timing = open.filter_map(|it| it.timing.as_ref()).max_by_key(|it| it.remaining.unwrap_or(u64::MAX));
+        let clock = cut(&timing.map(clock).unwrap_or_default(), width);
+        let heading = cut(&harmless(&heading(statuses)), width);
+        let gap = if heading.width() + clock.width() + 2 <= width { "  " } else { "\n" };
+        self.heading.set_message(with_allowed_colour(&format!("{}{gap}{clock}", Tone::Strong.paint(&heading))));
         self.show_bars(statuses, width, rows / 3);
         let mut lines = vec![" ".to_owned()];
-        lines.extend(details(statuses, width, rows.saturating_sub(self.bars.len() + 2)));
+        lines.extend(details(statuses, width, rows.saturating_sub(self.bars.len() + 3)));
         self.canvas.show(lines, screen);
     }
 

@@ -13,6 +13,7 @@ mod plan;
 mod report;
 mod status;
 mod text;
+mod time;
 mod waves;
 
 use std::collections::BTreeMap;
@@ -30,6 +31,7 @@ pub use listing::{ListFormat, ListWatcher, Listing};
 pub use lookup::{explanations, histories, kinds};
 pub use report::{Stage, report};
 pub use status::{Reporter, result};
+pub use time::timed;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

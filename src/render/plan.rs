@@ -212,6 +212,7 @@ fn consequences(plan: &Plan, is_wide: bool) -> Vec<Remark> {
         remarks.push(Remark::new("uncertain", Tone::Strong, text));
     }
     remarks.extend(peak(plan.impact));
+    remarks.extend(super::time::estimate(&plan.impact));
     for (fate, deferred, label, tone) in [
         (Fate::Deleted, false, "volumes deleted", Tone::Bad),
         (Fate::Deleted, true, "volumes deleted later", Tone::Bad),

@@ -1,19 +1,22 @@
 //! A rollout as it goes: a live display, log lines or JSON lines, and the final picture.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, Write};
 
+use jiff::Timestamp;
 use live::Live;
 use serde::Serialize;
+use serde_json::json;
 
 use super::grid::{Cell, Column, Grid, UNMERGED_SETS, merge_alike};
 use super::page::{self, Block, Remark};
 use super::text::{Order, Split, Tone, bar, cut, fold_names, harmless, located, split_name};
+use super::time::{timed, timeline};
 use super::{Format, Screen, VERSION, json_line, live, yaml_text};
 use crate::model::{
-    Action, Deviation, Health, InstanceView, Log, Notice, ObjectRef, Progress, SetView, State, Status, name_some,
-    redact,
+    Action, Deviation, Health, InstanceView, Log, Notice, ObjectRef, Observed, Progress, Reason, SetView, State,
+    Status, name_some, redact, span,
 };
 
 pub struct Reporter {
@@ -23,8 +26,38 @@ pub struct Reporter {
     has_updated: bool,
     live: Option<Live>,
     /// What was last written about each target, by its position.
-    written: HashMap<usize, String>,
+    written: HashMap<usize, Written>,
     warned: Vec<Notice>,
+}
+
+#[derive(Default)]
+struct Written {
+    /// The last entry, without its times.
+    text: String,
+    /// The line's state, wave and counts, and all that has been said with just those.
+    head: String,
+    said: HashSet<String>,
+    /// Since when one controller has been handing over to the next.
+    handing_over: Option<Timestamp>,
+}
+
+impl Written {
+    /// A line is news unless it is a moment between two controllers, or a crash loop's return to an earlier one.
+    fn is_news(&mut self, status: &Status, head: String, text: &str) -> bool {
+        use Reason::{Confirming, NotArrived, Pending, StatusStale, Unobserved};
+        let code = status.reason.as_ref().map(|reason| reason.code);
+        let now = status.timing.as_ref().map(|timing| timing.now);
+        let is_handover = matches!(code, Some(Confirming | NotArrived | Pending | StatusStale | Unobserved));
+        self.handing_over = self.handing_over.or(now).filter(|_| is_handover);
+        let is_brief = self.handing_over.zip(now).is_some_and(|(since, now)| now.duration_since(since).as_secs() < 2);
+        if is_brief && !self.head.is_empty() {
+            return false;
+        }
+        if self.head != head {
+            (self.head, self.said) = (head, HashSet::new());
+        }
+        self.said.insert(text.to_owned())
+    }
 }
 
 impl Reporter {
@@ -46,6 +79,11 @@ impl Reporter {
             }
             _ => self.write_changes(out, statuses),
         }
+    }
+
+    /// Another rollout follows.
+    pub fn restart(&mut self) {
+        *self = Self::new(self.format, self.screen, self.watching);
     }
 
     /// Takes the live display away, so that something else can be printed. The next update brings it back.
@@ -73,10 +111,8 @@ impl Reporter {
 
     fn write_changes(&mut self, out: &mut dyn Write, statuses: &[Status]) -> io::Result<()> {
         for (position, status) in statuses.iter().enumerate() {
-            let text = self.entry(status)?;
-            if self.written.get(&position) != Some(&text) {
-                out.write_all(text.as_bytes())?;
-                self.written.insert(position, text);
+            if let Some(entry) = self.entry(position, status)? {
+                out.write_all(entry.as_bytes())?;
             }
             if matches!(self.format, Format::Table | Format::Wide) {
                 self.write_new_warnings(out, status)?;
@@ -85,12 +121,22 @@ impl Reporter {
         out.flush()
     }
 
-    fn entry(&self, status: &Status) -> io::Result<String> {
-        Ok(match self.format {
+    /// Nothing unless more than the time has changed.
+    fn entry(&mut self, position: usize, status: &Status) -> io::Result<Option<String>> {
+        let written = self.written.entry(position).or_default();
+        if !matches!(self.format, Format::Json | Format::Yaml) {
+            let (head, text) = plain_line(status);
+            let timed = || status.timing.as_ref().map_or(text.clone(), |timing| timed(&text, timing, true));
+            return Ok(written.is_news(status, head, &text).then(|| timed() + "\n"));
+        }
+        let timeless = json_line(&Line { times: None, ..Line::of(status) })?;
+        if std::mem::replace(&mut written.text, timeless) == written.text {
+            return Ok(None);
+        }
+        Ok(Some(match self.format {
             Format::Json => json_line(&Line::of(status))? + "\n",
-            Format::Yaml => format!("---\n{}", yaml_text(&Line::of(status))?),
-            _ => plain_line(status) + "\n",
-        })
+            _ => format!("---\n{}", yaml_text(&Line::of(status))?),
+        }))
     }
 
     fn write_new_warnings(&mut self, out: &mut dyn Write, status: &Status) -> io::Result<()> {
@@ -114,10 +160,13 @@ fn picture(status: &Status, is_wide: bool, width: usize) -> Vec<Block> {
         let (word, tone) = state_word(status.state);
         remarks.push(Remark::of(word, tone, reason));
     }
+    let timing = status.timing.as_ref().filter(|timing| timing.elapsed() > 0 || !timing.steps.is_empty());
+    let after = timing.map(|timing| format!(", after {}", span(timing.elapsed()))).unwrap_or_default();
     vec![
-        Block::Title(headline(status)),
+        Block::Title(headline(status) + &after),
         Block::Table(sets(status, is_wide, width)),
         Block::Table(instance_table(status, (!is_wide).then_some(MOST_ROWS))),
+        Block::Table(timing.map(|timing| timeline(timing, is_wide, width)).unwrap_or_default()),
         Block::Remarks(remarks),
         Block::Remarks(status.log.iter().filter(|log| !log.lines.is_empty()).map(log).collect()),
     ]
@@ -308,8 +357,12 @@ const MOST_LISTED: usize = 20;
 
 /// The last status of a rollout, with what was seen to happen to each instance.
 pub fn result(status: &Status) -> serde_json::Value {
-    let mut line = serde_json::json!(Line::of(status));
-    line["steps"] = status.progress.iter().flat_map(|it| &it.observed).map(|step| serde_json::json!(step)).collect();
+    let mut line = json!(Line::of(status));
+    let step = |step: &Observed| {
+        let (started, finished) = (format!("{:.0}", step.started), step.finished.map(|time| format!("{time:.0}")));
+        json!({"instance": step.instance, "action": step.action, "started": started, "finished": finished})
+    };
+    line["steps"] = status.timing.iter().flat_map(|timing| &timing.steps).map(step).collect();
     line
 }
 
@@ -324,6 +377,16 @@ struct Line<'a> {
     sets: Vec<SetLine<'a>>,
     progress: Option<&'a Progress>,
     warnings: &'a [Notice],
+    #[serde(flatten)]
+    times: Option<Times>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Times {
+    time: String,
+    elapsed_seconds: u64,
+    remaining_seconds: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -355,6 +418,11 @@ impl<'a> Line<'a> {
             sets: status.sets.iter().map(|set| SetLine::of(set, status)).collect(),
             progress: status.progress.as_ref(),
             warnings: &status.warnings,
+            times: status.timing.as_ref().map(|timing| Times {
+                time: format!("{:.0}", timing.now),
+                elapsed_seconds: timing.elapsed(),
+                remaining_seconds: timing.remaining,
+            }),
         }
     }
 }
@@ -383,8 +451,8 @@ impl<'a> SetLine<'a> {
     }
 }
 
-/// `statefulset/web is progressing, wave 1 of 3: 1/3 updated, 2/3 ready; ...`
-fn plain_line(status: &Status) -> String {
+/// `statefulset/web is progressing, wave 1 of 3: 1/3 updated, 2/3 ready; ...`, after its part without the reason.
+fn plain_line(status: &Status) -> (String, String) {
     let titled_counts = |set: &SetView| {
         let title = if status.sets.len() > 1 { format!("{} ", set_title(set, status)) } else { String::new() };
         title + &counts(set)
@@ -392,11 +460,12 @@ fn plain_line(status: &Status) -> String {
     let is_settled = |set: &&SetView| [set.updated(), set.ready(), set.instances.len()] == [set.desired; 3];
     let sets = status.sets.iter().filter(|set| status.sets.len() == 1 || !is_settled(set));
     let mut parts: Vec<_> = sets.take(MOST_LISTED).map(titled_counts).collect();
+    let head = format!("{:?} {:?} {parts:?}", status.state, wave(status));
     let reason = status.reason.as_ref().map_or("", |reason| &reason.message);
     let pods = status.sets.iter().flat_map(|set| &set.instances).flat_map(|instance| &instance.pods);
     let failures = pods.filter_map(|pod| Some(format!("{} {}", pod.name, pod.failure.as_ref()?.reason)));
     parts.extend([cut(&redact::text(reason), 500), name_some(failures)].into_iter().filter(|part| !part.is_empty()));
     let wave = wave(status).map(|wave| format!(", {wave}")).unwrap_or_default();
     let details = if parts.is_empty() { String::new() } else { format!(": {}", parts.join("; ")) };
-    harmless(&format!("{} is {}{wave}{details}", status.target, state_word(status.state).0)).into_owned()
+    (head, harmless(&format!("{} is {}{wave}{details}", status.target, state_word(status.state).0)).into_owned())
 }

@@ -72,7 +72,7 @@ fn runs(waves: &[Wave]) -> Vec<Run<'_>> {
 fn table(runs: &[Run], lanes: &[(String, Option<&str>)]) -> Grid {
     let mut columns = vec![Column::new("WAVE")];
     columns.extend(lanes.iter().map(|(title, _)| Column::new(title).wrapping()));
-    columns.push(Column::new("READY"));
+    columns.extend([Column::new("READY"), Column::new("ESTIMATE").numeric().optional()]);
     let (start, rest) = runs.split_at(if runs.len() > MOST_ROWS { MOST_ROWS / 2 } else { runs.len() });
     let (hidden, end) = rest.split_at(rest.len().saturating_sub(MOST_ROWS / 3));
     let bar_cells = runs.iter().flat_map(|run| run.waves).map(|wave| wave.total.min(8)).max().unwrap_or_default();
@@ -94,10 +94,16 @@ impl Run<'_> {
         };
         let lowest =
             self.waves.iter().min_by_key(|wave| wave.ready).map(|wave| readiness(wave, bar_cells)).unwrap_or_default();
+        let seconds = self.waves.iter().try_fold(0, |sum: u64, wave| Some(sum.saturating_add(wave.seconds()?)));
+        let estimate = Cell::from(seconds.map(super::time::about).unwrap_or_default());
         let row = |line: usize| {
             let on_first_line = |cell: Cell| if line == 0 { cell } else { Cell::default() };
             let steps = lanes.iter().map(|cells| cells.get(line).cloned().unwrap_or_default());
-            [on_first_line((&number).into())].into_iter().chain(steps).chain([on_first_line(lowest.clone())]).collect()
+            [on_first_line((&number).into())]
+                .into_iter()
+                .chain(steps)
+                .chain([lowest.clone(), estimate.clone()].map(on_first_line))
+                .collect()
         };
         (0..lanes.iter().map(Vec::len).fold(1, usize::max)).map(row).collect()
     }

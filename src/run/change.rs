@@ -13,8 +13,9 @@ use crate::model::{
     Status, Write, diff, hint, name_some,
 };
 use crate::plan::gates::{self, FailOn, Risk};
-use crate::plan::{self, Approved, Landed, Patience, Planned};
-use crate::procedures::{Procedure, restart_in_flight};
+use crate::plan::min_ready::{self, MinReady};
+use crate::plan::{self, Approved, Landed, Paces, Patience, Planned};
+use crate::procedures::{Procedure, restart_in_flight, trial};
 
 const MOST_ATTEMPTS: usize = 8;
 /// After this many conflicts a write is guarded by the spec alone: during a rollout, status never rests.
@@ -42,12 +43,15 @@ pub enum DryRun {
 pub struct WriteOptions {
     pub dry_run: DryRun,
     pub fail_on: Vec<FailOn>,
+    pub min_ready: Vec<MinReady>,
     pub allow: Vec<Risk>,
     pub expect: Option<Approved>,
     /// Skips the question, and allows nothing else.
     pub yes: bool,
     pub wait: bool,
     pub progress_deadline: Duration,
+    pub stable_for: Option<Duration>,
+    pub undo_on_failure: bool,
 }
 
 /// Returns how the rollouts ended, or nothing if they were not followed.
@@ -61,13 +65,17 @@ pub async fn change(
     let (mut progress, mut conflicts) = (Progress::default(), 0);
     loop {
         session.load(|cx| procedure.queries(cx)).await?;
-        let planned = procedure.plan(session.cx(), &progress.begun)?;
+        let mut planned = procedure.plan(session.cx(), &progress.begun)?;
+        if options.undo_on_failure {
+            planned.iter_mut().try_for_each(|each| trial::record(each, session.cx()))?;
+        }
         let mut has_waited = false;
         if approved.is_empty() || !same_effect(&planned, &approved) {
             if !approved.is_empty() {
                 console.note("the cluster changed meanwhile; this is the new plan");
             }
             let mut report = judge(session, procedure, &planned, &options.fail_on, options.expect.as_ref())?;
+            report.gates.extend(min_ready::gates(&report.plans, &options.min_ready)?);
             report.gates.extend(planned.iter().flat_map(|each| gates::unallowed(each, &options.allow)));
             console.show_plans(&report);
             gates::pass(&report.gates)?;
@@ -101,14 +109,16 @@ pub async fn change(
     if options.dry_run == DryRun::Server {
         return Ok(Vec::new());
     }
-    let to_follow =
-        |planned: &Planned| Followed::of_plan(planned, &progress.landed, options.progress_deadline, session.cx());
+    let to_follow = |planned: &Planned| {
+        Followed::of_plan(planned, &progress.landed, options.progress_deadline, session.cx())
+            .stable_for(options.stable_for)
+    };
     let (removed, approved): (Vec<_>, Vec<_>) = approved.into_iter().partition(|each| each.plan.deletes_target());
     let leaving = removed.iter().flat_map(|each| {
         let names = each.plan.steps().flat_map(|step| &step.pods).filter_map(|pod| pod.name.as_ref());
         names.filter_map(|name| session.cx().snapshot.get(&POD, &each.plan.target.namespace, name).cloned())
     });
-    let (leaving, rollouts): (Vec<_>, _) = (leaving.collect(), approved.iter().map(to_follow).collect());
+    let (leaving, mut rollouts): (Vec<_>, Vec<_>) = (leaving.collect(), approved.iter().map(to_follow).collect());
     session.ledger.rollouts = approved.iter().map(|planned| planned.scope.target.clone()).collect();
     let is_stepwise = approved.iter().any(|planned| planned.stepwise > 0);
     session.ledger.is_complete = !is_stepwise;
@@ -116,12 +126,18 @@ pub async fn change(
         session.reload().await?;
     }
     if is_stepwise {
-        step_through(session, procedure, options.progress_deadline, console).await?;
+        step_through(session, procedure, &mut rollouts, options.progress_deadline, console).await?;
     }
     if options.wait {
         see_off(session, &leaving, options.progress_deadline, console).await?;
     }
     let ended = if options.wait { follow(session, rollouts, console).await? } else { Vec::new() };
+    for status in &ended {
+        // A trial that stays on record does no harm, so this is no reason to fail.
+        for write in trial::close(status, session.cx()).unwrap_or_default() {
+            drop(session.write(&write, Guard::Generation, false, console).await);
+        }
+    }
     close(session, procedure, console).await?;
     Ok(ended)
 }
@@ -134,7 +150,15 @@ pub fn judge(
     fail_on: &[FailOn],
     expect: Option<&Approved>,
 ) -> Result<Report> {
-    let plans = planned.iter().map(|each| each.plan.clone()).collect();
+    let estimated = |Planned { plan, scope, .. }: &Planned| {
+        let mut plan = plan.clone();
+        // Views cost as much as the plan did, and without pods they have nothing to tell.
+        if !plan.waves.is_empty() && session.cx().snapshot.list(&POD, &plan.target.namespace).next().is_some() {
+            Paces::of(&scope.views(session.cx()).unwrap_or_default()).estimate(&mut plan);
+        }
+        plan
+    };
+    let plans = planned.iter().map(estimated).collect();
     let mut report = Report { plans, ..procedure.report(session.cx())? };
     report.gates.extend(gates::failed(&report, fail_on));
     report.gates.extend(expect.map(|it| it.gates(&report, session.ledger.has_written())).unwrap_or_default());
@@ -313,6 +337,7 @@ fn dropped_fields(live: &Object, desired: &Object, stored: &Object) -> Option<No
 async fn step_through(
     session: &mut Session,
     procedure: &dyn Procedure,
+    rollouts: &mut [Followed],
     progress_deadline: Duration,
     console: &mut dyn Console,
 ) -> Result<()> {
@@ -333,6 +358,7 @@ async fn step_through(
             }
             continue;
         }
+        let timing = scope.and(rollouts.first_mut()).map(|rollout| rollout.glance(session.cx()));
         match next? {
             Next::Done => break,
             // Watches of different kinds run apart, so the first write after a wait rests on a fresh read.
@@ -348,7 +374,10 @@ async fn step_through(
                 let since = match waiting.take() {
                     Some((earlier, since)) if earlier == why => since,
                     _ => {
-                        console.note(&why.message);
+                        match &timing {
+                            Some(timing) => console.note_wait(&why.message, timing),
+                            None => console.note(&why.message),
+                        }
                         Instant::now()
                     }
                 };

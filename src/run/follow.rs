@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 
 use super::{Console, Session};
 use crate::model::{
-    Event, Health, Notice, Object, POD, Problem, ProblemKind, Query, Reason, Result, State, Status, name_some, redact,
+    Event, Health, Notice, Object, POD, Problem, ProblemKind, Query, Reason, Result, State, Status, Timing, name_some,
+    redact,
 };
-use crate::plan::{Approved, Awaited, Landed, Patience, Planned, Scope, Tracker};
+use crate::plan::{Approved, Awaited, Landed, Patience, Planned, Scope, Soak, Timeline, Tracker};
 use crate::procedures;
 use crate::sim::Context;
 
@@ -27,25 +29,65 @@ pub struct Followed {
     /// Whether the last look found a broken instance or a reason to be stuck.
     is_ailing: bool,
     stuck_since: Option<Instant>,
+    began: Timestamp,
+    timeline: Timeline,
+    /// The plan's estimate, for the time in which the command itself takes the steps.
+    estimate: Option<u64>,
+    stable_for: Option<Duration>,
+    soak: Option<Soak>,
     end: Option<Status>,
 }
 
 impl Followed {
     pub fn new(scope: Scope, progress_deadline: Duration) -> Self {
-        let patience = Patience::watching(progress_deadline);
-        Self { scope, tracker: None, landed: Vec::new(), patience, is_ailing: false, stuck_since: None, end: None }
+        Self {
+            scope,
+            tracker: None,
+            landed: Vec::new(),
+            patience: Patience::watching(progress_deadline),
+            is_ailing: false,
+            stuck_since: None,
+            began: Timestamp::now(),
+            timeline: Timeline::default(),
+            estimate: None,
+            stable_for: None,
+            soak: None,
+            end: None,
+        }
+    }
+
+    /// An end then counts only once it has lasted so long.
+    #[must_use]
+    pub fn stable_for(self, length: Option<Duration>) -> Self {
+        Self { stable_for: length.filter(|length| !length.is_zero()), ..self }
     }
 
     /// `cx` still shows the cluster that was planned on.
     pub(super) fn of_plan(planned: &Planned, landed: &[Landed], progress_deadline: Duration, cx: Context) -> Self {
         let before = planned.scope.views(cx).unwrap_or_default();
         let is_ours = |landed: &&Landed| planned.plan.writes.iter().any(|write| landed.is_of(write));
-        Self {
-            // Members that change hands are in no view beforehand, and would pass for new.
-            tracker: planned.plan.members.is_empty().then(|| Tracker::new(&planned.plan, before)),
-            landed: landed.iter().filter(is_ours).cloned().collect(),
-            ..Self::new(planned.scope.clone(), progress_deadline)
+        let mut followed = Self::new(planned.scope.clone(), progress_deadline);
+        followed.landed = landed.iter().filter(is_ours).cloned().collect();
+        followed.patience.paces.learn(&before);
+        if planned.stepwise > 0 {
+            let mut plan = planned.plan.clone();
+            followed.patience.paces.clone().estimate(&mut plan);
+            followed.estimate = plan.impact.seconds;
         }
+        // Members that change hands are in no view beforehand, and would pass for new.
+        if planned.plan.members.is_empty() {
+            followed.timeline = Timeline::from(&before);
+            followed.tracker = Some(Tracker::new(&planned.plan, before));
+        }
+        followed
+    }
+
+    /// Keeps the timeline while the command itself takes the steps.
+    pub(super) fn glance(&mut self, cx: Context) -> Timing {
+        let timing = Timing { began: self.began, now: Timestamp::now(), ..Timing::default() };
+        self.scope.views(cx).iter().for_each(|views| self.timeline.observe(views, timing.now));
+        let remaining = self.estimate.map(|all| all.saturating_sub(timing.elapsed())).filter(|left| *left > 0);
+        Timing { remaining, ..timing }
     }
 
     fn queries(&self, cx: Context) -> Vec<Query> {
@@ -62,21 +104,41 @@ impl Followed {
         if let Some(end) = &self.end {
             return Ok((end.clone(), false));
         }
-        let mut status = self.status(cx)?;
+        let (mut status, now) = (self.status(cx)?, Timestamp::now());
+        if let Some(soak) = self.soak.as_mut().filter(|_| status.state != State::Stuck) {
+            soak.judge(&mut status, now);
+            // The pod's own status is the proof, and a fresh read might find it replaced.
+            self.end = (status.state == State::Stuck).then(|| status.clone());
+            if self.end.is_some() {
+                return Ok((status, false));
+            }
+        }
         let mut instances = status.sets.iter().flat_map(|set| &set.instances);
         self.is_ailing = status.state == State::Stuck || instances.any(|instance| instance.health == Health::Failing);
         self.stuck_since = (status.state == State::Stuck).then(|| self.stuck_since.unwrap_or_else(Instant::now));
-        let seems_ended =
+        let mut seems_ended =
             status.state != State::Progressing && self.stuck_since.is_none_or(|since| since.elapsed() >= STUCK_FOR);
+        if let Some(length) = self.stable_for.filter(|_| matches!(status.state, State::Done | State::Held)) {
+            if just_read && self.soak.is_none() {
+                self.soak = Some(Soak::begin(length, &status, now));
+            }
+            if let Some(soak) = self.soak.as_ref().filter(|soak| !soak.left(now).is_zero()) {
+                (seems_ended, status.reason) = (false, Some(soak.notice()));
+            }
+        }
         if seems_ended && just_read {
             self.end = Some(status.clone());
-        } else {
-            (status.state, status.log) = (State::Progressing, None);
-            status
-                .reason
-                .get_or_insert_with(|| Notice::new(Reason::Confirming, "confirming that the rollout has ended"));
+            return Ok((status, false));
         }
-        Ok((status, seems_ended && !just_read))
+        (status.state, status.log) = (State::Progressing, None);
+        status.reason.get_or_insert_with(|| Notice::new(Reason::Confirming, "confirming that the rollout has ended"));
+        if let Some((timing, length)) = status.timing.as_mut().zip(self.stable_for) {
+            timing.remaining = match &self.soak {
+                Some(soak) => Some(soak.left(now).as_secs_f64().ceil() as u64).filter(|left| *left > 0),
+                None => timing.remaining.map(|left| left.saturating_add(length.as_secs())),
+            };
+        }
+        Ok((status, seems_ended))
     }
 
     fn status(&mut self, cx: Context) -> Result<Status> {
@@ -88,7 +150,11 @@ impl Followed {
         if reverted.is_some() {
             (status.state, status.reason, status.log) = (State::Stuck, reverted, None);
         }
-        status.progress = self.tracker.as_mut().map(|tracker| tracker.progress(&status, waves_left, cx.now));
+        status.progress = self.tracker.as_mut().map(|tracker| tracker.progress(&status, waves_left));
+        if let Some(timing) = &mut status.timing {
+            self.timeline.observe(&status.sets, timing.now);
+            (timing.began, timing.steps) = (self.began, self.timeline.steps());
+        }
         Ok(status)
     }
 }

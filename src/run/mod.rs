@@ -3,17 +3,19 @@
 mod adopt;
 mod change;
 mod follow;
+mod recover;
 mod release;
 mod session;
 pub mod target;
 
 use futures::future::LocalBoxFuture;
 
-use crate::model::{Notice, Report, Status};
+use crate::model::{Notice, Report, Status, Timing};
 
 pub use adopt::{find_adopter, settle_adoption, settle_release};
 pub use change::{DryRun, WriteOptions, change, judge};
 pub use follow::{Followed, await_approved, follow, look_once};
+pub use recover::undo_failed;
 pub use release::complete_release;
 pub use session::{Session, not_writable, within_limits};
 
@@ -28,6 +30,9 @@ pub trait Console {
     fn confirm(&mut self, question: &str) -> LocalBoxFuture<'static, Option<bool>>;
 
     fn note(&mut self, text: &str);
+
+    /// A note on what a command waits for between its own steps.
+    fn note_wait(&mut self, text: &str, timing: &Timing);
 
     fn warn(&mut self, warning: &Notice);
 

@@ -32,4 +32,5 @@ mod secrets;
 mod statefulset;
 pub mod support;
 mod targets;
+mod time;
 mod volumes;

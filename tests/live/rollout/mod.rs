@@ -6,6 +6,7 @@ mod holding;
 mod model;
 mod recovering;
 mod safety;
+mod staying_up;
 mod waiting;
 mod writing;
 

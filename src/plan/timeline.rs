@@ -1,0 +1,78 @@
+//! What is seen to happen to each instance, and when.
+
+use std::collections::{BTreeMap, HashMap};
+
+use jiff::Timestamp;
+
+use super::progress::fate;
+use crate::model::{Action, Health, InstanceView, Observed, SetView};
+
+#[derive(Debug, Clone, Default)]
+pub struct Timeline {
+    /// Nothing before the first look, which is then taken for the start.
+    instances: Option<BTreeMap<String, Track>>,
+}
+
+#[derive(Debug, Clone, Default)]
+struct Track {
+    /// As it was before its present step.
+    rested: Option<InstanceView>,
+    /// When it stopped being ready. That may come before anything shows which step it is.
+    left: Option<Timestamp>,
+    steps: Vec<Observed>,
+}
+
+impl Timeline {
+    pub fn from(before: &[SetView]) -> Self {
+        let track = |it: &InstanceView| (it.name.clone(), Track { rested: Some(it.clone()), ..Track::default() });
+        Self { instances: Some(before.iter().flat_map(|set| &set.instances).map(track).collect()) }
+    }
+
+    pub fn observe(&mut self, sets: &[SetView], time: Timestamp) {
+        let Some(tracks) = &mut self.instances else { return *self = Self::from(sets) };
+        let now: HashMap<_, _> = sets.iter().flat_map(|set| &set.instances).map(|it| (&it.name, it)).collect();
+        for name in now.keys() {
+            if !tracks.contains_key(*name) {
+                tracks.insert((*name).clone(), Track::default());
+            }
+        }
+        tracks.iter_mut().for_each(|(name, track)| track.observe(name, now.get(name).copied(), time));
+    }
+
+    /// In the order in which they began.
+    pub fn steps(&self) -> Vec<Observed> {
+        let tracks = self.instances.iter().flat_map(BTreeMap::values);
+        let mut steps: Vec<_> = tracks.flat_map(|track| track.steps.iter().cloned()).collect();
+        steps.sort_by_key(|step| step.started);
+        steps
+    }
+}
+
+impl Track {
+    fn observe(&mut self, name: &str, now: Option<&InstanceView>, time: Timestamp) {
+        let is_over = now.is_none_or(|it| it.health == Health::Ready);
+        let started = self.left.unwrap_or(time);
+        self.left = (!is_over).then_some(started);
+        let leaves = now.filter(|it| it.health == Health::Terminating).map(|_| Action::Delete);
+        let is_patched = self.rested.as_ref().zip(now).is_some_and(|(old, new)| old.revision != new.revision);
+        let Some(action) = fate(self.rested.as_ref(), now).or(leaves).or(is_patched.then_some(Action::Patch)) else {
+            return;
+        };
+        let finished = is_over.then_some(time);
+        match self.steps.last_mut() {
+            // A name that comes back was recreated.
+            Some(last) if last.action == Action::Delete && action != Action::Delete => {
+                (last.action, last.finished) = (Action::Recreate, finished);
+            }
+            Some(last) if last.finished.is_none() => {
+                let is_return = action == Action::Create;
+                (last.action, last.finished) =
+                    (if is_return { last.action } else { last.action.max(action) }, finished);
+            }
+            _ => self.steps.push(Observed { instance: name.to_owned(), action, started, finished }),
+        }
+        if is_over {
+            self.rested = now.cloned();
+        }
+    }
+}
