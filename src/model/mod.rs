@@ -4,6 +4,7 @@ mod change_set;
 pub mod diff;
 mod event;
 mod explain;
+mod footprint;
 pub mod hint;
 mod object;
 mod path;
@@ -26,6 +27,7 @@ pub use change_set::{Applier, ChangeSet, Draft, Intent, Next, Overrides, Ownersh
 pub use diff::FieldChange;
 pub use event::Event;
 pub use explain::{Explanation, FieldRule, History, Revision};
+pub use footprint::{ClaimTemplate, Footprint, PodTemplate};
 pub use object::{
     CLAIM, CONFIG_MAP, CONTROLLER_REVISION, EVENT, Kind, Meta, Object, ObjectRef, OwnerRef, POD, REVISION_LABEL,
     SECRET, SERVICE, Schema,
@@ -39,7 +41,7 @@ pub use problem::{Problem, ProblemKind, Result, cause_alone};
 pub use reason::{Notice, Reason, name_some};
 pub use report::{Gate, Other, OtherChange, Report};
 pub use request::{Edit, MAX_SURGE, MAX_UNAVAILABLE, Operation, Request, Setting};
-pub use resources::{Quantity, ResourceList};
+pub use resources::{PodResources, Quantity, ResourceList, Totals, is_gpu};
 pub use selector::Selector;
 pub use snapshot::{Query, Select, Snapshot};
 pub use status::{Deviation, InstanceView, Log, Observed, Progress, SetView, State, Status, Timing, span};

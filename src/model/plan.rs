@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
-use super::{FieldChange, FieldPath, Notice, ObjectRef, Propagation, ResourceList, Write};
+use super::{FieldChange, FieldPath, Footprint, Notice, ObjectRef, Propagation, Quantity, ResourceList, Totals, Write};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -88,9 +88,12 @@ pub struct SetPlan {
     /// How a wave loses a quorum of three or more voters.
     #[serde(skip)]
     pub quorum_loss: Option<String>,
+    /// Its pods before the change.
+    #[serde(skip)]
+    pub footprint: Footprint,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Impact {
     /// Before the change.
@@ -107,9 +110,11 @@ pub struct Impact {
     #[serde(skip)]
     pub seconds_with_grace: Option<u64>,
     /// What all instances hold before the change.
-    pub resources: ResourceList,
+    pub resources: Totals,
     /// The most of each resource that is out of service at once.
-    pub peak_down: ResourceList,
+    pub peak_down: Totals,
+    /// The most of each resource that is requested beyond today's.
+    pub peak_extra: ResourceList,
 }
 
 /// Everything that the controllers start before any of it has finished.
@@ -160,11 +165,14 @@ pub struct Volume {
     /// Whether that fate comes only once a pause, stop or stall ends.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub deferred: bool,
+    /// What it is expanded to.
+    #[serde(skip)]
+    pub size: Quantity,
 }
 
 impl Volume {
     pub fn new(name: String, fate: Fate) -> Self {
-        Self { name, fate, deferred: false }
+        Self { name, fate, deferred: false, size: Quantity::default() }
     }
 
     #[must_use]
@@ -235,6 +243,15 @@ pub struct PodStep {
     /// Nothing where the controller will generate the name.
     pub name: Option<String>,
     pub action: Action,
+    /// Which of its instance's templates it has, if there are several.
+    #[serde(skip)]
+    pub component: String,
+}
+
+impl PodStep {
+    pub fn new(name: Option<String>, action: Action) -> Self {
+        Self { name, action, component: String::new() }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -265,9 +282,9 @@ pub struct Step {
     pub closes_gates: bool,
     /// What the whole instance holds before the step, and after it.
     #[serde(skip)]
-    pub before: ResourceList,
+    pub before: Footprint,
     #[serde(skip)]
-    pub after: ResourceList,
+    pub after: Footprint,
 }
 
 impl Step {
@@ -276,7 +293,7 @@ impl Step {
         let instance = instance.map(str::to_owned);
         Self {
             set: set.to_owned(),
-            pods: vec![PodStep { name: instance.clone(), action }],
+            pods: vec![PodStep::new(instance.clone(), action)],
             instance,
             action,
             certain: true,
@@ -286,8 +303,8 @@ impl Step {
             seconds: None,
             was_ready: action != Action::Create,
             closes_gates: false,
-            before: ResourceList::default(),
-            after: ResourceList::default(),
+            before: Footprint::default(),
+            after: Footprint::default(),
         }
     }
 
@@ -297,7 +314,7 @@ impl Step {
         let deleted: HashMap<_, _> = self.pods.iter().enumerate().map(|(at, pod)| (pod.name.clone(), at)).collect();
         for pod in creation.pods {
             match deleted.get(&pod.name) {
-                Some(&at) => self.pods[at].action = Action::Recreate,
+                Some(&at) => self.pods[at] = PodStep { action: Action::Recreate, ..pod },
                 None => self.pods.push(pod),
             }
         }

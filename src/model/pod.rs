@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Reason, ResourceList};
+use super::{Footprint, Reason};
 
 /// The state of a pod or an instance, from best to worst; an instance has the worst of its pods'.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -170,7 +170,7 @@ pub struct Pod {
     #[serde(skip)]
     pub claims: Vec<String>,
     #[serde(skip)]
-    pub resources: ResourceList,
+    pub resources: Footprint,
     #[serde(skip)]
     pub finalizers: Vec<String>,
 }

@@ -52,6 +52,10 @@ reasons! {
     ScalingSkew: "A role is scaled in step with one that is not ready",
     DeletionRefused: "A termination policy keeps the object from being deleted",
     SetupUnfinished: "A runtime syncs nothing until its first setup ends",
+    QuotaExceeded: "A ResourceQuota refuses a new pod or claim",
+    LimitRange: "A LimitRange refuses a new pod or claim",
+    MissingObject: "New pods need a ConfigMap, Secret, key, service account, claim or class that does not exist",
+    CannotExpand: "A claim's storage class does not allow expansion",
     SetMissing: "A runtime does not make a missing set again",
 
     "Why a spec is refused"
@@ -133,6 +137,7 @@ reasons! {
     TerminatingPods: "Pods that are slow to exit add to the peak",
     DefinitionAssumed: "A ComponentDefinition was not read",
     NotRead: "Something could not be read",
+    NotChecked: "A check of quota, admission, room or disruption budgets was not made, or only in part",
     AppliedBy: "The tool whose write is predicted",
     Resumed: "The command finishes what an earlier run began",
     UndoRevision: "The revision that an undo restores",
@@ -141,6 +146,9 @@ reasons! {
     Outage: "A set has no ready instance at some point",
     RollTogether: "Several sets are down at once",
     QuorumLost: "A wave leaves no majority of voters",
+    NoRoom: "New pods fit on no node",
+    WaitsForRoom: "New pods fit on a node, or within a quota, only once later waves have removed old ones",
+    DisruptionBudget: "A wave leaves fewer ready pods than a PodDisruptionBudget asks for",
     LeaderRemoved: "The leader is deleted",
     NotInPlace: "Pods are recreated although the policy prefers updates in place",
     BudgetBypassed: "The controller does not count these restarts against its budget",

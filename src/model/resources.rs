@@ -1,16 +1,38 @@
 //! Quantities, and what pods request of a node.
 
-use std::iter::Sum;
-use std::ops::{Add, Mul, Sub};
+use std::collections::BTreeMap;
+use std::ops::{Add, AddAssign, Sub, SubAssign};
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
+use super::value::items;
+
 /// A quantity in billionths, the API server's own precision: `0.5` equals `500m`.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Quantity(i128);
 
 impl Quantity {
+    pub const ONE: Self = Self(1_000_000_000);
+
+    pub fn is_positive(self) -> bool {
+        self.0 > 0
+    }
+
+    /// As an amount of this resource is usually spelt: bytes in powers of two, if they come out even.
+    pub fn of(self, resource: &str) -> String {
+        let is_bytes = ["memory", "storage"].iter().any(|it| resource.ends_with(it)) || resource.contains("hugepages-");
+        match self.0 % Self::ONE.0 {
+            0 if !is_bytes => (self.0 / Self::ONE.0).to_string(),
+            _ if is_bytes && self.0 % (Self::ONE.0 << 20) == 0 => self.spelt_like("Mi"),
+            _ => [self.spelt_like(""), self.spelt_like("Ki")].into_iter().min_by_key(String::len).unwrap_or_default(),
+        }
+    }
+
+    fn in_thousandths(self) -> Self {
+        Self(self.0.saturating_add(999_999 * self.0.signum()) / 1_000_000 * 1_000_000)
+    }
+
     pub fn from_value(value: &Value) -> Option<Self> {
         match value {
             Value::String(text) => Self::parse(text),
@@ -115,92 +137,201 @@ fn scale(suffix: &str) -> Option<(u32, i32)> {
     binary.or_else(decimal).or_else(|| Some((0, suffix.strip_prefix(['e', 'E'])?.parse().ok()?)))
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ResourceList {
-    pub cpu_millis: i64,
-    pub memory_bytes: i64,
-    pub gpus: i64,
-}
-
-impl ResourceList {
-    /// One of so many equal parts.
-    #[must_use]
-    pub fn share(self, parts: usize) -> Self {
-        let parts = i64::try_from(parts).unwrap_or(i64::MAX).max(1);
-        Self { cpu_millis: self.cpu_millis / parts, memory_bytes: self.memory_bytes / parts, gpus: self.gpus / parts }
-    }
-
-    /// The requests of a pod spec's containers together.
-    pub fn of_pod_spec(spec: &Value) -> Self {
-        spec["containers"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(|container| Self::of_container(&container["resources"]))
-            .sum()
-    }
-
-    /// The requests in a container's `resources`. A limit stands in for a missing request.
-    pub fn of_container(resources: &Value) -> Self {
-        let entries = |key: &str| resources[key].as_object().into_iter().flatten();
-        let unrequested = entries("limits").filter(|(name, _)| resources["requests"].get(name).is_none());
-        let held = entries("requests").chain(unrequested).map(|(name, amount)| {
-            let amount = Quantity::from_value(amount).unwrap_or_default();
-            match name.as_str() {
-                "cpu" => Self { cpu_millis: amount.millis(), ..Self::default() },
-                "memory" => Self { memory_bytes: amount.units(), ..Self::default() },
-                name if name.ends_with("/gpu") || name.starts_with("gpu.intel.com/") => {
-                    Self { gpus: amount.units(), ..Self::default() }
-                }
-                _ => Self::default(),
-            }
-        });
-        held.sum()
-    }
-
-    /// The larger of each resource.
-    #[must_use]
-    pub fn max(self, other: Self) -> Self {
-        self.combine(other, i64::max)
-    }
-
-    fn combine(self, other: Self, with: impl Fn(i64, i64) -> i64) -> Self {
-        Self {
-            cpu_millis: with(self.cpu_millis, other.cpu_millis),
-            memory_bytes: with(self.memory_bytes, other.memory_bytes),
-            gpus: with(self.gpus, other.gpus),
-        }
-    }
-}
-
-impl Add for ResourceList {
+impl Add for Quantity {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        self.combine(other, i64::saturating_add)
+        Self(self.0.saturating_add(other.0))
     }
 }
 
-impl Sub for ResourceList {
+impl Sub for Quantity {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
-        self.combine(other, i64::saturating_sub)
+        Self(self.0.saturating_sub(other.0))
     }
 }
 
-impl Mul<usize> for ResourceList {
-    type Output = Self;
+/// Amounts by Kubernetes' name of the resource.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ResourceList(BTreeMap<String, Quantity>);
 
-    fn mul(self, times: usize) -> Self {
-        let times = i64::try_from(times).unwrap_or(i64::MAX);
-        self.combine(self, |amount, _| amount.saturating_mul(times))
+/// The fields of a pod spec that decide what it holds.
+#[derive(Default)]
+pub struct PodResources<'a> {
+    /// The `resources` of each.
+    pub containers: Vec<&'a Value>,
+    /// The same, with whether it is a sidecar.
+    pub init_containers: Vec<(&'a Value, bool)>,
+    pub pod_level: Option<&'a Value>,
+    pub overhead: Option<&'a Value>,
+}
+
+impl<'a> PodResources<'a> {
+    pub fn of(spec: &'a Value) -> Self {
+        let init = |container: &'a Value| (&container["resources"], container["restartPolicy"] == "Always");
+        Self {
+            containers: items(&spec["containers"]).iter().map(|container| &container["resources"]).collect(),
+            init_containers: items(&spec["initContainers"]).iter().map(init).collect(),
+            pod_level: spec.get("resources"),
+            overhead: spec.get("overhead"),
+        }
+    }
+
+    /// As the scheduler and a quota count them. A limit stands in for a missing request.
+    pub fn requests(&self) -> ResourceList {
+        let read = |resources: &Value| ResourceList::read(&resources["requests"]).or(&resources["limits"]);
+        let mut all = self.of_containers(read);
+        if let Some(own) = self.pod_level {
+            all = all.or(&own["limits"]);
+            all.0.extend(ResourceList::read(&own["requests"]).0);
+        }
+        all += &self.overhead.map(ResourceList::read).unwrap_or_default();
+        all
+    }
+
+    /// Overhead adds only to what is limited.
+    pub fn limits(&self) -> ResourceList {
+        let mut all = self.of_containers(|resources| ResourceList::read(&resources["limits"]));
+        all.0.extend(self.pod_level.map(|own| ResourceList::read(&own["limits"]).0).unwrap_or_default());
+        let mut overhead = self.overhead.map(ResourceList::read).unwrap_or_default();
+        overhead.0.retain(|name, _| all.get(name).is_positive());
+        all += &overhead;
+        all
+    }
+
+    /// An init container runs beside the sidecars before it, and the containers beside all of them.
+    fn of_containers(&self, read: impl Fn(&Value) -> ResourceList) -> ResourceList {
+        let (mut running, mut most) = (ResourceList::new(), ResourceList::new());
+        for &(resources, is_sidecar) in &self.init_containers {
+            let mut at_once = read(resources);
+            at_once += &running;
+            most.raise_to(&at_once);
+            if is_sidecar {
+                running = at_once;
+            }
+        }
+        self.containers.iter().for_each(|resources| running += &read(resources));
+        running.raise_to(&most);
+        running
     }
 }
 
-impl Sum for ResourceList {
-    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
-        parts.fold(Self::default(), Add::add)
+impl ResourceList {
+    pub const fn new() -> Self {
+        Self(BTreeMap::new())
     }
+
+    /// A map such as a container's `requests`, rounded up to thousandths as the API server stores it.
+    pub fn read(list: &Value) -> Self {
+        Self::new().or(list)
+    }
+
+    pub fn requests(pod_spec: &Value) -> Self {
+        PodResources::of(pod_spec).requests()
+    }
+
+    /// Takes from `list` the resources that this one does not name.
+    #[must_use]
+    pub fn or(mut self, list: &Value) -> Self {
+        for (name, amount) in list.as_object().into_iter().flatten() {
+            if let Some(amount) = Quantity::from_value(amount).filter(|_| !self.has(name)) {
+                self.0.insert(name.clone(), amount.in_thousandths());
+            }
+        }
+        self
+    }
+
+    pub fn get(&self, name: &str) -> Quantity {
+        self.0.get(name).copied().unwrap_or_default()
+    }
+
+    /// Whether it names the resource, if only with zero.
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, Quantity)> {
+        self.0.iter().map(|(name, amount)| (name.as_str(), *amount))
+    }
+
+    pub fn positive(&self) -> impl Iterator<Item = (&str, Quantity)> {
+        self.iter().filter(|(_, amount)| amount.is_positive())
+    }
+
+    pub fn put(&mut self, name: &str, amount: Quantity) {
+        match self.0.get_mut(name) {
+            Some(known) => *known = amount,
+            None => drop(self.0.insert(name.to_owned(), amount)),
+        }
+    }
+
+    pub fn add(&mut self, name: &str, amount: Quantity) {
+        self.put(name, self.get(name) + amount);
+    }
+
+    /// Keeps the larger of each resource.
+    pub fn raise_to(&mut self, other: &Self) {
+        other.iter().for_each(|(name, amount)| self.put(name, self.get(name).max(amount)));
+    }
+
+    #[must_use]
+    pub fn times(mut self, count: usize) -> Self {
+        self.0.values_mut().for_each(|amount| amount.0 = amount.0.saturating_mul(count as i128));
+        self
+    }
+
+    /// One of so many equal parts.
+    #[must_use]
+    pub fn share(&self, parts: usize) -> Self {
+        self.iter().map(|(name, amount)| (name, Quantity(amount.0 / parts.max(1) as i128))).collect()
+    }
+
+    pub fn totals(&self) -> Totals {
+        let gpus = self.iter().filter(|(name, _)| is_gpu(name)).fold(Quantity(0), |sum, (_, amount)| sum + amount);
+        Totals { cpu_millis: self.get("cpu").millis(), memory_bytes: self.get("memory").units(), gpus: gpus.units() }
+    }
+}
+
+/// Whether a resource counts whole GPUs.
+pub fn is_gpu(resource: &str) -> bool {
+    resource.ends_with("/gpu") || resource.starts_with("gpu.intel.com/")
+}
+
+impl AddAssign<&Self> for ResourceList {
+    fn add_assign(&mut self, other: &Self) {
+        other.iter().for_each(|(name, amount)| self.add(name, amount));
+    }
+}
+
+impl SubAssign<&Self> for ResourceList {
+    fn sub_assign(&mut self, other: &Self) {
+        other.iter().for_each(|(name, amount)| self.put(name, self.get(name) - amount));
+    }
+}
+
+impl<N: Into<String>> FromIterator<(N, Quantity)> for ResourceList {
+    fn from_iter<I: IntoIterator<Item = (N, Quantity)>>(amounts: I) -> Self {
+        Self(amounts.into_iter().map(|(name, amount)| (name.into(), amount)).collect())
+    }
+}
+
+impl Serialize for ResourceList {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_map(self.iter().map(|(name, amount)| (name, amount.of(name))))
+    }
+}
+
+/// The three resources that have a column in a plan.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Totals {
+    pub cpu_millis: i64,
+    pub memory_bytes: i64,
+    pub gpus: i64,
 }

@@ -85,6 +85,7 @@ fn set_plan(forecast: &SetForecast) -> SetPlan {
         reason: reason.cloned(),
         impact: meter.impact(),
         changes: forecast.changes.clone(),
+        footprint: forecast.resources.clone(),
         // Two voters lose their majority in every update, so a gate would tell nobody anything.
         quorum_loss: warnings::lost_quorum(forecast, 3).map(|notice| notice.message),
     }

@@ -11,36 +11,39 @@ pub struct Meter {
     terminating: usize,
     /// What has stopped serving since the start. Surge and repairs make it negative.
     down: ResourceList,
+    peak_down: ResourceList,
 }
 
 impl Meter {
     pub fn new(sets: &[SetForecast]) -> Self {
         let sum = |field: fn(&SetForecast) -> usize| sets.iter().map(field).sum();
         let (instances, ready) = (sum(|set| set.instances), sum(|set| set.ready));
-        let resources = sets.iter().map(|set| set.resources).sum();
+        let mut resources = ResourceList::new();
+        sets.iter().for_each(|set| resources += set.resources.requests());
         let impact = Impact {
             instances,
             instances_after: instances,
             pods: sum(|set| set.pods),
             ready,
             lowest_ready: ready,
-            resources,
+            resources: resources.totals(),
             ..Impact::default()
         };
-        Self { impact, ready, terminating: sum(|set| set.terminating), down: ResourceList::default() }
+        let (down, peak_down) = Default::default();
+        Self { impact, ready, terminating: sum(|set| set.terminating), down, peak_down }
     }
 
     /// Runs a wave, and returns how many instances serve and how many exist meanwhile.
     pub fn run(&mut self, wave: &[Step]) -> (usize, usize) {
         for step in wave.iter().filter(|step| step.takes_down()) {
             self.ready = self.ready.saturating_sub(1);
-            self.down = self.down + step.before;
+            self.down += step.before.requests();
         }
         let count = |action| wave.iter().filter(|step| step.action == action).count();
         let during = (self.ready, self.impact.instances_after + count(Action::Create));
         self.impact.instances_after = during.1.saturating_sub(count(Action::Delete));
         self.impact.lowest_ready = self.impact.lowest_ready.min(self.ready);
-        self.impact.peak_down = self.impact.peak_down.max(self.down);
+        self.peak_down.raise_to(&self.down);
         let ends_ready = |step: &&Step| match step.action {
             Action::Create | Action::Restart | Action::Recreate => true,
             Action::Patch | Action::Resize => step.takes_down(),
@@ -48,12 +51,12 @@ impl Meter {
         };
         for step in wave.iter().filter(ends_ready) {
             self.ready += 1;
-            self.down = self.down - if step.action == Action::Create { step.after } else { step.before };
+            self.down -= if step.action == Action::Create { &step.after } else { &step.before }.requests();
         }
         (during.0, during.1 + std::mem::take(&mut self.terminating))
     }
 
     pub fn impact(&self) -> Impact {
-        self.impact
+        Impact { peak_down: self.peak_down.totals(), ..self.impact.clone() }
     }
 }

@@ -39,13 +39,13 @@ pub fn plan(live: &Object, cx: Context) -> Result<Planned> {
 fn step(view: &SetView, instance: &InstanceView, set: &SetForecast) -> Step {
     let name = Some(instance.name.as_str()).filter(|name| !name.contains('?'));
     let mut step = Step::new(&view.set.name, name, Action::Delete, Cause::list(["metadata.name"]));
-    let pod = |name| PodStep { name, action: Action::Delete };
+    let pod = |name| PodStep::new(name, Action::Delete);
     if !instance.pods.is_empty() {
         step.pods = instance.pods.iter().map(|it| pod(Some(it.name.clone()))).collect();
     } else if instance.expected_pods > 1 {
         step.pods = vec![pod(None); instance.expected_pods];
     }
-    Step { was_ready: instance.serves(), before: set.resources.share(view.instances.len()), ..step }
+    Step { was_ready: instance.serves(), before: set.resources.requests().share(view.instances.len()).into(), ..step }
 }
 
 /// The claims of the templates, and any other that the set or a member owns.

@@ -44,7 +44,9 @@ pub fn add_partings(forecast: &mut SetForecast, namespace: &str, later: bool, sn
         forecast.volumes.iter().filter(|volume| volume.fate == Fate::Deleted).map(|volume| &volume.name).collect();
     found.retain(|claim, _| !condemned.contains(claim));
     forecast.volumes.retain(|volume| !found.contains_key(&volume.name));
-    forecast.volumes.extend(found.into_iter().map(|(name, (fate, deferred))| Volume { name, fate, deferred }));
+    forecast
+        .volumes
+        .extend(found.into_iter().map(|(name, (fate, deferred))| Volume { deferred, ..Volume::new(name, fate) }));
 }
 
 /// Adds what a change does to the claims that its templates name, and refuses to shrink one.
@@ -69,7 +71,9 @@ pub fn judge_templates(live: &Object, desired: &Object, forecasts: &mut [SetFore
             step.action == Action::Recreate || (step.action == Action::Delete && forecast.end == End::Finished)
         };
         let deferred = !forecast.waves.iter().flatten().any(replaces);
-        forecast.volumes.extend(dropped.into_iter().map(|name| Volume { name, fate: Fate::Detached, deferred }));
+        forecast
+            .volumes
+            .extend(dropped.into_iter().map(|name| Volume { deferred, ..Volume::new(name, Fate::Detached) }));
     }
 }
 

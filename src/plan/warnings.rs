@@ -123,7 +123,7 @@ pub fn of_impact(plan: &Plan) -> Vec<Notice> {
     };
     if let Some(mut together) = plan.waves.iter().map(rolling).find(|sets| sets.len() > 1) {
         let last = together.pop().unwrap_or_default();
-        let impact = plan.impact;
+        let impact = &plan.impact;
         let loss = match impact.peak_down.gpus {
             0 => format!("{} of {} instances", impact.ready - impact.lowest_ready, impact.ready),
             gpus => format!("{gpus} of {} GPUs", impact.resources.gpus),

@@ -13,7 +13,9 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::model::value::{items, text};
-use crate::model::{Alias, Exit, Failure, Health, Object, Outlook, Pod, Reason, ResourceList, Result, Stage, Startup};
+use crate::model::{
+    Alias, Exit, Failure, Footprint, Health, Object, Outlook, Pod, PodResources, Reason, Result, Stage, Startup,
+};
 
 /// The longest that the kubelet takes to stamp a condition after a restart.
 const STAMP_LAG: i64 = 15;
@@ -61,6 +63,8 @@ struct Spec {
     readiness_gates: Vec<Gate>,
     termination_grace_period_seconds: u64,
     volumes: Vec<Volume>,
+    resources: Option<Value>,
+    overhead: Option<Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -273,8 +277,15 @@ impl<'a> Report<'a> {
         sources.map(|source| source.claim_name.clone()).collect()
     }
 
-    fn resources(&self) -> ResourceList {
-        self.spec.containers.iter().map(|container| ResourceList::of_container(&container.resources)).sum()
+    fn resources(&self) -> Footprint {
+        let Spec { containers, init_containers, resources, overhead, .. } = &self.spec;
+        let all = PodResources {
+            containers: containers.iter().map(|container| &container.resources).collect(),
+            init_containers: init_containers.iter().map(|it| (&it.resources, it.is_sidecar())).collect(),
+            pod_level: resources.as_ref(),
+            overhead: overhead.as_ref(),
+        };
+        all.requests().into()
     }
 
     fn ready_changed(&self) -> Option<Timestamp> {

@@ -1,9 +1,9 @@
 //! Pod templates, which every system has.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::AsPod;
-use crate::model::value::{entry, items, items_mut, set, text};
+use crate::model::value::{entry, items, items_mut, text};
 use crate::model::{Draft, MAX_REPLICAS, Object, Problem, Result, Selector, Setting, diff};
 
 /// The annotation by which `kubectl rollout restart` makes a new template.

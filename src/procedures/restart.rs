@@ -11,8 +11,8 @@ use super::budget::{self, Budget, within_budget};
 use crate::model::stored::Record;
 use crate::model::value::{self, text};
 use crate::model::{
-    Action, Cause, Draft, InstanceView, Next, Notice, Object, POD, Pod, PodStep, Problem, Query, Reason, Result,
-    SetView, Step, Volume, Write, hint, name_some,
+    Action, Cause, Draft, Footprint, InstanceView, Next, Notice, Object, POD, Pod, PodStep, Problem, Query, Reason,
+    Result, SetView, Step, Volume, Write, hint, name_some,
 };
 use crate::plan::{Family, Planned, Scope, assemble, diagnosis, pending, volumes};
 use crate::pod::template::RESTARTED_AT;
@@ -427,15 +427,15 @@ fn is_stamped(view: &SetView, cx: Context) -> bool {
 }
 
 fn step(view: &SetView, instance: &InstanceView, old: &[&Object]) -> Step {
-    let replaced = |pod: &Pod| PodStep { name: Some(pod.name.clone()), action: Action::Recreate };
+    let replaced = |pod: &Pod| PodStep::new(Some(pod.name.clone()), Action::Recreate);
     // The pods of a plain manifest are assumed, so there is no object for them.
     let is_among = |pod: &Pod| old.is_empty() || old.iter().any(|old| old.name() == pod.name);
-    let held = instance.pods.iter().map(|pod| pod.resources).sum();
+    let held: Footprint = instance.pods.iter().map(|pod| pod.resources.clone()).sum();
     Step {
         pods: instance.pods.iter().filter(|pod| is_among(pod)).map(|pod| replaced(pod)).collect(),
         role: instance.role.clone(),
         was_ready: !instance.health.is_broken(),
-        before: held,
+        before: held.clone(),
         after: held,
         ..Step::new(&view.set.name, Some(&instance.name), Action::Recreate, Cause::list(["rollout restart"]))
     }

@@ -8,8 +8,8 @@ use super::text::{Order, Tone, counted, fold_names, located, short_path, shown_p
 use super::waves::{self, UNCERTAIN};
 use super::{Stage, changes, yaml_text};
 use crate::model::{
-    Action, CLAIM, Fate, FieldChange, Impact, MemberFate, MemberPlan, Notice, Outcome, Plan, Reason, Report, SetPlan,
-    name_some,
+    Action, CLAIM, Fate, FieldChange, Impact, MemberFate, MemberPlan, Notice, Outcome, Plan, Quantity, Reason, Report,
+    ResourceList, SetPlan, is_gpu, name_some,
 };
 
 /// Among several plans, an assumption is stated once for all, unless it is about one set's pods.
@@ -123,7 +123,7 @@ fn work_by_set(plan: &Plan) -> HashMap<&str, Work> {
 }
 
 fn set_row(set: &SetPlan, plan: &Plan, work: &Work) -> Vec<Cell> {
-    let (impact, down) = (set.impact, set.impact.peak_down);
+    let (impact, down) = (&set.impact, set.impact.peak_down);
     let instances = match (impact.instances, impact.instances_after) {
         (before, after) if before == after => before.to_string(),
         (before, after) => format!("{before} -> {after}"),
@@ -211,7 +211,8 @@ fn consequences(plan: &Plan, is_wide: bool) -> Vec<Remark> {
         let text = format!("for steps marked {UNCERTAIN}, the controller may pick other instances or another order");
         remarks.push(Remark::new("uncertain", Tone::Strong, text));
     }
-    remarks.extend(peak(plan.impact));
+    remarks.extend(peak(&plan.impact));
+    remarks.extend(extra(&plan.impact.peak_extra));
     remarks.extend(super::time::estimate(&plan.impact));
     for (fate, deferred, label, tone) in [
         (Fate::Deleted, false, "volumes deleted", Tone::Bad),
@@ -267,7 +268,8 @@ pub fn few(remarks: impl Iterator<Item = Remark>, is_wide: bool) -> Vec<Remark> 
 /// The hint shares the line, since an assumption is rarely something to act on.
 pub fn assumption(notice: &Notice) -> Remark {
     let hint = notice.hint.as_ref().map(|hint| format!(" ({hint})")).unwrap_or_default();
-    Remark::new("assumed", Tone::Faint, format!("{}{hint}", notice.message))
+    let label = if notice.code == Reason::NotChecked { "not checked" } else { "assumed" };
+    Remark::new(label, Tone::Faint, format!("{}{hint}", notice.message))
 }
 
 /// Nothing for an outcome that needs no mention.
@@ -299,7 +301,7 @@ fn writes(plan: &Plan, is_wide: bool) -> Option<Remark> {
     (!text.is_empty()).then(|| Remark::new("writes", Tone::Strong, text))
 }
 
-fn peak(impact: Impact) -> Option<Remark> {
+fn peak(impact: &Impact) -> Option<Remark> {
     let (down, all) = (impact.peak_down, impact.resources);
     let parts = [
         (down.gpus > 0).then(|| format!("{} of {} GPUs", down.gpus, all.gpus)),
@@ -309,6 +311,23 @@ fn peak(impact: Impact) -> Option<Remark> {
     ];
     let parts: Vec<_> = parts.into_iter().flatten().collect();
     (!parts.is_empty()).then(|| Remark::new("down at the peak", Tone::Strong, parts.join(", ")))
+}
+
+/// Devices come first, since they are the scarcest.
+fn extra(resources: &ResourceList) -> Option<Remark> {
+    let is_one_make = resources.iter().filter(|(name, _)| is_gpu(name)).count() == 1;
+    let words = |(name, amount): (&str, Quantity)| {
+        let plural = if amount == Quantity::ONE { "" } else { "s" };
+        match name {
+            "cpu" => format!("{} more CPU{plural}", cores(amount.millis())),
+            _ if is_gpu(name) && is_one_make => format!("{} more GPU{plural}", amount.of(name)),
+            _ if name.contains('/') => format!("{} more {name}", amount.of(name)),
+            _ => format!("{} more {name}", memory(amount.units())),
+        }
+    };
+    let (devices, others): (Vec<_>, Vec<_>) = resources.iter().partition(|(name, _)| name.contains('/'));
+    let parts: Vec<_> = devices.into_iter().chain(others).map(words).collect();
+    (!parts.is_empty()).then(|| Remark::new("needs", Tone::Strong, format!("{} at the peak", parts.join(", "))))
 }
 
 fn cores(millis: i64) -> String {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::model::{Action, Causes, ResourceList, Step};
+use crate::model::{Action, Causes, Footprint, Step};
 
 /// An instance of any controller, as far as events and counts go.
 pub trait Member {
@@ -12,7 +12,7 @@ pub trait Member {
     fn is_ready(&self) -> bool;
 
     /// What all its pods hold.
-    fn resources(&self) -> ResourceList;
+    fn resources(&self) -> Footprint;
 
     fn pod_count(&self) -> usize {
         1
@@ -24,7 +24,7 @@ pub trait Member {
 
     /// A certain step on its only pod, which has its name. The world fills in the set.
     fn bare_step(&self, action: Action, causes: &Causes) -> Step {
-        let held_unless = |absent| if action == absent { ResourceList::default() } else { self.resources() };
+        let held_unless = |absent| if action == absent { Footprint::default() } else { self.resources() };
         Step {
             was_ready: action != Action::Create && self.is_ready(),
             before: held_unless(Action::Create),

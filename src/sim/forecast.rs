@@ -4,9 +4,7 @@ use std::collections::HashSet;
 use std::fmt::Display;
 
 use super::{Context, Member};
-use crate::model::{
-    FieldChange, FieldPath, Notice, Object, Reason, ResourceList, SetView, Step, Volume, diff, name_some,
-};
+use crate::model::{FieldChange, FieldPath, Footprint, Notice, Object, Reason, SetView, Step, Volume, diff, name_some};
 use crate::pod::template::validation_error;
 
 /// Where the controller comes to rest.
@@ -53,7 +51,7 @@ pub struct SetForecast {
     /// Pods beside those, which are terminating and which the controller does not wait for.
     pub terminating: usize,
     /// What those instances hold.
-    pub resources: ResourceList,
+    pub resources: Footprint,
     /// The fields that change, with paths from the set's root or, for an owner, from the role's.
     pub changes: Vec<FieldChange>,
     /// The world fills these in. Waves with the same index run together in all sets, so one may be empty.
@@ -83,11 +81,12 @@ impl SetForecast {
         members: impl IntoIterator<Item = &'m M>,
     ) -> Self {
         let mut set = Self::empty(name, controller);
-        for member in members {
+        let count = |member: &M| {
             (set.instances, set.ready) = (set.instances + 1, set.ready + usize::from(member.is_ready()));
-            (set.pods, set.resources) = (set.pods + member.pod_count(), set.resources + member.resources());
-        }
-        set
+            set.pods += member.pod_count();
+            member.resources()
+        };
+        Self { resources: members.into_iter().map(count).sum(), ..set }
     }
 
     pub fn is_stranded(&self) -> bool {

@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::{Counts, Member, World};
-use crate::model::{Action, Cause, Causes, FieldPath, Health, Notice, Object, Pod, REVISION_LABEL, ResourceList, Step};
+use crate::model::{Action, Cause, Causes, FieldPath, Footprint, Health, Notice, Object, Pod, REVISION_LABEL, Step};
 
 /// In ascending order.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -148,7 +148,7 @@ pub struct Slot {
     /// Whether the live spec has this place.
     pub was_wanted: bool,
     pub marks: Marks,
-    pub resources: ResourceList,
+    pub resources: Footprint,
 }
 
 impl Slot {
@@ -200,7 +200,9 @@ pub struct Slots {
     /// The marks of a new pod with an ordinal, by whether it is updated.
     pub new_marks: Option<Box<dyn Fn(usize, bool) -> Marks>>,
     /// What a pod of the desired template holds.
-    pub new_resources: ResourceList,
+    pub new_resources: Footprint,
+    /// The same for the last finished rollout's template, if that is on record.
+    pub old_resources: Footprint,
     /// Why pods come and go.
     pub scaling: Causes,
     /// What ended the last pass.
@@ -234,8 +236,8 @@ impl Member for Slot {
         self.state == SlotState::Available
     }
 
-    fn resources(&self) -> ResourceList {
-        self.resources
+    fn resources(&self) -> Footprint {
+        self.resources.clone()
     }
 }
 
@@ -286,6 +288,7 @@ impl Slots {
     pub fn renew(&mut self, at: usize) {
         let slot = &mut self.wanted[at];
         slot.diff = self.old_diff.clone().filter(|_| slot.returns_old);
+        slot.resources = if slot.diff.is_some() { &self.old_resources } else { &self.new_resources }.clone();
         slot.marks = self.new_marks.as_ref().map(|marks| marks(slot.ordinal, slot.diff.is_none())).unwrap_or_default();
         slot.state = if slot.marks.hooked { SlotState::Hooked } else { SlotState::Available };
     }
@@ -451,7 +454,7 @@ impl Slots {
         let step = Step {
             certain: diff.certain && in_known_order,
             closes_gates,
-            after: self.new_resources,
+            after: self.new_resources.clone(),
             ..member.step(diff.action, &diff.causes)
         };
         let unscheduled = member.pod.as_ref().is_some_and(|(_, pod)| pod.node.is_none());
@@ -463,7 +466,7 @@ impl Slots {
             member.returns_old = false;
             self.replace(at, step);
         } else {
-            member.diff = None;
+            (member.diff, member.resources) = (None, step.after.clone());
             // A new image helps a pod that cannot run, but not one that has no node.
             let stays_broken = member.state == SlotState::Broken && (diff.action == Action::Patch || unscheduled);
             if member.marks.held_after_update {
@@ -497,7 +500,7 @@ impl Slots {
 
     fn replace(&mut self, at: usize, step: Step) {
         self.renew(at);
-        self.begin(at, step);
+        self.begin(at, Step { after: self.member(at).resources(), ..step });
     }
 
     /// Starts a step on a pod whose state is already the one that it will end in.

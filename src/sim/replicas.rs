@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::pool::{self, Pool, Pooled};
 use super::{Context, Counts, EventId, Member, SetForecast, World};
-use crate::model::{Action, Causes, Health, InstanceView, Object, POD, Pod, ResourceList, Result};
+use crate::model::{Action, Causes, Footprint, Health, InstanceView, Object, POD, Pod, Result};
 use crate::pod::AsPod;
 
 /// The pods of one template, by a number that the controller gives them.
@@ -30,6 +30,7 @@ pub struct Replicas {
     pub deleted: usize,
     /// The first pods, in classes that the rank does not tell apart: with, and without, the nodes.
     ties: [Vec<Vec<String>>; 2],
+    footprints: HashMap<Group, Footprint>,
 }
 
 #[derive(Default)]
@@ -39,7 +40,7 @@ struct Replica {
     in_flight: bool,
     health: Health,
     rank: Rank,
-    resources: ResourceList,
+    resources: Footprint,
     event: Option<EventId>,
 }
 
@@ -52,8 +53,8 @@ impl Member for Replica {
         !self.health.is_broken()
     }
 
-    fn resources(&self) -> ResourceList {
-        self.resources
+    fn resources(&self) -> Footprint {
+        self.resources.clone()
     }
 }
 
@@ -99,7 +100,7 @@ impl Replicas {
             let state = [pod.node.is_some(), pod.phase == "Running", pod.serves];
             let rank = ((state, cost), Reverse(on_node[&pod.node]), Reverse(pod.ready_changed.filter(|_| pod.serves)));
             let in_flight = !pod.health.is_broken() && !pod.is_available(min_ready_seconds, cx.now);
-            let (health, resources) = (pod.health, pod.resources);
+            let (health, resources) = (pod.health, pod.resources.clone());
             own.pool.add(Replica { pod: Some(pod), group, in_flight, health, rank, resources, event: None });
         }
         own.ties = [
@@ -112,8 +113,12 @@ impl Replicas {
 
     /// Adds healthy pods that the snapshot leaves out.
     pub fn assume(&mut self, group: Group, size: usize, template: &Value) {
-        let resources = ResourceList::of_pod_spec(&template["spec"]);
-        (0..size).for_each(|_| self.pool.add(Replica { group, resources, ..Replica::default() }));
+        let resources = self.footprint(group, template);
+        (0..size).for_each(|_| self.pool.add(Replica { group, resources: resources.clone(), ..Replica::default() }));
+    }
+
+    fn footprint(&mut self, group: Group, template: &Value) -> Footprint {
+        self.footprints.entry(group).or_insert_with(|| Footprint::of_template(template, [])).clone()
     }
 
     pub fn count(&self, group: Group) -> usize {
@@ -142,9 +147,9 @@ impl Replicas {
         }
         let fails = has > 0 && self.pool.count((group, Class::Failing)) == has;
         let health = if fails { Health::Failing } else { Health::Ready };
-        let resources = ResourceList::of_pod_spec(&template["spec"]);
+        let resources = self.footprint(group, template);
         for _ in has..size {
-            let pod = Replica { group, in_flight: true, health, resources, ..Replica::default() };
+            let pod = Replica { group, in_flight: true, health, resources: resources.clone(), ..Replica::default() };
             self.pool.add(Replica { event: world.emit(pod.step(Action::Create, causes), None), ..pod });
             self.created += 1;
         }

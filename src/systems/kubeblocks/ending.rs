@@ -8,7 +8,7 @@ use super::rollout::{self, Rollout, SlotState};
 use super::rules::Effect;
 use super::spec::{Claim, DesiredTemplate, Keep, claim_name};
 use crate::model::value::text;
-use crate::model::{Alias, CLAIM, Fate, Notice, Reason, Snapshot, Volume, hint, name_some};
+use crate::model::{Alias, CLAIM, Fate, Notice, Quantity, Reason, Snapshot, Volume, hint, name_some};
 use crate::pod::template::{is_mounted, lost_claims};
 use crate::sim::End;
 
@@ -270,7 +270,10 @@ pub fn claim_changes(member: &Replica, goal: &DesiredTemplate, set: &str, snapsh
     let is_dropped = |has: &&Claim| member.held.is_some() && wanted.iter().all(|claim| claim.name != has.name);
     let dropped = member.claims.iter().filter(is_dropped).map(|has| (has, Fate::Deleted));
     let changed = wanted.iter().filter_map(|claim| Some((claim, fate(claim)?)));
-    changed.chain(dropped).map(|(claim, fate)| Volume::new(claim.name.clone(), fate)).collect()
+    let size = |claim: &Claim, fate| if fate == Fate::Expanded { claim.size } else { Quantity::default() };
+    let volume =
+        |(claim, fate): (&Claim, _)| Volume { size: size(claim, fate), ..Volume::new(claim.name.clone(), fate) };
+    changed.chain(dropped).map(volume).collect()
 }
 
 /// Each pod with a claim of its own that its successor would not mount.

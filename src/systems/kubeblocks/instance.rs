@@ -155,7 +155,7 @@ impl Workload for Instance {
             case.name_conflict.map(|name_conflict| replica::name_taken(desired, desired.name(), name_conflict)),
         );
         let rescue = case.member.as_ref().and_then(|(member, diff)| replace_pod(member, diff));
-        Ok(Box::new(OneStep { step: step.map(|step| Step { after: case.goal.resources, ..step }), rescue }))
+        Ok(Box::new(OneStep { step: step.map(|step| Step { after: case.goal.resources.clone(), ..step }), rescue }))
     }
 
     fn explain(&self, overrides: &Overrides) -> Result<Explanation> {

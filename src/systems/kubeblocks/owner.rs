@@ -414,7 +414,9 @@ impl DesiredChild {
         }
         forecast.volumes.retain(|volume| !surplus.contains(&volume.name));
         let deferred = !self.is_starting;
-        forecast.volumes.extend(surplus.into_iter().map(|name| Volume { name, fate: Fate::Deleted, deferred }));
+        forecast
+            .volumes
+            .extend(surplus.into_iter().map(|name| Volume { deferred, ..Volume::new(name, Fate::Deleted) }));
         Ok(())
     }
 

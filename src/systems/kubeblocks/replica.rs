@@ -12,7 +12,7 @@ use super::operator::Operator;
 use super::rules::Effect;
 use super::spec::{Claim, DesiredTemplate, MemberSpec, read_spec, read_status};
 use crate::model::{
-    Action, Causes, Health, InstanceView, Notice, Object, POD, Quantity, Reason, ResourceList, Result, Step, hint,
+    Action, Causes, Footprint, Health, InstanceView, Notice, Object, POD, Quantity, Reason, Result, Step, hint,
     name_some,
 };
 use crate::pod::AsPod;
@@ -35,7 +35,7 @@ pub struct Replica {
     pub is_pending: bool,
     /// The pod, once the work in flight has finished.
     pub state: PodState,
-    pub resources: ResourceList,
+    pub resources: Footprint,
     pub claims: Vec<Claim>,
     /// An Instance's own spec.
     pub held: Option<Rc<DesiredTemplate>>,
@@ -73,7 +73,7 @@ impl Replica {
             lacks_role: false,
             is_pending: false,
             state: PodState::made_from(desired_template),
-            resources: desired_template.resources,
+            resources: desired_template.resources.clone(),
             claims: desired_template.claims(set, name).collect(),
             held: is_instance.then(|| desired_template.clone()),
             stall: None,
@@ -95,7 +95,7 @@ impl Replica {
             lacks_role: is_roleless && !is_early,
             is_pending: facts.phase == "Pending" && facts.health.is_broken(),
             state,
-            resources: facts.resources,
+            resources: facts.resources.clone(),
             claims: Vec::new(),
             held: None,
             stall: None,
@@ -243,8 +243,8 @@ impl Member for Replica {
         !self.health.is_broken()
     }
 
-    fn resources(&self) -> ResourceList {
-        self.resources
+    fn resources(&self) -> Footprint {
+        self.resources.clone()
     }
 
     fn step(&self, action: Action, causes: &Causes) -> Step {

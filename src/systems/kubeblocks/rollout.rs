@@ -11,7 +11,7 @@ use super::replica::{Replica, Stall};
 use super::rules::Effect;
 use super::set::leads;
 use super::spec::{MemberSpec, MemberStrategy, SetSpec};
-use crate::model::{Action, Alias, Causes, Health, IntOrString, ResourceList, Rounding, Step};
+use crate::model::{Action, Alias, Causes, Footprint, Health, IntOrString, Rounding, Step};
 use crate::pod::AsPod;
 use crate::sim::{Member, World};
 
@@ -256,7 +256,7 @@ impl Rollout<'_> {
                 let is_new = progress.state == SlotState::Absent;
                 self.started.extend(
                     (is_new || std::mem::take(&mut progress.awaits_pod))
-                        .then_some(Step { after: slot.goal.resources, ..step }),
+                        .then_some(Step { after: slot.goal.resources.clone(), ..step }),
                 );
                 progress.was_created |= is_new;
                 (self.has_newcomer, self.has_steps) = (self.has_newcomer || is_new, self.has_steps || is_new);
@@ -371,7 +371,7 @@ impl Rollout<'_> {
         self.start(Step {
             certain: diff.certain && !diff.slips_gate && !is_estimate,
             switchover: diff.switchover && !member.is_pending,
-            after: if loses_pod { ResourceList::default() } else { slot.goal.resources },
+            after: if loses_pod { Footprint::default() } else { slot.goal.resources.clone() },
             ..member.step(if loses_pod { Action::Delete } else { action }, &diff.causes)
         });
     }

@@ -10,7 +10,7 @@ use super::api::annotation;
 use super::mutable::MutableFields;
 use super::names::Ordinals;
 use crate::model::value::{entry, items_mut, remove, set, text};
-use crate::model::{FieldChange, IntOrString, Object, Quantity, ResourceList, Result, diff};
+use crate::model::{ClaimTemplate, FieldChange, Footprint, IntOrString, Object, Quantity, Result, diff};
 use crate::pod::template::replica_count;
 
 /// What a set says about its members as a group.
@@ -213,7 +213,7 @@ pub const SCHEDULING: [&str; 6] =
 pub struct DesiredTemplate {
     pub spec: MemberSpec,
     pub mutable: MutableFields,
-    pub resources: ResourceList,
+    pub resources: Footprint,
 }
 
 /// A PersistentVolumeClaim, as it is or as it should be.
@@ -225,9 +225,16 @@ pub struct Claim {
 
 impl DesiredTemplate {
     pub fn new(spec: MemberSpec) -> Self {
+        let claim = |template: &Value| {
+            let prefix = template["metadata"]["annotations"][annotation::CLAIM_PREFIX].as_str();
+            ClaimTemplate {
+                prefix: prefix.filter(|it| !it.is_empty()).map(str::to_owned),
+                ..ClaimTemplate::new(template)
+            }
+        };
         Self {
             mutable: MutableFields::of_template(&spec),
-            resources: ResourceList::of_pod_spec(&spec.template["spec"]),
+            resources: Footprint::of_template(&spec.template, spec.volume_claim_templates.iter().map(claim)),
             spec,
         }
     }

@@ -402,9 +402,13 @@ fn step(live: Option<&Instance>, desired: &Instance, effect: &Effect) -> Option<
             Some(was) if was.name != component.name => Some(Action::Recreate),
             Some(_) => effect.actions.get(&component.name).copied(),
         };
-        pods.extend(action.map(|action| PodStep { name: Some(pod), action }));
+        pods.extend(action.map(|action| PodStep { name: Some(pod), action, component: component.name.clone() }));
     }
-    pods.extend(old.into_keys().map(|pod| PodStep { name: Some(pod), action: Action::Delete }));
+    pods.extend(old.into_iter().map(|(pod, was)| PodStep {
+        name: Some(pod),
+        action: Action::Delete,
+        component: was.name.clone(),
+    }));
     let action = match pods.iter().map(|pod| pod.action).max()? {
         Action::Create | Action::Delete if live.is_some() => Action::Recreate,
         worst => worst,

@@ -10,7 +10,7 @@ use super::api::{Api, DELETION_COST, GANG_ANNOTATION};
 use super::instance::Instance;
 use super::set_spec::{Hook, Pattern, RevisionId, Revisions, SetSpec};
 use super::template::{Effect, Naming, Template};
-use crate::model::{Action, Cause, Causes, FieldPath, Object, PodStep, ResourceList, Step};
+use crate::model::{Action, Cause, Causes, FieldPath, Footprint, Object, PodStep, Step};
 use crate::sim::{EventId, Member, World};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -168,8 +168,9 @@ impl Replica {
     fn step_on(&self, action: Action, causes: &Causes, on: impl Fn(&str) -> Option<Action>) -> Step {
         let name = self.name.as_deref();
         let pods = self.template.pods(name.unwrap_or_default(), self.naming);
-        let touched = pods
-            .filter_map(|(pod, component)| Some(PodStep { name: name.and(Some(pod)), action: on(&component.name)? }));
+        let touched = pods.filter_map(|(pod, component)| {
+            Some(PodStep { name: name.and(Some(pod)), action: on(&component.name)?, component: component.name.clone() })
+        });
         Step { pods: touched.collect(), closes_gates: true, ..self.bare_step(action, causes) }
     }
 
@@ -193,7 +194,7 @@ impl Member for Replica {
         !self.in_flight && self.broken.is_empty()
     }
 
-    fn resources(&self) -> ResourceList {
+    fn resources(&self) -> Footprint {
         self.template.resources()
     }
 

@@ -388,7 +388,7 @@ impl Revisions {
         for instance in members.instances.iter().filter(|_| revisions.inferred).collect::<Vec<_>>() {
             if revisions.labelled(instance.revision()).is_none() {
                 let components = instance.template.components.clone();
-                let template = Template { components, policies: spec.template.policies.clone() };
+                let template = Template::new(components, spec.template.policies.clone());
                 revisions.name(instance.revision(), Rc::new(template));
             }
         }

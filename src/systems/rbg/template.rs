@@ -1,5 +1,6 @@
 //! An instance's spec, and what an instance does to its pods when that is overwritten.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
@@ -10,8 +11,8 @@ use serde_json::{Value, json};
 use super::api::{Api, DOMAIN, Operator, TemplatePaths};
 use crate::model::value::{items, items_mut, remove, text};
 use crate::model::{
-    Action, Explanation, FieldChange, FieldPath, FieldRule, Kind, Notice, Object, Problem, Reason, ResourceList,
-    Result, Setting, diff,
+    Action, Explanation, FieldChange, FieldPath, FieldRule, Footprint, Kind, Notice, Object, PodTemplate, Problem,
+    Reason, Result, Setting, diff,
 };
 use crate::pod::template::{replica_count, set_containers};
 
@@ -20,6 +21,8 @@ pub struct Template {
     pub components: Vec<Component>,
     /// The other fields: ready policy, restart policy and gates.
     pub policies: Value,
+    /// Worked out once, for the steps that ask.
+    footprint: OnceCell<Footprint>,
 }
 
 #[derive(Debug, Clone)]
@@ -29,8 +32,6 @@ pub struct Component {
     pub pod: Value,
     /// `serviceName`, `labels` and `annotations`.
     pub others: Value,
-    /// Of one pod.
-    resources: ResourceList,
 }
 
 /// How an instance names its pods.
@@ -64,9 +65,13 @@ impl Template {
             }
             let size = replica_count(&size, holder, &format!("{path}.{place}.size"))?.unwrap_or(0);
             let pod = known_fields(pod);
-            components.push(Component { name, size, resources: ResourceList::of_pod_spec(&pod["spec"]), pod, others });
+            components.push(Component { name, size, pod, others });
         }
-        Ok(Self { components, policies })
+        Ok(Self::new(components, policies))
+    }
+
+    pub fn new(components: Vec<Component>, policies: Value) -> Self {
+        Self { components, policies, footprint: OnceCell::new() }
     }
 
     /// Whether the controller would take both for one revision.
@@ -102,8 +107,14 @@ impl Template {
         self.components.iter().map(|component| component.size).sum()
     }
 
-    pub fn resources(&self) -> ResourceList {
-        self.components.iter().map(|component| component.resources * component.size).sum()
+    pub fn resources(&self) -> Footprint {
+        let pods = |it: &Component| {
+            Footprint::of(
+                PodTemplate { component: it.name.clone(), value: it.pod.clone(), claims: Vec::new() },
+                it.size,
+            )
+        };
+        self.footprint.get_or_init(|| self.components.iter().map(pods).sum()).clone()
     }
 
     /// Each pod's name, with its component.

@@ -8,9 +8,7 @@ use super::outcome::{
 };
 use super::spec::{Diffs, Strategy, template_changes};
 use super::{Dialect, Spec};
-use crate::model::{
-    Action, Cause, Causes, Health, Object, POD, REVISION_LABEL, ResourceList, Result, Rounding, Write, diff,
-};
+use crate::model::{Action, Cause, Causes, Health, Object, POD, REVISION_LABEL, Result, Rounding, Write, diff};
 use crate::pod::AsPod;
 use crate::sim::ordinal::{Ordinals, Rules, Slot, SlotState, Slots, ordinal_in};
 use crate::sim::{Context, Counts, End, Id, Member, Reconciler, Rescue, SetForecast, Steering, World};
@@ -55,6 +53,7 @@ impl Set {
         }
         let mut slots = Slots::default();
         slots.old_diff = diffs.of_current();
+        slots.old_resources = diffs.current_template().map(|old| spec.footprint(old)).unwrap_or_default();
         let mut set = Self { dialect, live: before, spec, slots, is_assumed, leaving: Vec::new(), has_started: false };
         set.seat(members, rules, on_current);
         // A terminating pod whose slot was and is wanted is being replaced, which is no step of a plan.
@@ -74,7 +73,7 @@ impl Set {
         let slot = |&ordinal| members.remove(&ordinal).unwrap_or_else(|| vacant(ordinal));
         self.slots.wanted = rules.ordinals.as_slice().iter().map(slot).collect();
         self.slots.condemned = members.into_values().filter(|member| member.state != SlotState::Taken).collect();
-        (self.slots.rules, self.slots.new_resources) = (rules, ResourceList::of_pod_spec(&spec.template()["spec"]));
+        (self.slots.rules, self.slots.new_resources) = (rules, spec.footprint(spec.template()));
         self.slots.new_marks = Some(Box::new(move |ordinal, updated| dialect.marks(&spec, None, ordinal, updated)));
         self.choose_revisions(on_current);
     }
@@ -146,7 +145,6 @@ impl Set {
     fn choose_revisions(&mut self, mut on_current: usize) {
         let spec = &self.spec;
         let mut old = self.slots.wanted.iter().filter(|member| member.keeps_pod() && member.diff.is_some()).count();
-        let fresh = self.slots.new_resources;
         for (position, member) in self.slots.wanted.iter_mut().enumerate() {
             let is_old = usize::from(member.keeps_pod() && member.diff.is_some());
             member.returns_old = match spec.strategy {
@@ -160,9 +158,6 @@ impl Set {
                 member.diff = self.slots.old_diff.clone().filter(|_| member.returns_old);
                 old += usize::from(member.diff.is_some());
                 on_current += usize::from(member.returns_old && spec.ordered);
-            }
-            if !member.exists() {
-                member.resources = fresh;
             }
         }
     }
@@ -265,7 +260,7 @@ fn found(
             _ if marks.hooked => SlotState::Hooked,
             Health::Ready | Health::Starting => SlotState::Available,
         };
-        let (name, resources) = (object.name().to_owned(), pod.resources);
+        let (name, resources) = (object.name().to_owned(), pod.resources.clone());
         let pod = Some((object.clone(), pod));
         members.insert(ordinal, Slot { ordinal, name, pod, state, diff, marks, resources, ..Slot::default() });
     }
@@ -281,14 +276,14 @@ fn imagined(
     diffs: &mut Diffs,
 ) -> BTreeMap<usize, Slot> {
     let diff = diffs.of(Diffs::MANIFEST);
-    let resources = ResourceList::of_pod_spec(&manifest.template()["spec"]);
+    let resources = manifest.footprint(manifest.template());
     let member = |ordinal| Slot {
         ordinal,
         name: manifest.pod_name(ordinal),
         state: SlotState::Available,
         marks: dialect.marks(spec, None, ordinal, diff.is_none()),
         diff: diff.clone(),
-        resources,
+        resources: resources.clone(),
         ..Slot::default()
     };
     ordinals.as_slice().iter().map(|&ordinal| (ordinal, member(ordinal))).collect()

@@ -10,8 +10,8 @@ use super::Dialect;
 use crate::model::diff::encoded_changes;
 use crate::model::value::{items, remove, text, visit_mut};
 use crate::model::{
-    Action, CONTROLLER_REVISION, Cause, FieldChange, IntOrString, Object, Result, Revision, Rounding, Selector,
-    Snapshot,
+    Action, CONTROLLER_REVISION, Cause, ClaimTemplate, FieldChange, Footprint, IntOrString, Object, Result, Revision,
+    Rounding, Selector, Snapshot,
 };
 use crate::pod::in_place;
 use crate::pod::template::{replica_count, same_template};
@@ -141,6 +141,11 @@ impl Spec {
         let templates = items(&self.value()["volumeClaimTemplates"]).iter();
         templates.map(move |claim| format!("{}-{pod}", text(&claim["metadata"]["name"])))
     }
+
+    /// A pod of this template, with the set's claims.
+    pub fn footprint(&self, template: &Value) -> Footprint {
+        Footprint::of_template(template, items(&self.value()["volumeClaimTemplates"]).iter().map(ClaimTemplate::new))
+    }
 }
 
 pub fn is_retention(policy: &Value) -> bool {
@@ -269,6 +274,10 @@ impl<'a> Diffs<'a> {
 
     pub fn of_current(&mut self) -> Option<Arc<UpdateDiff>> {
         self.of(&self.current.clone()?)
+    }
+
+    pub fn current_template(&self) -> Option<&Value> {
+        self.templates.get(self.current.as_ref()?)
     }
 
     pub fn is_current(&self, revision: &str) -> bool {
