@@ -2,8 +2,8 @@
 """A stand-in for scheduler and kubelet: it moves pods through their states and runs no container.
 
 Run alone, it finishes each start, restart, resize and termination after --delay seconds.
-An image with "broken" in its name never becomes ready, and a pod that selects the node label
-lab/node=none is never scheduled.
+An image with "broken" in its name is never pulled, one with "crashing" never stays up, and a pod that selects
+the node label lab/node=none is never scheduled. Claims are bound, and grow, at once.
 
 As on a real node, a pod whose image changes in place stays ready until its container restarts, and the
 new container starts before readiness is withdrawn.
@@ -19,6 +19,11 @@ from fnmatch import fnmatchcase
 
 from api import MERGE, STRATEGIC, Api, ApiError, Cache, Object, collection
 
+AGENT, RELOADER = "kbagent", "config-manager"  # containers that agent.py stands in for
+FAULTS = {
+    "broken": ("ImagePullBackOff", "Back-off pulling image {image}"),
+    "crashing": ("CrashLoopBackOff", "back-off 10s restarting failed container={name}"),
+}
 UNSCHEDULABLE = {
     "type": "PodScheduled",
     "status": "False",
@@ -41,6 +46,14 @@ def conditions(pod: Object) -> dict[str, str]:
 
 def unschedulable(pod: Object) -> bool:
     return bool(pod["spec"].get("nodeSelector", {}).get("lab/node") == "none")
+
+
+def address(pod: Object) -> Object:
+    """A loopback address of its own for a pod that a controller calls."""
+    if not any(container["name"] in (AGENT, RELOADER) for container in pod["spec"]["containers"]):
+        return {}
+    ip = "127." + ".".join(str(byte % 254 + 1) for byte in hashlib.sha256(pod["metadata"]["uid"].encode()).digest()[:3])
+    return {"podIP": ip, "podIPs": [{"ip": ip}]}
 
 
 def pending_work(pod: Object) -> str | None:
@@ -93,7 +106,7 @@ class Kubelet:
         if pending_work(pod) == "restart":
             self._run(pod, healthy=False)
             pod = self._restarted(pod)
-        self._run(pod, healthy=not any("broken" in c["image"] for c in pod["spec"]["containers"]))
+        self._run(pod, healthy=not any(word in c["image"] for c in pod["spec"]["containers"] for word in FAULTS))
 
     def fail(self, pod: Object) -> None:
         """Makes a running pod unready until it is replaced or restarted."""
@@ -136,7 +149,7 @@ class Kubelet:
             ],
             "initContainerStatuses": [init_status(c) for c in pod["spec"].get("initContainers", [])],
         }
-        self._set_status(pod, status)
+        self._set_status(pod, status | address(pod))
 
     def _ready_conditions(self, pod: Object, serving: bool) -> list[Object]:
         known = conditions(pod)
@@ -176,17 +189,19 @@ class Kubelet:
 def container_status(container: Object, before: Object | None, healthy: bool) -> Object:
     restarted = before is not None and before["image"] != container["image"]
     kept = before["state"].get("running") if before and not restarted else None
-    waiting = {"waiting": {"reason": "ImagePullBackOff", "message": f"Back-off pulling image {container['image']}"}}
-    stopped = {"terminated": {"exitCode": 0, "reason": "Completed", "finishedAt": now()}}
+    faults = (fault for word, fault in FAULTS.items() if word in container["image"])
+    waiting = next(({"waiting": {"reason": r, "message": text.format_map(container)}} for r, text in faults), None)
+    crashed = "crashing" in container["image"]
+    stopped = {"exitCode": int(crashed), "reason": "Error" if crashed else "Completed", "finishedAt": now()}
     return {
-        "lastState": stopped if restarted else (before or {}).get("lastState", {}),
+        "lastState": {"terminated": stopped} if restarted or crashed else (before or {}).get("lastState", {}),
         "name": container["name"],
         "image": container["image"],
         "imageID": "sha256:" + hashlib.sha256(container["image"].encode()).hexdigest(),
         "resources": container.get("resources", {}),
         "restartCount": (before["restartCount"] if before else 0) + restarted,
         "ready": healthy,
-        "state": waiting if "broken" in container["image"] else {"running": kept or {"startedAt": now()}},
+        "state": waiting or {"running": kept or {"startedAt": now()}},
     }
 
 

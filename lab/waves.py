@@ -129,6 +129,11 @@ def describe(waves: list[list[Object]], ties: bool = False) -> str:
     return " | ".join(", ".join(sorted(map(word, wave))) for wave in waves) or "nothing"
 
 
+def ending(expected: Object) -> str:
+    """What a recording knows besides its waves."""
+    return "".join(f"; {key}: {expected[key]}" for key in ("failovers", "phase") if key in expected)
+
+
 def lost(kind: str, before: list[Object], after: list[Object]) -> set[str]:
     """The names of the objects of one kind that were deleted, whether or not another has taken the name."""
     left = {o["metadata"]["uid"] for o in after if "deletionTimestamp" not in o["metadata"]}
@@ -152,10 +157,10 @@ def without_hashes(waves: list[list[Object]], ties: bool, before: list[Object]) 
 
 
 def outcome(expected: Object, before: list[Object], after: list[Object]) -> str:
-    """The waves and the lost claims, in words that are equal for two runs in which the controller did the same."""
+    """The waves, lost claims and ending, in words that are equal for two runs in which the controller did the same."""
     claims = sorted(lost("PersistentVolumeClaim", before, after))
     waves = without_hashes(expected["waves"], expected["ties"], before)
-    text = f"{describe(waves)}; claims lost: {len(claims) if expected['ties'] else claims}"
+    text = f"{describe(waves)}; claims lost: {len(claims) if expected['ties'] else claims}{ending(expected)}"
     for rank, shard in enumerate(shard_sets(before)):
         text = text.replace(shard, f"<shard {rank}>")
     return text

@@ -98,6 +98,11 @@ def test_outcomes_compare_replica_sets_by_revision_and_their_pods_by_position() 
     assert run("db-p", 0, "db-x", ties=True) == run("db-q", 1, "db-y", ties=True) != run("db-q", 1, "db-q", ties=True)
 
 
+def test_runs_with_the_same_waves_differ_by_failovers_and_phase() -> None:
+    endings: list[Object] = [{}, {"failovers": 0}, {"failovers": 1}, {"failovers": 1, "phase": "Failed"}]
+    assert len({outcome({"ties": False, "waves": []} | ending, [], []) for ending in endings}) == len(endings)
+
+
 def test_an_unschedulable_pod_never_starts_but_can_terminate() -> None:
     member = pod()
     assert pending_work(member) == "start"

@@ -1,0 +1,40 @@
+about: Add a replica whose memberJoin fails
+objects:
+- apiVersion: apps.kubeblocks.io/v1
+  kind: Cluster
+  metadata: {name: db}
+  spec:
+    terminationPolicy: Delete
+    clusterDef: store
+    topology: replication
+    componentSpecs:
+    - name: store
+      serviceVersion: 1.0.0
+      replicas: 3
+      resources:
+        limits: {cpu: '1', memory: 1Gi}
+        requests: {cpu: '1', memory: 1Gi}
+      volumeClaimTemplates:
+      - name: data
+        spec:
+          storageClassName: growing
+          accessModes: [ReadWriteOnce]
+          resources:
+            requests: {storage: 1Gi}
+fail: [memberJoin]
+change:
+  spec:
+    componentSpecs:
+    - name: store
+      serviceVersion: 1.0.0
+      replicas: 4
+      resources:
+        limits: {cpu: '1', memory: 1Gi}
+        requests: {cpu: '1', memory: 1Gi}
+      volumeClaimTemplates:
+      - name: data
+        spec:
+          storageClassName: growing
+          accessModes: [ReadWriteOnce]
+          resources:
+            requests: {storage: 1Gi}

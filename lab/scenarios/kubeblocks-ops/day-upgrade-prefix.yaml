@@ -1,0 +1,39 @@
+about: Upgrade a component that names its definition by prefix
+objects:
+- apiVersion: apps.kubeblocks.io/v1
+  kind: Cluster
+  metadata: {name: db}
+  spec:
+    terminationPolicy: Delete
+    componentSpecs:
+    - name: store
+      serviceVersion: 1.0.0
+      replicas: 3
+      resources:
+        limits: {cpu: '1', memory: 1Gi}
+        requests: {cpu: '1', memory: 1Gi}
+      volumeClaimTemplates:
+      - name: data
+        spec:
+          storageClassName: growing
+          accessModes: [ReadWriteOnce]
+          resources:
+            requests: {storage: 1Gi}
+      componentDef: store-1
+change:
+  spec:
+    componentSpecs:
+    - name: store
+      serviceVersion: 1.10.0
+      replicas: 3
+      resources:
+        limits: {cpu: '1', memory: 1Gi}
+        requests: {cpu: '1', memory: 1Gi}
+      volumeClaimTemplates:
+      - name: data
+        spec:
+          storageClassName: growing
+          accessModes: [ReadWriteOnce]
+          resources:
+            requests: {storage: 1Gi}
+      componentDef: store-1

@@ -1,0 +1,34 @@
+about: Grow one instance template and add another
+objects:
+- apiVersion: apps.kubeblocks.io/v1
+  kind: Cluster
+  metadata: {name: db}
+  spec:
+    terminationPolicy: Delete
+    clusterDef: store
+    topology: replication
+    componentSpecs:
+    - name: store
+      serviceVersion: 1.0.0
+      replicas: 4
+      resources:
+        limits: {cpu: '1', memory: 1Gi}
+        requests: {cpu: '1', memory: 1Gi}
+      volumeClaimTemplates:
+      - name: data
+        spec:
+          storageClassName: growing
+          accessModes: [ReadWriteOnce]
+          resources:
+            requests: {storage: 1Gi}
+      instances:
+      - {name: big, replicas: 2}
+operation:
+  type: HorizontalScaling
+  horizontalScaling:
+  - componentName: store
+    scaleOut:
+      instances:
+      - {name: big, replicaChanges: 1}
+      newInstances:
+      - {name: new, replicas: 1}
