@@ -150,7 +150,11 @@ impl Terminal {
         if ended.as_ref().is_err_and(|problem| problem.kind != ProblemKind::TimedOut) {
             return self.conclude(ended, until);
         }
-        let statuses = self.take_results(&ended);
+        let mut statuses = self.take_results(&ended);
+        // Whoever followed that hint after the undo would restore the failed template.
+        for reason in statuses.iter_mut().filter_map(|status| status.reason.as_mut()) {
+            reason.hint.take_if(|hint| hint.contains("rollout undo"));
+        }
         self.show_ends(&statuses);
         let (mut document, mut cut_short) = (self.kept_back.take(), None);
         for (position, failed) in statuses.iter().enumerate().filter(|(_, status)| status.state == State::Stuck) {

@@ -91,10 +91,15 @@ impl Paces {
             let waves = by_set.remove(set.name.as_str());
             set.impact.seconds = waves.and_then(|waves| self.run(waves.into_iter(), HashMap::new()));
         }
-        for wave in &mut plan.waves {
+        for (later, wave) in plan.waves.iter_mut().rev().enumerate() {
             let starts = wave.steps.iter().any(|step| step.action != Action::Delete);
             for step in &mut wave.steps {
-                step.seconds = if starts && step.action == Action::Delete { Some(0) } else { self.seconds(step) };
+                let lag = self.0.get(&step.set).filter(|_| later == 0).map_or(0, |pace| pace.lag);
+                step.seconds = match step.action {
+                    Action::Delete if starts && later > 0 => Some(0),
+                    Action::Delete => self.seconds(step),
+                    _ => self.seconds(step).map(|seconds| seconds.saturating_add(lag)),
+                };
             }
         }
     }

@@ -48,6 +48,9 @@ impl Written {
         let code = status.reason.as_ref().map(|reason| reason.code);
         let now = status.timing.as_ref().map(|timing| timing.now);
         let is_handover = matches!(code, Some(Confirming | NotArrived | Pending | StatusStale | Unobserved));
+        // Where a controller writes the `Ready` condition beside the kubelet, it flaps while the pod serves on.
+        let mut instances = status.sets.iter().flat_map(|set| &set.instances);
+        let is_handover = is_handover || (code == Some(Reason::Starting) && instances.all(InstanceView::serves));
         self.handing_over = self.handing_over.or(now).filter(|_| is_handover);
         let is_brief = self.handing_over.zip(now).is_some_and(|(since, now)| now.duration_since(since).as_secs() < 2);
         if is_brief && !self.head.is_empty() {
