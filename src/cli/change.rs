@@ -375,9 +375,11 @@ impl Requested<'_> {
     }
 
     async fn named(&self, session: &mut Session) -> Result<Vec<Object>> {
-        if !self.targets.is_empty() {
-            let mut also = other_writers::autoscaler_reads(session.namespace()).to_vec();
-            also.retain(|_| !self.requests.is_empty());
+        if !self.targets.is_empty() && self.requests.is_empty() {
+            let scopes = session.find_scopes(&self.targets, None).await?;
+            return Ok(scopes.iter().filter_map(|scope| session.cx().snapshot.find(&scope.target).cloned()).collect());
+        } else if !self.targets.is_empty() {
+            let also = other_writers::autoscaler_reads(session.namespace());
             return session.find(&self.targets, &also).await;
         }
         // A snapshot that holds a single workload needs no target.

@@ -46,6 +46,8 @@ pub struct GetArgs {
 enum Subject {
     Target(Scope),
     Sets(Filter),
+    /// Those of the sets that pass.
+    Operations(Filter),
 }
 
 /// A set is listed if it or one of its owners passes.
@@ -67,9 +69,10 @@ impl GetArgs {
             return self.keep_live(&mut session, &subject, listing).await;
         }
         print(|out| listing.write(out, self.output, Screen::of_stdout()))?;
-        if let (Subject::Sets(filter), true) = (&subject, listing.is_empty()) {
+        if let (Subject::Sets(filter) | Subject::Operations(filter), true) = (&subject, listing.is_empty()) {
+            let what = if matches!(subject, Subject::Sets(_)) { "sets" } else { "operations" };
             let place = filter.namespace.as_ref().map(|name| format!(" in namespace {name}")).unwrap_or_default();
-            Terminal::for_status(Format::Table, false).note(&format!("No sets found{place}."));
+            Terminal::for_status(Format::Table, false).note(&format!("No {what} found{place}."));
         }
         Ok(Exit::Done)
     }
@@ -83,13 +86,22 @@ impl GetArgs {
         let Some(target) = target else {
             let namespace = session.only_namespace().filter(|_| !self.all_namespaces).map(str::to_owned);
             let selector = self.selector.clone().unwrap_or_default();
+            if let Some(layout) = REGISTRY.layouts().find(|it| it.operations.is_some_and(|kind| kinds.contains(&kind)))
+            {
+                return Ok(Subject::Operations(Filter {
+                    namespace,
+                    kinds: vec![layout.kind],
+                    selector,
+                    part: self.part.name(),
+                }));
+            }
             return Ok(Subject::Sets(Filter { namespace, kinds, selector, part: self.part.name() }));
         };
         if self.all_namespaces || self.selector.is_some() {
             return Err(Problem::usage("-A and -l choose among sets, and cannot go with a named target")
                 .with_hint("leave out the target, or give its namespace with -n"));
         }
-        Ok(Subject::Target(Scope::new(session.find_one(&target).await?.reference(), self.part.name())))
+        Ok(Subject::Target(session.find_scopes(&[target], self.part.name()).await?.pop().unwrap_or_default()))
     }
 
     /// Ends only with an error or Ctrl-C.
@@ -128,6 +140,10 @@ impl Subject {
             Self::Sets(filter) => {
                 session.load(|cx| filter.queries(cx)).await?;
                 filter.list(session.cx())
+            }
+            Self::Operations(filter) => {
+                session.load(|cx| filter.queries(cx)).await?;
+                Ok(filter.list(session.cx())?.into_operations())
             }
         }
     }
@@ -283,6 +299,9 @@ impl ExplainArgs {
         // Two systems have an InstanceSet, and --controller may say which is meant.
         let named = meant(&|system| global.names_controller(system));
         let controllers = if named.is_empty() { meant(&|_| true) } else { named };
+        if controllers.is_empty() {
+            anyhow::bail!(Problem::usage(format!("{word} has no pods of its own")).with_hint("plan one with -f"));
+        }
         let overrides = global.overrides();
         let explanations: Vec<_> = controllers.iter().map(|each| each.explain(&overrides)).collect::<Result<_>>()?;
         print(|out| render::explanations(out, &explanations, self.output, screen))?;

@@ -77,8 +77,8 @@ impl StatusArgs {
                     if watching { self.waiting.timeout.map_or(ARRIVAL, |_| Duration::MAX) } else { Duration::ZERO };
                 run::await_approved(session, approved, (patience, deadline), &mut terminal).await?
             } else {
-                let intents = self.targets.intents(session, &[]).await?.into_iter();
-                intents.map(|intent| Followed::new(Scope::new(intent.target, intent.part), deadline)).collect()
+                let scopes = session.find_scopes(&self.targets.all()?, self.targets.part.name()).await?;
+                scopes.into_iter().map(|scope| Followed::new(scope, deadline)).collect()
             };
             if !watching {
                 let scopes: Vec<_> = rollouts.into_iter().map(|each| each.scope).collect();
@@ -179,8 +179,8 @@ impl PromoteArgs {
 
 /// Replace the pods of all instances, or of named ones, within the budget
 ///
-/// Pods are deleted in the controller's order, and volumes stay. The command runs until it has deleted
-/// the last one. If it is interrupted, run it again to resume.
+/// Pods are deleted in the controller's order, and volumes stay. The primary of a Cluster hands its role
+/// over first. If the command is interrupted, run it again to resume.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:

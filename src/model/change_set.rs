@@ -23,6 +23,8 @@ pub struct Intent {
     pub current_replicas: Option<usize>,
     /// The writes to objects that the target uses, which go before its own.
     pub beside: Vec<Write>,
+    /// The names of the operations that the command brings for it, new or not.
+    pub operations: Vec<String>,
     /// The other tool that will apply its manifest.
     pub applier: Option<Applier>,
     /// Why the effect of the command on it is not known.
@@ -206,6 +208,8 @@ pub struct Draft {
     earlier: Rc<ChangeSet>,
     entries: Vec<Entry>,
     pub warnings: Vec<Notice>,
+    /// The names of the running operations that do what was asked, and are followed in place of a write.
+    pub operations: Vec<String>,
 }
 
 #[derive(Debug, Clone)]

@@ -34,7 +34,8 @@ pub use object::{
 };
 pub use path::{FieldPath, Segment};
 pub use plan::{
-    Action, Cause, Causes, Fate, Impact, MemberFate, MemberPlan, Outcome, Plan, PodStep, SetPlan, Step, Volume, Wave,
+    Action, Cause, Causes, Fate, Impact, MemberFate, MemberPlan, Outcome, Parameter, ParameterEffect, Plan, PodStep,
+    SetPlan, Step, Volume, Wave,
 };
 pub use pod::{Alias, Exit, Failure, Health, Outlook, Pod, Stage, Startup};
 pub use problem::{Problem, ProblemKind, Result, cause_alone};
@@ -44,7 +45,9 @@ pub use request::{Edit, MAX_SURGE, MAX_UNAVAILABLE, Operation, Request, Setting}
 pub use resources::{PodResources, Quantity, ResourceList, Totals, is_gpu};
 pub use selector::Selector;
 pub use snapshot::{Query, Select, Snapshot};
-pub use status::{Deviation, InstanceView, Log, Observed, Progress, SetView, State, Status, Timing, span};
+pub use status::{
+    Deviation, InstanceView, Log, Observed, OperationView, Progress, SetView, Standing, State, Status, Timing, span,
+};
 pub use value::{IntOrString, Rounding};
 
 /// The most instances that one set may ask for; a larger count is refused as a mistake.

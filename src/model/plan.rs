@@ -85,6 +85,11 @@ pub struct SetPlan {
     pub reason: Option<Notice>,
     pub impact: Impact,
     pub changes: Vec<FieldChange>,
+    /// How often the leading role of a database is expected to move.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub failovers: usize,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parameters: Vec<Parameter>,
     /// How a wave loses a quorum of three or more voters.
     #[serde(skip)]
     pub quorum_loss: Option<String>,
@@ -115,6 +120,43 @@ pub struct Impact {
     pub peak_down: Totals,
     /// The most of each resource that is requested beyond today's.
     pub peak_extra: ResourceList,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
+/// A setting of a database that changes. Its values are among the set's changes.
+#[derive(Debug, Clone, Serialize)]
+pub struct Parameter {
+    pub name: String,
+    pub effect: ParameterEffect,
+    #[serde(skip)]
+    pub change: FieldChange,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ParameterEffect {
+    Reload,
+    Restart,
+}
+
+impl Parameter {
+    pub fn new(name: &str, from: Option<&str>, to: Option<&str>, effect: ParameterEffect) -> Self {
+        let action = (effect == ParameterEffect::Restart).then_some(Action::Recreate);
+        let change = FieldChange {
+            path: FieldPath::from("parameters").key(name),
+            from: from.into(),
+            to: to.into(),
+            effect: action,
+        };
+        Self { name: name.to_owned(), effect, change }
+    }
+
+    pub fn restarts(&self) -> bool {
+        self.effect == ParameterEffect::Restart
+    }
 }
 
 /// Everything that the controllers start before any of it has finished.

@@ -37,6 +37,51 @@ pub struct SetView {
     pub instances: Vec<InstanceView>,
     /// Instances and pods that hold a member's place without being owned.
     pub unowned: Vec<ObjectRef>,
+    /// The requests to its operator that concern it, the oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub operations: Vec<OperationView>,
+    /// The instance that has the leading role, if its operator can move that.
+    #[serde(skip)]
+    pub primary: Option<String>,
+    /// What must still happen beside the pods, such as a lifecycle action.
+    #[serde(skip)]
+    pub awaits: Option<Notice>,
+    #[serde(skip)]
+    pub is_stopped: bool,
+    #[serde(skip)]
+    pub warnings: Vec<Notice>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct OperationView {
+    pub request: ObjectRef,
+    pub r#type: String,
+    /// Both in the operator's own words.
+    pub phase: String,
+    pub progress: String,
+    #[serde(skip)]
+    pub standing: Standing,
+    /// What it is waited for with, or why it failed.
+    #[serde(skip)]
+    pub notice: Option<Notice>,
+}
+
+/// What an operation means for the verdict on its workload.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    /// It has yet to make its change.
+    Due,
+    Running,
+    /// It runs, and nothing shows how far it has come.
+    Slow,
+    /// It runs, and touches no pod.
+    Beside,
+    /// It runs, and its change has been taken back.
+    Abandoned,
+    Succeeded,
+    Failed,
+    /// It did not succeed, and the workload has moved on.
+    FailedEarlier,
 }
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -50,6 +95,9 @@ pub struct InstanceView {
     pub role: Option<String>,
     /// A short hash.
     pub revision: String,
+    /// Of the database, where its operator labels pods with that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
     /// Whether the instance has been given the set's newest template.
     pub updated: bool,
     /// `Ready` only if its controller counts it available, has applied the instance's own spec to

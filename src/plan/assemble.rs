@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::impact::Meter;
 use super::warnings;
-use crate::model::{FieldPath, Notice, ObjectRef, Outcome, Plan, SetPlan, Step, Wave, Write, diff, stored};
+use crate::model::{Fate, FieldPath, Notice, ObjectRef, Outcome, Plan, SetPlan, Step, Wave, Write, diff, stored};
 use crate::sim::{Context, End, SetForecast};
 
 pub fn assemble(target: ObjectRef, mut forecasts: Vec<SetForecast>, writes: Vec<Write>, cx: Context) -> Plan {
@@ -66,8 +66,11 @@ fn set_plan(forecast: &SetForecast) -> SetPlan {
     for wave in &forecast.waves {
         meter.run(wave);
     }
+    let has_work = forecast.waves.iter().any(|wave| !wave.is_empty())
+        || forecast.volumes.iter().any(|volume| volume.fate == Fate::Expanded)
+        || forecast.failovers + forecast.parameters.len() > 0;
     let (outcome, reason) = match &forecast.end {
-        End::Finished if forecast.waves.iter().any(|wave| !wave.is_empty()) => (Outcome::Complete, None),
+        End::Finished if has_work => (Outcome::Complete, None),
         End::Finished if forecast.changes.is_empty() && forecast.ignored.is_empty() && forecast.volumes.is_empty() => {
             (Outcome::Unchanged, None)
         }
@@ -85,6 +88,8 @@ fn set_plan(forecast: &SetForecast) -> SetPlan {
         reason: reason.cloned(),
         impact: meter.impact(),
         changes: forecast.changes.clone(),
+        failovers: forecast.failovers,
+        parameters: forecast.parameters.clone(),
         footprint: forecast.resources.clone(),
         // Two voters lose their majority in every update, so a gate would tell nobody anything.
         quorum_loss: warnings::lost_quorum(forecast, 3).map(|notice| notice.message),

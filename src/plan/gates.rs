@@ -13,6 +13,8 @@ pub enum Risk {
     VolumeDeletion,
     /// A wave loses a quorum of three or more voters
     QuorumLoss,
+    /// A database goes to a lower or another major version
+    VersionChange,
     /// The rollout cannot finish
     Blocked,
     /// The controller will refuse the spec
@@ -102,6 +104,7 @@ pub fn pass(gates: &[Gate]) -> Result<()> {
 pub fn disrupts(plan: &Plan) -> bool {
     plan.outcome == Outcome::Unknown
         || plan.steps().any(|step| step.action.disrupts() || step.takes_down())
+        || plan.sets.iter().any(|set| set.failovers > 0)
         || deleted_volumes(plan).is_some()
 }
 
@@ -113,6 +116,7 @@ fn runs(Planned { plan, scope, .. }: &Planned, risk: Risk) -> Option<String> {
         Risk::Blocked => reason_of(plan, Outcome::Blocked, in_scope),
         Risk::Rejected => reason_of(plan, Outcome::Rejected, |_| true),
         Risk::Unknown => reason_of(plan, Outcome::Unknown, in_scope),
+        Risk::VersionChange => warning_of(plan, Reason::VersionChange).filter(|_| plan.outcome != Outcome::Rejected),
         Risk::Revert => warning_of(plan, Reason::Revert),
         Risk::FieldConflict => warning_of(plan, Reason::FieldConflict),
     }

@@ -8,6 +8,7 @@ pub(crate) mod gates;
 mod holds;
 mod impact;
 pub(crate) mod min_ready;
+mod operations;
 pub(crate) mod other_writers;
 mod patience;
 mod progress;
@@ -88,7 +89,7 @@ pub fn conclude(routed: route::Routed, mut forecasts: Vec<SetForecast>, cx: Cont
             |set: &SetForecast| set.instances == 0 && set.waves.iter().flatten().any(|step| step.instance.is_none());
         // A set whose name the controller will generate cannot be followed by name.
         let sets = (!shown.iter().any(is_unnamed)).then_some(touched);
-        scope = Scope { target: routed.root.reference(), part: None, sets };
+        scope = Scope { target: routed.root.reference(), part: None, sets, ..scope };
     }
     if let Some(first) = shown.first_mut() {
         first.assumptions.extend(warnings::unread(cx.snapshot));

@@ -41,7 +41,15 @@ pub fn reads_for(intent: &Intent, cx: Context) -> Vec<Query> {
         all.extend(cx.registry.of(&manifest).into_iter().flat_map(|controller| controller.queries(&manifest, cx)));
     }
     if !intent.requests.is_empty() {
+        all.extend(reads_for_draft(intent, cx).unwrap_or_default());
         all.extend(other_writers::autoscaler_reads(&intent.target.namespace));
     }
     all
+}
+
+/// Under an operator, what must be read depends on the spec that the edits lead to.
+fn reads_for_draft(intent: &Intent, cx: Context) -> Option<Vec<Query>> {
+    let root = super::Family::find(&intent.target, cx).ok()?.root;
+    let controller = cx.registry.of(&root).filter(|it| it.layout().operations.is_some())?;
+    Some(controller.queries(super::route::route(intent, &Default::default(), cx).ok()?.desired(), cx))
 }

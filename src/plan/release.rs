@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::uses::{self, uses};
-use super::{Planned, queries, reads_for, removal};
+use super::{Planned, operations, queries, reads_for, removal};
 use crate::manifest::{self, delivery};
 use crate::model::{
     Applier, CONFIG_MAP, Fate, Gate, Intent, Kind, Notice, Object, ObjectRef, Other, OtherChange, Ownership, Query,
@@ -60,10 +60,17 @@ fn as_referenced(object: &ObjectRef) -> (String, String, String) {
 
 impl Release {
     pub fn queries(&self, cx: Context) -> Vec<Query> {
+        // What an operation needs to be read for is known to its workload.
+        let mut asked = cx.snapshot.clone();
+        self.operations(cx)
+            .filter(|(it, _)| cx.snapshot.find(&it.reference()).is_none())
+            .for_each(|(it, _)| asked.insert(it.clone()));
+        let cx = Context { snapshot: &asked, ..cx };
         let mut all: Vec<_> = self.intents.iter().flat_map(|intent| reads_for(intent, cx)).collect();
         for object in self.others.iter().chain(self.dropped()) {
             let named = |kind: &Kind, name: &str| Query::named(*kind, object.namespace(), name).optional();
-            all.extend(bearing_kind(object, cx).map(|kind| named(kind, object.name())));
+            let is_listed = cx.registry.operand(object).is_some();
+            all.extend(bearing_kind(object, cx).filter(|_| !is_listed).map(|kind| named(kind, object.name())));
             let steered = cx.registry.workloads().filter_map(|it| Some((it.layout().kind, it.influence_of(object)?)));
             let steered = steered.filter_map(|(kind, influence)| Some((kind, influence.target?)));
             let own = cx.registry.of(object).map(|workload| (workload.layout().kind, object.name().to_owned()));
@@ -73,6 +80,12 @@ impl Release {
             }
         }
         all
+    }
+
+    /// The requests to an operator, each with its workload.
+    fn operations<'a>(&'a self, cx: Context<'a>) -> impl Iterator<Item = (&'a Object, ObjectRef)> {
+        let all = self.others.iter().filter_map(move |object| Some((object, cx.registry.operand(object)?)));
+        all.filter(|(_, target)| !self.is_partial || self.intents.iter().any(|it| it.target.same_name(target)))
     }
 
     /// What the earlier release had, this one lacks, and no mark protects.
@@ -106,11 +119,30 @@ impl Release {
                 }
             }
         }
+        let (mut strays, mut repeats) = (Vec::new(), Vec::new());
+        for (request, target) in self.operations(cx) {
+            let known = cx.snapshot.find(&target).map(Object::reference);
+            if known.is_none() && !places.contains_key(&key(&target)) {
+                strays.push(operations::without_operand(request, target, cx));
+                continue;
+            }
+            let place = *places.entry(key(&target)).or_insert_with(|| {
+                intents.push(Intent { target: known.unwrap_or(target), ..Intent::default() });
+                intents.len() - 1
+            });
+            intents[place].operations.push(request.name().to_owned());
+            match cx.snapshot.find(&request.reference()).and_then(|stored| operations::repeated(request, stored)) {
+                Some(notice) if notice.code == Reason::KindNotModelled => intents[place].unknown = Some(notice),
+                notice => repeats.extend(notice.map(|notice| (place, notice))),
+            }
+        }
         for intent in intents.iter_mut().filter(|_| self.is_preview || self.tool.is_some()) {
             let new = intent.manifest().filter(|_| !self.is_preview).map(Object::from_value).transpose()?;
             intent.applier = cx.snapshot.find(&intent.target).or(new.as_ref()).map(|live| self.applier(live));
         }
         let mut planned = super::plan(&intents, cx)?;
+        repeats.into_iter().for_each(|(place, notice)| planned[place].plan.warnings.push(notice));
+        planned.append(&mut strays);
         planned.extend(dropped.into_iter().map(|live| removal::plan(live, cx)).collect::<Result<Vec<_>>>()?);
         let places: HashMap<_, _> = planned.iter().map(|each| key(&each.plan.target)).zip(0..).collect();
         for Beside { other, .. } in &beside {
@@ -187,7 +219,7 @@ impl Release {
                 continue;
             }
             let source = self.stored.as_ref().filter(|_| kind.is_none()).unwrap_or(cx.snapshot);
-            let is_known = source.knows(&name);
+            let is_known = source.knows(&name) || cx.registry.operand(object).is_some();
             let live = source.find(&name).or_else(|| self.earlier.find(&name).filter(|_| !is_known));
             if live.is_none() && !is_known && self.earlier.objects().all(|it| !it.is_manifest()) {
                 unread.push(object.to_string());

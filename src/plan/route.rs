@@ -72,7 +72,14 @@ pub fn route(intent: &Intent, earlier: &Rc<ChangeSet>, cx: Context) -> Result<Ro
     // The manifest of a preview is the source that its tool delivers.
     let is_preview = intent.applier.as_ref().is_some_and(|it| !it.is_own) && intent.manifest().is_some();
     draft.warnings.retain(|warning| warning.code != Reason::Gitops || !is_preview);
-    let writes = [intent.beside.clone(), own].concat();
+    // An operation acts on the target as the other writes leave it.
+    let is_operation = |write: &Write| cx.registry.operand(write.object()).is_some();
+    let mut writes = [intent.beside.clone(), own].concat();
+    writes.sort_by_key(is_operation);
+    let created = writes.iter().filter(|write| is_operation(write)).map(|write| write.object().name().to_owned());
+    let operations: Vec<_> = intent.operations.iter().cloned().chain(draft.operations).chain(created).collect();
+    let is_change = !intent.requests.is_empty() || !operations.is_empty();
+    let scope = Scope { operations: is_change.then_some(operations), ..scope };
     let (root, scope) =
         if on_object { (family.object, scope) } else { (family.root.clone(), scope.within(&family, cx)?) };
     Ok(Routed { root, scope, writes, warnings: draft.warnings, unknown })
@@ -123,6 +130,9 @@ impl Router<'_> {
                 };
                 let applied = Applied { manifest: converted.as_ref().unwrap_or(manifest), last };
                 let is_stored = self.cx.snapshot.find(&object.reference()).is_some();
+                if is_stored {
+                    controller.complete(object, &mut self.draft, self.cx)?;
+                }
                 if is_stored && self.other_tool().is_none() {
                     controller.hold(object, None, &Holding::Keep(&applied), &mut self.draft, self.cx)
                 } else {

@@ -11,6 +11,8 @@ pub struct Scope {
     pub part: Option<String>,
     /// Nothing for all.
     pub sets: Option<Vec<String>>,
+    /// The names of the operations whose failure is this command's. Nothing for whichever speaks for the target.
+    pub operations: Option<Vec<String>>,
 }
 
 /// An object and the owners that decide its spec.
@@ -49,7 +51,7 @@ impl Family {
 
 impl Scope {
     pub fn new(target: ObjectRef, part: Option<String>) -> Self {
-        Self { target, part, sets: None }
+        Self { target, part, ..Self::default() }
     }
 
     pub fn queries(&self, cx: Context) -> Vec<Query> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::diagnosis::{self, Case};
 use super::evidence::{self, Warnings};
-use super::{Family, Patience, Scope, pending, volumes};
+use super::{Family, Patience, Scope, operations, pending, volumes};
 use crate::model::{
     Event, Fate, Health, InstanceView, Log, Notice, Pod, Reason, Result, SetView, State, Status, Timing,
 };
@@ -30,7 +30,8 @@ pub fn status(scope: &Scope, cx: Context, patience: &mut Patience) -> Result<(St
     sets.iter_mut().zip(&forecasts).for_each(|(view, forecast)| mark_pending(view, forecast));
     let events = Event::all(cx.snapshot, family.root.namespace());
     let growing: Vec<_> = sets.iter().map(|view| evidence::growing_claim(view, cx.snapshot)).collect();
-    let is_slow = growing.iter().flatten().any(|claim| claim.code == Reason::ClaimResizing);
+    let is_slow = growing.iter().flatten().any(|claim| claim.code == Reason::ClaimResizing)
+        || sets.iter().any(|view| operations::is_slow(view, scope));
     patience.note(family.root.meta().generation, &sets, &events, is_slow, cx.now);
 
     let mut verdicts = Vec::new();
@@ -39,7 +40,9 @@ pub fn status(scope: &Scope, cx: Context, patience: &mut Patience) -> Result<(St
         waves_left =
             waves_left.max(forecast.waves.iter().rposition(|wave| !wave.is_empty()).map_or(0, |last| last + 1));
         let case = Case { view, root: &family.root, warnings: Warnings::about(view, &events), cx };
-        verdicts.push(Judge { case, sets: &sets, forecast, growing, patience }.verdict());
+        let awaits = view.awaits.clone().or_else(|| operations::awaited(view, scope));
+        verdicts.push(Judge { case, sets: &sets, forecast, growing, awaits, patience }.verdict());
+        warnings.extend(view.warnings.iter().cloned().chain(operations::abandoned(view)));
         waiting.extend(diagnosis::why_waiting(view, forecast).map(|why| (view.set.name.clone(), why)));
         warnings.extend(diagnosis::unowned(view, cx));
         if patience.standstill() >= SILENCE && has_steps(forecast) && !is_busy(view) {
@@ -48,6 +51,8 @@ pub fn status(scope: &Scope, cx: Context, patience: &mut Patience) -> Result<(St
     }
     warnings.extend(sets.iter().filter_map(|view| volumes::terminating_claims(view, cx.snapshot)));
 
+    warnings.dedup();
+    verdicts.extend(operations::verdict(&sets, scope, cx).map(|(state, reason)| Verdict::new(state, reason)));
     if family.object.is_terminating() {
         verdicts.push(Verdict::new(State::Stuck, diagnosis::being_deleted(&family.object)));
     }
@@ -127,6 +132,8 @@ struct Judge<'a> {
     sets: &'a [SetView],
     forecast: &'a SetForecast,
     growing: Option<Notice>,
+    /// An action or an operation that has yet to end.
+    awaits: Option<Notice>,
     patience: &'a Patience,
 }
 
@@ -206,7 +213,7 @@ impl Judge<'_> {
             }
             _ if view.ready() != view.instances.len() => diagnosis::not_ready(view),
             _ if view.instances.len() != view.desired && growing.is_none() => diagnosis::count_differs(view),
-            _ => growing?,
+            _ => growing.or_else(|| self.awaits.clone())?,
         };
         Some((State::Progressing, progressing))
     }

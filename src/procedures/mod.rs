@@ -6,6 +6,7 @@ mod restart;
 mod scale;
 pub mod trial;
 mod undo;
+mod way_out;
 
 use crate::model::{Intent, Next, Ownership, Query, Report, Result, Status, Write};
 use crate::plan::{self, Patience, Planned, Release, Scope};
@@ -92,5 +93,6 @@ impl Procedure for Release {
 pub fn status(scope: &Scope, cx: Context, patience: &mut Patience) -> Result<(Status, usize)> {
     let (mut status, waves_left) = plan::status(scope, cx, patience)?;
     status.warnings.extend(restart::open_restarts(&status.sets, cx));
+    way_out::advise(&mut status, cx)?;
     Ok((status, waves_left))
 }

@@ -11,10 +11,11 @@ use super::budget::{self, Budget, within_budget};
 use crate::model::stored::Record;
 use crate::model::value::{self, text};
 use crate::model::{
-    Action, Cause, Draft, Footprint, InstanceView, Next, Notice, Object, POD, Pod, PodStep, Problem, Query, Reason,
-    Result, SetView, Step, Volume, Write, hint, name_some,
+    Action, Cause, Draft, Footprint, InstanceView, Intent, Next, Notice, Object, Operation, Outcome, POD, Pod, PodStep,
+    Problem, ProblemKind, Query, Reason, Request, Result, SetView, Step, Volume, Write, hint, name_some,
 };
-use crate::plan::{Family, Planned, Scope, assemble, diagnosis, pending, volumes};
+use crate::plan::route::{Routed, route};
+use crate::plan::{self, Family, Planned, Scope, assemble, diagnosis, pending, volumes};
 use crate::pod::template::RESTARTED_AT;
 use crate::sim::{self, Change, Context, End, SetForecast};
 
@@ -116,6 +117,8 @@ pub struct Restart {
     shown: RefCell<Option<Shown>>,
     /// When it was first planned, so that a second plan writes the same.
     stamp: OnceCell<Timestamp>,
+    /// By primary, the operation that has been asked to move its role.
+    switchovers: RefCell<HashMap<String, String>>,
 }
 
 #[derive(Debug, Clone)]
@@ -161,6 +164,9 @@ impl Procedure for Restart {
             return Ok(vec![Planned { plan, scope: self.scope.clone(), stepwise: 0 }]);
         }
         let position = self.position(None, cx)?;
+        if let Some(planned) = self.by_operator(&position)? {
+            return Ok(vec![planned]);
+        }
         let updates = warnings.iter().find(|warning| warning.code == Reason::RestartUpdates);
         if let Some((updates, hold)) = updates.zip(position.hold(&under_way)).filter(|_| self.instances.is_empty()) {
             let message = format!("a restart would get round a hold: {}; {}", hold.message, updates.message);
@@ -179,7 +185,15 @@ impl Procedure for Restart {
             forecasts.push(position.forecast(view, &under_way)?);
         }
         let deletions = views().flat_map(|view| position.queue(view)).flat_map(|(_, pods)| pods).map(Write::delete);
-        let mut writes: Vec<_> = position.record()?.into_iter().chain(deletions).collect();
+        let mut writes: Vec<_> = position.record()?.into_iter().collect();
+        for (view, forecast) in views().zip(forecasts.iter_mut().skip(stamped.len())) {
+            let mut steps = forecast.waves.iter_mut().flatten();
+            if let Some((step, routed)) = steps.find(|step| step.instance == view.primary).zip(switchover(view, cx)) {
+                (step.switchover, forecast.failovers) = (true, 1);
+                writes.extend(routed.writes);
+            }
+        }
+        writes.extend(deletions);
         if writes.is_empty() {
             writes.extend(position.erase()?);
         }
@@ -222,7 +236,11 @@ impl Procedure for Restart {
                 return Err(Problem::refused(message));
             }
             let budget = Budget { view, shown_budget, is_replaced: &is_replaced, cx };
-            match budget.take_down(instance, Write::delete(pod), &own_work)? {
+            let mut step = budget.take_down(instance, Write::delete(pod), &own_work)?;
+            if matches!(step, Next::Write(_)) && view.primary.as_ref() == Some(&instance.name) && instance.serves() {
+                step = self.hand_over(view, &instance.name, cx)?.unwrap_or(step);
+            }
+            match step {
                 write @ Next::Write(_) => return Ok(write),
                 wait if matches!(next, Next::Done) => next = wait,
                 _ => {}
@@ -241,7 +259,47 @@ impl Restart {
     pub fn new(scope: Scope, mut instances: Vec<String>) -> Self {
         instances.sort();
         instances.dedup();
-        Self { scope, instances, shown: RefCell::default(), stamp: OnceCell::new() }
+        Self { scope, instances, shown: RefCell::default(), stamp: OnceCell::new(), switchovers: RefCell::default() }
+    }
+
+    /// An operator that can move the primary makes a whole restart itself, where nothing would hold it up.
+    fn by_operator(&self, position: &Position) -> Result<Option<Planned>> {
+        let (cx, views) = (position.cx, &position.views);
+        if !self.instances.is_empty() || position.is_resumed || views.iter().all(|view| view.primary.is_none()) {
+            return Ok(None);
+        }
+        let sets: Vec<_> = views.iter().map(|view| view.set.name.clone()).collect();
+        let restart =
+            Operation::Restart { sets: sets.clone(), at: *self.stamp.get_or_init(|| cx.now.unwrap_or_default()) };
+        let (target, part) = (self.scope.target.clone(), self.scope.part.clone());
+        let intent = Intent { target, part, requests: vec![Request::Operate(restart)], ..Intent::default() };
+        let is_exact = |planned: &Planned| {
+            matches!(planned.plan.outcome, Outcome::Complete | Outcome::Unchanged)
+                && planned.plan.steps().all(|step| sets.contains(&step.set))
+                && planned.plan.warnings.iter().all(|warning| warning.code != Reason::Revert)
+        };
+        Ok(plan::plan(&[intent], cx)?.pop().filter(is_exact))
+    }
+
+    /// What comes before the deletion of a primary. Nothing where no other instance can take its role.
+    fn hand_over(&self, view: &SetView, primary: &str, cx: Context) -> Result<Option<Next>> {
+        let waiting =
+            Next::Wait(Notice::new(Reason::OperationRunning, format!("waiting for {primary} to hand its role over")));
+        let asked = self.switchovers.borrow().get(primary).cloned();
+        if let Some(operation) = view.operations.iter().find(|it| Some(&it.request.name) == asked.as_ref()) {
+            let failure = operation.notice.as_ref().filter(|notice| notice.code == Reason::OperationFailed);
+            let stuck = |failure: &Notice| {
+                let deletion = hint::kubectl("delete pod", &view.set.namespace).arg(primary);
+                Problem::new(ProblemKind::Stuck, format!("{primary} was not restarted: {}", failure.message))
+                    .with_hint(format!("to restart it with no switchover: {deletion}"))
+            };
+            return failure.map(stuck).map_or(Ok(Some(waiting)), Err);
+        }
+        let Some(Routed { writes, scope, .. }) = switchover(view, cx) else { return Ok(None) };
+        self.switchovers
+            .borrow_mut()
+            .extend(scope.operations.into_iter().flatten().map(|name| (primary.to_owned(), name)));
+        Ok(Some(writes.into_iter().next().map_or(waiting, Next::Write)))
     }
 
     /// Has these sets restart themselves, but for those that are doing so already.
@@ -420,6 +478,12 @@ impl<'a> Position<'a> {
         volumes::add_partings(&mut forecast, &view.set.namespace, false, self.cx.snapshot);
         Ok(forecast)
     }
+}
+
+fn switchover(view: &SetView, cx: Context) -> Option<Routed> {
+    let operation = Operation::Switchover { from: Some(view.primary.clone()?), to: None };
+    let intent = Intent { target: view.set.clone(), requests: vec![Request::Operate(operation)], ..Intent::default() };
+    route(&intent, &Default::default(), cx).ok()
 }
 
 fn is_stamped(view: &SetView, cx: Context) -> bool {

@@ -11,7 +11,7 @@ use super::page::{self, Block, Remark};
 use super::status::{headline, health_tone, health_word, ready_pods, revision, state_word};
 use super::text::{Tone, harmless, split_name};
 use super::{Format, Screen, VERSION, json_line, page_or_document, yaml_text};
-use crate::model::{Health, InstanceView, Notice, ObjectRef, Pod, SetView, State, Status};
+use crate::model::{Health, InstanceView, Notice, ObjectRef, OperationView, Pod, SetView, Standing, State, Status};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum ListFormat {
@@ -25,7 +25,17 @@ pub enum ListFormat {
 
 #[derive(Debug, Clone)]
 pub enum Listing {
-    Sets { sets: Vec<SetView>, warnings: Vec<Notice>, with_namespaces: bool },
+    Sets {
+        sets: Vec<SetView>,
+        warnings: Vec<Notice>,
+        with_namespaces: bool,
+    },
+    /// The same document, shown by its operations.
+    Operations {
+        sets: Vec<SetView>,
+        warnings: Vec<Notice>,
+        with_namespaces: bool,
+    },
     Target(Box<Status>),
 }
 
@@ -57,6 +67,13 @@ impl Listing {
         page_or_document(out, format, screen, || self.blocks(format == Format::Wide), self.document())
     }
 
+    #[must_use]
+    pub fn into_operations(self) -> Self {
+        let Self::Sets { mut sets, warnings, with_namespaces } = self else { return self };
+        sets.retain(|set| !set.operations.is_empty());
+        Self::Operations { sets, warnings, with_namespaces }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.document().sets.is_empty()
     }
@@ -64,13 +81,17 @@ impl Listing {
     fn blocks(&self, is_wide: bool) -> Vec<Block> {
         match self {
             Self::Sets { sets, warnings, with_namespaces } => table(sets, warnings, *with_namespaces, is_wide),
+            Self::Operations { sets, warnings, with_namespaces } => vec![
+                Block::Table(operations(sets, *with_namespaces, |_, _| true)),
+                Block::Remarks(warnings.iter().map(Remark::warning).collect()),
+            ],
             Self::Target(status) => tree(status, is_wide),
         }
     }
 
     fn document(&self) -> Document<'_> {
         let (verdict, sets, warnings) = match self {
-            Self::Sets { sets, warnings, .. } => (None, sets, warnings),
+            Self::Sets { sets, warnings, .. } | Self::Operations { sets, warnings, .. } => (None, sets, warnings),
             Self::Target(status) => {
                 let verdict = Verdict { target: &status.target, state: status.state, reason: status.reason.as_ref() };
                 (Some(verdict), &status.sets, &status.warnings)
@@ -82,7 +103,11 @@ impl Listing {
     /// With the group, as kubectl prints them, since two systems have a kind of the same name.
     fn names(&self) -> Vec<String> {
         let name = |set: &ObjectRef| format!("{}.{}/{}", set.kind.to_lowercase(), set.group(), set.name);
-        self.document().sets.iter().map(|view| harmless(&name(&view.set)).into_owned()).collect()
+        let objects: Vec<_> = match self {
+            Self::Operations { sets, .. } => each_operation(sets).map(|(_, operation)| &operation.request).collect(),
+            _ => self.document().sets.iter().map(|view| &view.set).collect(),
+        };
+        objects.into_iter().map(|object| harmless(&name(object)).into_owned()).collect()
     }
 }
 
@@ -153,7 +178,11 @@ fn table(sets: &[SetView], warnings: &[Notice], with_namespaces: bool, is_wide: 
             set_state(set),
             set.owners.last().map_or("-".to_owned(), ToString::to_string).into(),
             set.role.as_deref().unwrap_or("-").into(),
-            set.instances.iter().find(|instance| instance.updated).map_or("-", |instance| &instance.revision).into(),
+            set.instances
+                .iter()
+                .find(|instance| instance.updated)
+                .map_or("-", |it| it.version.as_ref().unwrap_or(&it.revision))
+                .into(),
         ];
         if is_wide {
             let pods: usize = set.instances.iter().map(|instance| instance.pods.len()).sum();
@@ -165,6 +194,33 @@ fn table(sets: &[SetView], warnings: &[Notice], with_namespaces: bool, is_wide: 
         Block::Table(Grid::new(columns, sets.iter().map(row))),
         Block::Remarks(warnings.iter().map(Remark::warning).collect()),
     ]
+}
+
+/// Once each, with the first set that it concerns.
+fn each_operation(sets: &[SetView]) -> impl Iterator<Item = (&SetView, &OperationView)> {
+    let mut seen = HashSet::new();
+    let all = sets.iter().flat_map(|set| set.operations.iter().map(move |operation| (set, operation)));
+    all.filter(move |(_, operation)| seen.insert(&operation.request.uid))
+}
+
+fn operations(sets: &[SetView], with_namespaces: bool, is_shown: impl Fn(&SetView, &OperationView) -> bool) -> Grid {
+    let row = |(set, operation): (&SetView, &OperationView)| {
+        let tone = match operation.standing {
+            Standing::Succeeded => Tone::Plain,
+            Standing::Failed | Standing::FailedEarlier => Tone::Bad,
+            _ => Tone::Busy,
+        };
+        vec![
+            if with_namespaces { (&set.set.namespace).into() } else { Cell::default() },
+            operation.request.to_string().into(),
+            (&operation.r#type).into(),
+            set.owners.last().map_or("-".to_owned(), ToString::to_string).into(),
+            Cell::new(if operation.phase.is_empty() { "-" } else { &operation.phase }, tone),
+            (&operation.progress).into(),
+        ]
+    };
+    let columns = ["NAMESPACE", "OPERATION", "TYPE", "OWNER", "PHASE", "PROGRESS"].map(Column::new);
+    Grid::new(columns, each_operation(sets).filter(|(set, operation)| is_shown(set, operation)).map(row))
 }
 
 /// The most urgent thing that is true of the set.
@@ -181,10 +237,19 @@ fn set_state(set: &SetView) -> Cell {
         _ if set.instances.len() != set.desired => ("scaling", Tone::Busy),
         _ if set.instances.iter().any(|instance| instance.pending.is_some()) => ("updating", Tone::Busy),
         Health::Ready if set.updated() < set.desired => ("outdated", Tone::Caution),
+        Health::Ready if set.is_stopped => ("stopped", Tone::Faint),
+        Health::Ready if set.operations.iter().any(|it| it.standing == Standing::Failed) => {
+            ("operation failed", Tone::Bad)
+        }
+        Health::Ready if set.awaits.is_some() || set.operations.iter().any(is_under_way) => ("operating", Tone::Busy),
         Health::Ready if set.desired == 0 => ("empty", Tone::Faint),
         health => (health_word(health), health_tone(health)),
     };
     Cell::new(word, tone)
+}
+
+fn is_under_way(operation: &OperationView) -> bool {
+    matches!(operation.standing, Standing::Due | Standing::Running | Standing::Slow)
 }
 
 #[derive(Default)]
@@ -223,7 +288,16 @@ fn tree(status: &Status, is_wide: bool) -> Vec<Block> {
     if is_wide {
         columns.extend([Column::new("RESTARTS").numeric(), Column::new("IMAGES")]);
     }
-    vec![Block::Title(headline(status)), Block::Table(Grid::new(columns, rows)), Block::Remarks(remarks(status))]
+    let is_recent = |set: &SetView, operation: &OperationView| {
+        let has_ended = matches!(operation.standing, Standing::Succeeded | Standing::FailedEarlier);
+        is_wide || !has_ended || set.operations.last().is_some_and(|last| last.request == operation.request)
+    };
+    vec![
+        Block::Title(headline(status)),
+        Block::Table(Grid::new(columns, rows)),
+        Block::Table(operations(&status.sets, false, is_recent)),
+        Block::Remarks(remarks(status)),
+    ]
 }
 
 fn remarks(status: &Status) -> Vec<Remark> {
@@ -272,7 +346,7 @@ impl Node {
         Self {
             name: instance.name.clone(),
             role: instance.role.as_deref().unwrap_or_default().into(),
-            revision: revision(instance.updated, &instance.revision),
+            revision: revision(instance.updated, instance.version.as_ref().unwrap_or(&instance.revision)),
             ready: format!("{}/{}", ready_pods(instance), instance.expected_pods).into(),
             state: Cell::new(state, health_tone(instance.health)),
             pending: instance.pending.map(|action| Cell::new(action.name(), Tone::of(action))).unwrap_or_default(),

@@ -156,6 +156,16 @@ fn action(set: &SetPlan, plan: &Plan, work: &Work) -> Cell {
         Action::Patch | Action::Recreate => action.name().to_owned(),
     };
     let mut parts: Vec<_> = work.steps.iter().rev().map(describe).collect();
+    if parts.is_empty() && set.outcome == Outcome::Complete {
+        let word = if set.failovers > 0 {
+            "switchover"
+        } else if set.parameters.is_empty() {
+            "expand"
+        } else {
+            "reload"
+        };
+        parts.push(word.to_owned());
+    }
     let mut tone = work.steps.keys().next_back().map_or(Tone::Faint, |&worst| Tone::of(worst));
     // A pause or a new strategy reaches no pod either, and yet has its effect.
     let is_worth_a_word = set.outcome != Outcome::Ignored || !plan.ignored.is_empty();
@@ -174,7 +184,12 @@ fn fields(plan: &Plan, is_wide: bool) -> Grid {
         let title = if plan.sets.len() > 1 { set_title(set, plan) } else { "" };
         for change in &set.changes {
             let row = |values: String| {
-                vec![title.into(), shown_path(change, is_wide).into(), values.into(), effect(change, plan, is_wide)]
+                vec![
+                    title.into(),
+                    shown_path(change, is_wide).into(),
+                    values.into(),
+                    effect(change, set, plan, is_wide),
+                ]
             };
             rows.extend(changes::rows(change, is_wide).into_iter().map(row));
         }
@@ -195,8 +210,11 @@ fn fields(plan: &Plan, is_wide: bool) -> Grid {
     Grid::new(columns, rows).without_header()
 }
 
-fn effect(change: &FieldChange, plan: &Plan, is_wide: bool) -> Cell {
+fn effect(change: &FieldChange, set: &SetPlan, plan: &Plan, is_wide: bool) -> Cell {
+    let parameter = set.parameters.iter().find(|parameter| parameter.change.path == change.path);
     match change.effect {
+        Some(_) if parameter.is_some() => Cell::new("needs a restart", Tone::Caution),
+        None if parameter.is_some() => Cell::new("reloads", Tone::Plain),
         Some(Action::Recreate) => Cell::new("forces recreate", Tone::Caution),
         Some(action) if is_wide => Cell::new(action.name(), Tone::of(action)),
         None if plan.ignored.contains(&change.path) => Cell::new("ignored", Tone::Caution),
@@ -344,9 +362,11 @@ fn memory(bytes: i64) -> String {
 pub fn closing(Report { plans, others, warnings, .. }: &Report, stage: Stage, width: usize) -> Remark {
     let is_unread = warnings.iter().any(|warning| warning.code == Reason::NotRead);
     let mut clauses = vec![pods(plans, others.is_empty() && !is_unread)];
+    let failovers: usize = plans.iter().flat_map(|plan| &plan.sets).map(|set| set.failovers).sum();
+    clauses.extend((failovers > 0).then(|| counted(failovers, "failover")));
     let removed = plans.iter().filter(|plan| plan.deletes_target()).count();
     clauses.extend((removed > 0).then(|| format!("{} removed", counted(removed, "workload"))));
-    for (fate, word) in [(Fate::Deleted, "deleted"), (Fate::Detached, "detached")] {
+    for (fate, word) in [(Fate::Deleted, "deleted"), (Fate::Detached, "detached"), (Fate::Expanded, "expanded")] {
         let lost: Vec<_> = plans.iter().flat_map(|plan| &plan.volumes).filter(|volume| volume.fate == fate).collect();
         let when = if lost.iter().all(|volume| volume.deferred) { " later" } else { "" };
         clauses.extend((!lost.is_empty()).then(|| format!("{} {word}{when}", counted(lost.len(), "volume"))));

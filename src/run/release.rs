@@ -8,7 +8,10 @@ use super::Session;
 use crate::cluster::Cache;
 use crate::manifest::delivery::{self, HELM, HELM_NAMESPACE, HELM_RELEASE, MANAGED_BY};
 use crate::manifest::{in_namespace, is_built_in_cluster_kind};
-use crate::model::{CLAIM, Intent, Kind, Notice, Object, Problem, Query, Reason, Result, SECRET, Selector, name_some};
+use crate::model::{
+    CLAIM, CONFIG_MAP, Intent, Kind, Notice, Object, Problem, Query, Reason, Result, SECRET, Selector, Snapshot,
+    name_some,
+};
 use crate::plan::{Release, bearing_kind};
 use crate::systems::REGISTRY;
 
@@ -22,7 +25,7 @@ pub async fn complete_release(session: &mut Session, release: &mut Release, base
     let mut earlier = match base {
         Some(base) => base,
         None if session.cx().snapshot.is_release() => {
-            session.cx().snapshot.objects().filter(|it| !is_catalog(it)).cloned().collect()
+            without_catalogs(session.cx().snapshot, workloads.iter().chain(&release.others))
         }
         None if release.is_preview || release.prunes => {
             session.load(|cx| release.queries(cx)).await?;
@@ -42,7 +45,20 @@ pub async fn complete_release(session: &mut Session, release: &mut Release, base
     if is_base { check_base(release, &workloads) } else { Ok(()) }
 }
 
-/// Definitions and schemas are put beside a release to inform its plan.
+/// Definitions and schemas are put beside a release to inform its plan, and so is the rest of their chart.
+fn without_catalogs<'a>(snapshot: &'a Snapshot, given: impl Iterator<Item = &'a Object>) -> Vec<Object> {
+    const CHART: &str = "helm.sh/chart";
+    let catalogs: Vec<_> = snapshot.objects().filter(|it| is_catalog(it)).collect();
+    let mut charts: BTreeSet<_> = catalogs.iter().filter_map(|it| it.label(CHART)).collect();
+    let own = given.chain(snapshot.objects().filter(|it| REGISTRY.of(it).is_some()));
+    own.filter_map(|it| it.label(CHART)).for_each(|chart| _ = charts.remove(chart));
+    let is_template =
+        |it: &Object| it.is(&CONFIG_MAP) && catalogs.iter().any(|by| by.json().contains(&format!("{:?}", it.name())));
+    let is_theirs =
+        |it: &Object| is_catalog(it) || it.label(CHART).is_some_and(|chart| charts.contains(chart)) || is_template(it);
+    snapshot.objects().filter(|it| !is_theirs(it)).cloned().collect()
+}
+
 fn is_catalog(object: &Object) -> bool {
     let known = REGISTRY.kind(object.api_version(), object.kind());
     object.kind() == "CustomResourceDefinition" || known.is_some_and(|kind| !kind.namespaced)

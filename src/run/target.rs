@@ -5,7 +5,7 @@ use std::fmt;
 use super::Session;
 use crate::cluster::Cache;
 use crate::model::{Kind, Object, Problem, Query, Result, Snapshot, hint, name_some};
-use crate::plan;
+use crate::plan::{self, Scope};
 use crate::systems::REGISTRY;
 
 /// `TYPE/NAME`, `TYPE NAME` or a bare `NAME`.
@@ -43,7 +43,7 @@ pub fn kinds_named(word: &str) -> Result<Vec<&'static Kind>> {
 }
 
 fn supported_kinds() -> impl Iterator<Item = &'static Kind> {
-    REGISTRY.layouts().map(|layout| layout.kind)
+    REGISTRY.layouts().flat_map(|layout| [layout.kind].into_iter().chain(layout.operations))
 }
 
 fn bare_kinds(is_commonplace: bool) -> Vec<&'static Kind> {
@@ -150,6 +150,30 @@ impl fmt::Display for Target {
 impl Session {
     /// Finds each target and reads all that belongs to it, along with `also`.
     pub async fn find(&mut self, targets: &[Target], also: &[Query]) -> Result<Vec<Object>> {
+        let found = self.find_any(targets, also).await?;
+        match found.iter().find_map(|object| Some((object, REGISTRY.operand(object)?))) {
+            Some((request, operand)) => Err(Problem::usage(format!("{request} has no instances of its own"))
+                .with_hint(format!("name {operand} instead"))),
+            None => Ok(found),
+        }
+    }
+
+    /// The same for a command that only reads. An operation stands for its workload, as far as it has come there.
+    pub async fn find_scopes(&mut self, targets: &[Target], part: Option<String>) -> Result<Vec<Scope>> {
+        let mut scopes = Vec::new();
+        for object in self.find_any(targets, &[]).await? {
+            let Some(operand) = REGISTRY.operand(&object) else {
+                scopes.push(Scope::new(object.reference(), part.clone()));
+                continue;
+            };
+            let named = Target::new(Some(&format!("{}.{}", operand.kind, operand.group())), &operand.name)?;
+            let target = self.find_one(&named).await?.reference();
+            scopes.push(Scope { operations: Some(vec![object.name().to_owned()]), ..Scope::new(target, part.clone()) });
+        }
+        Ok(scopes)
+    }
+
+    async fn find_any(&mut self, targets: &[Target], also: &[Query]) -> Result<Vec<Object>> {
         let tried = self.try_names(targets).await?;
         let mut found = Vec::new();
         for target in targets {

@@ -4,7 +4,9 @@ use std::collections::HashSet;
 use std::fmt::Display;
 
 use super::{Context, Member};
-use crate::model::{FieldChange, FieldPath, Footprint, Notice, Object, Reason, SetView, Step, Volume, diff, name_some};
+use crate::model::{
+    FieldChange, FieldPath, Footprint, Notice, Object, Parameter, Reason, SetView, Step, Volume, diff, name_some,
+};
 use crate::pod::template::validation_error;
 
 /// Where the controller comes to rest.
@@ -69,6 +71,9 @@ pub struct SetForecast {
     /// Each pod with a claim of its own that its successor would not mount.
     pub unmounted: Vec<(String, String)>,
     pub voters: Voters,
+    /// How often the leading role of a database moves.
+    pub failovers: usize,
+    pub parameters: Vec<Parameter>,
     pub assumptions: Vec<Notice>,
     pub warnings: Vec<Notice>,
 }

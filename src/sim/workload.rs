@@ -7,8 +7,8 @@ use super::hold::Holding;
 use super::{Loaded, World};
 use crate::model::{
     CLAIM, CONFIG_MAP, CONTROLLER_REVISION, Draft, Edit, Explanation, FieldChange, FieldPath, History, Kind, Notice,
-    Object, Operation, Overrides, POD, Problem, Query, Result, SECRET, SERVICE, Schema, SetView, Snapshot, Step, Write,
-    diff,
+    Object, ObjectRef, Operation, Overrides, POD, Problem, Query, Result, SECRET, SERVICE, Schema, SetView, Snapshot,
+    Step, Write, diff,
 };
 
 /// All that a controller's answer may depend on.
@@ -64,6 +64,8 @@ pub struct Layout {
     /// Whether a restart is a rollout of its own controller, begun by an annotation in `spec.template`. Otherwise the
     /// command deletes the pods.
     pub restarts_by_template: bool,
+    /// The kind of the requests that its operator runs once each.
+    pub operations: Option<&'static Kind>,
 }
 
 impl Layout {
@@ -73,7 +75,16 @@ impl Layout {
         schema: fn(&Object) -> Schema,
         fill_defaults: fn(&mut Value),
     ) -> Self {
-        Self { kind, tier, schema, fill_defaults, adopts: false, is_commonplace: false, restarts_by_template: false }
+        Self {
+            kind,
+            tier,
+            schema,
+            fill_defaults,
+            adopts: false,
+            is_commonplace: false,
+            restarts_by_template: false,
+            operations: None,
+        }
     }
 }
 
@@ -122,6 +133,11 @@ pub trait Workload: Sync {
     /// A manifest in another version of the API, as the server would store it. Nothing if that is not modelled.
     fn convert(&self, _manifest: &Value, _live: &Object) -> Result<Option<Value>> {
         Ok(None)
+    }
+
+    /// Puts back into a drafted manifest what the controller would write there again anyway.
+    fn complete(&self, _live: &Object, _: &mut Draft, _: Context) -> Result<()> {
+        Ok(())
     }
 
     /// The changed fields of `live` that its owner will set back. Most owners write the whole spec.
@@ -218,6 +234,15 @@ impl Registry {
     /// Whether an object of another kind steers any workload.
     pub fn steers(&self, other: &Object) -> bool {
         self.workloads().any(|workload| workload.influence_of(other).is_some())
+    }
+
+    /// For a request that an operator runs once, the workload that it is about.
+    pub fn operand(&self, request: &Object) -> Option<ObjectRef> {
+        let workload =
+            self.workloads().find(|it| it.layout().operations.is_some_and(|kind| kind.name == request.kind()))?;
+        let (kind, name) = (workload.layout().kind, workload.influence_of(request)?.target?);
+        let (api_version, namespace) = (kind.api_version(kind.versions[0]), request.namespace().to_owned());
+        Some(ObjectRef { api_version, kind: kind.name.to_owned(), namespace, name, ..ObjectRef::default() })
     }
 
     /// Any kind that the tool reads or writes.

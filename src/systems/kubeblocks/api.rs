@@ -14,6 +14,7 @@ use crate::model::{Kind, Object, Selector};
 
 const WORKLOADS: &str = "workloads.kubeblocks.io";
 const APPS: &str = "apps.kubeblocks.io";
+const CONFIGS: &str = "parameters.kubeblocks.io";
 
 // `v1alpha1` is read only to tell the user that 0.9 is not supported.
 pub const SET: Kind = Kind::new(WORKLOADS, "InstanceSet", "instancesets", &["v1", "v1alpha1"]).short(&["its"]);
@@ -22,7 +23,17 @@ pub const CLUSTER: Kind = Kind::new(APPS, "Cluster", "clusters", &["v1", "v1alph
 pub const COMPONENT: Kind = Kind::new(APPS, "Component", "components", &["v1", "v1alpha1"]).short(&["cmp"]);
 pub const DEFINITION: Kind = Kind::new(APPS, "ComponentDefinition", "componentdefinitions", &["v1"]).cluster_scoped();
 pub const VERSION: Kind = Kind::new(APPS, "ComponentVersion", "componentversions", &["v1"]).cluster_scoped();
-pub const OPS_REQUEST: Kind = Kind::new("operations.kubeblocks.io", "OpsRequest", "opsrequests", &["v1alpha1"]);
+pub const TOPOLOGIES: Kind = Kind::new(APPS, "ClusterDefinition", "clusterdefinitions", &["v1"]).cluster_scoped();
+pub const SHARDING: Kind = Kind::new(APPS, "ShardingDefinition", "shardingdefinitions", &["v1"]).cluster_scoped();
+pub const OPS_REQUEST: Kind =
+    Kind::new("operations.kubeblocks.io", "OpsRequest", "opsrequests", &["v1alpha1"]).short(&["ops"]);
+/// That of 0.9, which some add-ons' examples still are.
+pub const OLD_OPS_REQUEST: Kind = Kind::new(APPS, "OpsRequest", "opsrequests", &["v1alpha1"]);
+pub const PARAMETERS: Kind =
+    Kind::new(CONFIGS, "ParametersDefinition", "parametersdefinitions", &["v1alpha1"]).cluster_scoped();
+pub const RENDERER: Kind =
+    Kind::new(CONFIGS, "ParamConfigRenderer", "paramconfigrenderers", &["v1alpha1"]).cluster_scoped();
+pub const COMPONENT_PARAMETER: Kind = Kind::new(CONFIGS, "ComponentParameter", "componentparameters", &["v1alpha1"]);
 
 pub mod label {
     pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
@@ -37,6 +48,7 @@ pub mod label {
     pub const SHARDING: &str = "apps.kubeblocks.io/sharding-name";
     pub const SHARD_TEMPLATE: &str = "apps.kubeblocks.io/shard-template";
     pub const SERVICE_VERSION: &str = "apps.kubeblocks.io/service-version";
+    pub const DEFINITION: &str = "app.kubernetes.io/component";
     pub const RELEASE_PHASE: &str = "apps.kubeblocks.io/release-phase";
     pub const ROLLOUT: &str = "apps.kubeblocks.io/rollout-name";
 }
@@ -52,6 +64,8 @@ pub mod annotation {
     pub const CLAIM_PREFIX: &str = "apps.kubeblocks.io/pvc-name-prefix";
     pub const TEMPLATE_REF: &str = "kubeblocks.io/template-ref";
     pub const NODE_SELECTOR_ONCE: &str = "workloads.kubeblocks.io/node-selector-once";
+    pub const REPLICAS_STATUS: &str = "apps.kubeblocks.io/replicas-status";
+    pub const POST_PROVISION_DONE: &str = "kubeblocks.io/post-provision-done";
     pub const PLACEMENT: &str = "apps.kubeblocks.io/multi-cluster-placement";
 }
 

@@ -6,10 +6,11 @@
 use serde_json::{Value, json};
 
 use super::api::{CLUSTER, INSTANCE, TOOL_CONTAINERS};
-use super::history;
+use super::child::DesiredChild;
+use super::history::{self, Entry};
 use super::members::Members;
 use super::operator::{Operator, Window};
-use super::owner::DesiredChild;
+use super::predecessor;
 use super::spec::containers_mut;
 use crate::model::value::{count, entry, items, named, named_mut, remove, set, set_default, text};
 use crate::model::{
@@ -79,7 +80,10 @@ pub fn edit_owner(
     draft: &mut Draft,
     cx: Context,
 ) -> Result<()> {
-    let places = places(owner, draft.current(owner), part, children)?;
+    let mut places = places(owner, draft.current(owner), part, children)?;
+    if matches!(edit, Edit::Undo(_) | Edit::KeepForUndo) {
+        predecessor::find(&mut places, children, cx)?;
+    }
     let Some(operator) = children.first().map(|child| &child.operator) else { return Ok(()) };
     // Without a part, a request that concerns only some components goes to those.
     let concerned = |concerns: &dyn Fn(&SpecLocation) -> bool| {
@@ -170,12 +174,14 @@ pub struct SpecLocation<'a> {
     pub part: Option<String>,
     /// The live sets below an owner.
     pub sets: Vec<&'a Object>,
+    /// What it ran before a change that is on no record.
+    pub predecessor: Option<Entry>,
     list: Option<&'static str>,
 }
 
 impl<'a> SpecLocation<'a> {
     pub fn whole(object: &'a Object) -> Self {
-        Self { object, part: None, sets: Vec::new(), list: None }
+        Self { object, part: None, sets: Vec::new(), predecessor: None, list: None }
     }
 
     pub fn is_sharding(&self) -> bool {
@@ -222,7 +228,7 @@ pub fn places<'a>(
 ) -> Result<Vec<SpecLocation<'a>>> {
     let place = |list, name: &str| {
         let sets = children.iter().filter(|it| it.part.role == name).filter_map(|it| it.part.set.as_ref());
-        SpecLocation { object: owner, part: Some(name.to_owned()), sets: sets.collect(), list }
+        SpecLocation { object: owner, part: Some(name.to_owned()), sets: sets.collect(), predecessor: None, list }
     };
     let all: Vec<_> = if owner.is(&CLUSTER) {
         let entries = |list: &'static str| {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::api::TOOL_CONTAINERS;
+use super::api::{TOOL_CONTAINERS, annotation};
 use super::edit::SpecLocation;
 use super::spec::containers_mut;
 use crate::model::sealed::{self, Vault};
@@ -48,7 +48,7 @@ pub struct Entry {
     pub set_images: Value,
     /// Whether an owner's controller has yet to spell out its version or definition.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    is_open: bool,
+    pub is_open: bool,
 }
 
 impl Entry {
@@ -98,6 +98,7 @@ fn pod_fields(spec: &Value) -> Value {
         Value::Object(present.map(|field| ((*field).to_owned(), holder[field].clone())).collect())
     };
     let mut fields = pick(spec, &[]);
+    forget_restart(&mut fields);
     if !items(&spec["instances"]).is_empty() {
         set(
             &mut fields,
@@ -108,8 +109,18 @@ fn pod_fields(spec: &Value) -> Value {
     fields
 }
 
+/// A restart is no release, and an undo must not make another.
+fn forget_restart(fields: &mut Value) {
+    if remove(fields, &["annotations", annotation::RESTART]).is_some() && fields["annotations"] == json!({}) {
+        remove(fields, &["annotations"]);
+    }
+}
+
 fn images_of(set: &Value) -> Value {
-    let pod = &set["spec"]["template"]["spec"];
+    images_in(&set["spec"]["template"]["spec"])
+}
+
+pub fn images_in(pod: &Value) -> Value {
     let containers = items(&pod["containers"]).iter().chain(items(&pod["initContainers"]));
     let own = containers.filter(|container| !TOOL_CONTAINERS.contains(&text(&container["name"])));
     Value::Object(own.map(|container| (text(&container["name"]).to_owned(), container["image"].clone())).collect())
@@ -118,20 +129,27 @@ fn images_of(set: &Value) -> Value {
 /// The recorded revisions, with the live one last.
 pub fn revisions(place: &SpecLocation) -> Result<Vec<Entry>> {
     let mut entries = recorded(place)?;
-    bring_last(&mut entries, Entry::live(place));
+    let live = Entry::live(place);
+    if let Some(found) = place.predecessor.clone().filter(|_| entries.last().is_none_or(|last| !last.is(&live))) {
+        bring_last(&mut entries, found);
+    }
+    bring_last(&mut entries, live);
     Ok(entries)
 }
 
 /// Whether another tool has changed the template since the last recorded one, perhaps more than once.
 fn has_gap(place: &SpecLocation) -> Result<bool> {
-    Ok(recorded(place)?.last().is_some_and(|last| !last.is(&Entry::live(place))))
+    Ok(place.predecessor.is_none() && recorded(place)?.last().is_some_and(|last| !last.is(&Entry::live(place))))
 }
 
 fn recorded(place: &SpecLocation) -> Result<Vec<Entry>> {
     let stored = Templates::read(place.object.value())?.and_then(|mut record| record.parts.remove(place.name()));
     let (mut entries, live) = (stored.unwrap_or_default(), Entry::live(place));
     let vault = Vault::of(&live.fields);
-    entries.iter_mut().for_each(|entry| vault.open(&mut entry.fields));
+    for entry in &mut entries {
+        vault.open(&mut entry.fields);
+        forget_restart(&mut entry.fields);
+    }
     if let Some(last) = entries.pop_if(|last| last.became(&live)) {
         // It may turn out to be a revision that is known already.
         let known = entries.iter().position(|known| known.is(&live)).map(|position| entries.remove(position));
@@ -183,7 +201,7 @@ pub fn keep(place: &SpecLocation, draft: &mut Draft) -> Result<()> {
     }
     let (mut entries, drafted) = (recorded(place)?, Entry::drafted(place, draft));
     if is_changing(place, draft) {
-        bring_last(&mut entries, Entry::live(place));
+        entries = revisions(place)?;
         bring_last(&mut entries, drafted.clone());
     } else if entries.is_empty() || draft.current(place.object) == place.object.value() {
         return Ok(());
@@ -255,7 +273,9 @@ pub fn restore(place: &SpecLocation, revision: Option<i64>, draft: &mut Draft) -
         return Ok(());
     }
     let spec = place.edit(draft)?;
+    let restarted = spec["annotations"].get(annotation::RESTART).cloned();
     restore_fields(spec, &wanted.fields);
+    restarted.into_iter().for_each(|stamp| set(spec, &["annotations", annotation::RESTART], stamp));
     for template in spec.get_mut("instances").map(items_mut).unwrap_or_default() {
         if let Some(earlier) =
             items(&wanted.fields["instances"]).iter().find(|earlier| earlier["name"] == template["name"])

@@ -39,6 +39,8 @@ pub struct Traits {
     pub needs_api_annotation: bool,
     /// Whether a set has `stop`. Otherwise its Component scales it to 0 and retains the volumes.
     pub has_stop: bool,
+    /// Whether a parameter's value must have its schema's type, and one that fails keeps later ones from changing.
+    pub checks_parameters: bool,
     /// The fields of a set's spec that only other releases have.
     pub lacks: &'static [&'static str],
 }
@@ -53,6 +55,7 @@ const V1_2: Traits = Traits {
     replaces_ownerless_pods: false,
     needs_api_annotation: false,
     has_stop: true,
+    checks_parameters: true,
     lacks: &["defaultTemplateOrdinals", "membershipReconfiguration", "templateVars"],
 };
 
@@ -61,6 +64,7 @@ const V1_1: Traits = Traits {
     window: Window::Positions(Rounding::Down),
     restarts_on_config_annotation: true,
     needs_api_annotation: true,
+    checks_parameters: false,
     ..V1_2
 };
 

@@ -1,14 +1,15 @@
 //! The components of a Cluster, each with the spec that it had and the one that it is to have.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::api::{self, CLUSTER, COMPONENT, SET, label};
-use crate::model::value::{items, named, remove, set, set_default, text};
-use crate::model::{Notice, Object, Problem, Reason, Result, diff};
+use super::catalog::{self, fits};
+use crate::model::value::{count, items, named, remove, set, set_default, text};
+use crate::model::{Notice, Object, Problem, Reason, Result, Snapshot, name_some};
 use crate::pod::template::replica_count;
-use crate::sim::Context;
+use crate::sim::{Context, End};
 
 /// The CRD's own bound.
 const MAX_SHARDS: usize = 2048;
@@ -32,8 +33,11 @@ pub struct Part {
     pub wanted: Option<Value>,
     /// Whether it stands for a finished rollout, as nothing of it was read.
     pub is_assumed: bool,
-    /// A change above the Component whose effect is not modelled.
-    pub doubt: Option<Notice>,
+    /// Why the Cluster does not hand the wanted spec down, or why that cannot be told.
+    pub failure: Option<End>,
+    pub warning: Option<Notice>,
+    /// Its place in the order in which the topology changes components.
+    pub turn: usize,
 }
 
 impl Part {
@@ -51,6 +55,34 @@ impl Part {
             .is_some_and(|(set, component)| !api::has_generation_of(set, component))
     }
 
+    /// Whether it has an instance of this name, as far as its set says or its spec implies.
+    pub fn has_member(&self, name: &str) -> bool {
+        let status = self.set.as_ref().map_or(&Value::Null, |set| &set.value()["status"]);
+        let known = api::revisions(&status["updateRevisions"]);
+        if known.is_empty() {
+            name.strip_prefix(&self.name).is_some_and(|rest| rest.starts_with('-'))
+        } else {
+            known.contains_key(name)
+        }
+    }
+
+    /// Spells out the definition and the version on both sides.
+    fn resolve(&mut self, snapshot: &Snapshot, after: &Snapshot) {
+        let own = self.component.as_ref().map_or(&Value::Null, |component| &component.value()["spec"]);
+        if let Some(before) = &mut self.before {
+            _ = catalog::resolve(before, own, snapshot);
+        }
+        let running = self.before.as_ref().filter(|_| own.is_null()).unwrap_or(own);
+        match self.wanted.as_mut().map(|wanted| catalog::resolve(wanted, running, after)) {
+            Some(Err(failure)) => self.failure = Some(failure),
+            resolved => self.warning = resolved.and_then(Result::ok).flatten(),
+        }
+    }
+
+    pub fn identity(&self) -> (&str, bool) {
+        (&self.name, self.wanted.is_some())
+    }
+
     /// Whether both are shards of one template.
     pub fn is_like(&self, other: &Self) -> bool {
         self.shard_template.is_some() && (&self.role, &self.shard_template) == (&other.role, &other.shard_template)
@@ -63,6 +95,7 @@ struct Request {
     shard_template: Option<String>,
     count: usize,
     spec: Value,
+    refusal: Option<Notice>,
 }
 
 impl Request {
@@ -85,8 +118,22 @@ pub fn role_of(object: &Object) -> Option<String> {
     object.label(label::SHARDING).or(object.label(label::COMPONENT)).map(str::to_owned)
 }
 
-pub fn of(live: Option<&Object>, desired: &Object, cx: Context) -> Result<Vec<Part>> {
-    if desired.is(&CLUSTER) { of_cluster(live, desired, cx) } else { Ok(vec![of_component(live, desired, cx)]) }
+/// `after` has the definitions that `desired` goes by.
+pub fn of(live: Option<&Object>, desired: &Object, after: &Snapshot, cx: Context) -> Result<Vec<Part>> {
+    let is_cluster = desired.is(&CLUSTER);
+    let mut parts =
+        if is_cluster { of_cluster(live, desired, after, cx)? } else { vec![of_component(live, desired, cx)] };
+    parts.iter_mut().for_each(|part| part.resolve(cx.snapshot, after));
+    Ok(parts)
+}
+
+/// The patterns of the definitions that an owner's spec leads to.
+pub fn definitions(owner: &Object, snapshot: &Snapshot) -> BTreeSet<String> {
+    let specs = match owner.is(&CLUSTER) {
+        true => requests(owner, snapshot).unwrap_or_default().into_iter().map(|request| request.spec).collect(),
+        false => vec![owner.value()["spec"].clone()],
+    };
+    specs.iter().map(|spec| text(&spec["compDef"]).to_owned()).collect()
 }
 
 fn of_component(live: Option<&Object>, desired: &Object, cx: Context) -> Part {
@@ -103,8 +150,8 @@ fn of_component(live: Option<&Object>, desired: &Object, cx: Context) -> Part {
     }
 }
 
-fn of_cluster(live: Option<&Object>, desired: &Object, cx: Context) -> Result<Vec<Part>> {
-    let earlier = live.map(requests).transpose()?.unwrap_or_default();
+fn of_cluster(live: Option<&Object>, desired: &Object, after: &Snapshot, cx: Context) -> Result<Vec<Part>> {
+    let earlier = live.map(|live| requests(live, cx.snapshot)).transpose()?.unwrap_or_default();
     let mut unclaimed = existing(desired, cx);
     if unclaimed.is_empty() && live.is_some_and(|live| cx.snapshot.omits_members_of(live)) {
         let assumed = |request: &Request, number| Part { is_assumed: true, ..request.new_part(desired.name(), number) };
@@ -117,7 +164,8 @@ fn of_cluster(live: Option<&Object>, desired: &Object, cx: Context) -> Result<Ve
         part.before = earlier.iter().find(|request| request.covers(part)).map(|request| request.spec.clone());
     }
     let mut parts = Vec::new();
-    for request in requests(desired)? {
+    let topology = catalog::topology(&desired.value()["spec"], after);
+    for request in requests(desired, after)? {
         let offline = named(&desired.value()["spec"]["shardings"], &request.role)
             .map(|it| items(&it["offline"]))
             .unwrap_or_default();
@@ -125,21 +173,31 @@ fn of_cluster(live: Option<&Object>, desired: &Object, cx: Context) -> Result<Ve
         // Shrinking drops the last names.
         let mut claimed: Vec<_> = unclaimed.extract_if(.., stays).take(request.count).collect();
         claimed.extend((claimed.len() + 1..=request.count).map(|number| request.new_part(desired.name(), number)));
-        parts.extend(claimed.into_iter().map(|part| Part { wanted: Some(request.spec.clone()), ..part }));
+        let failure = request.refusal.or(topology.clone().err()).map(End::Rejected);
+        let wanting = |part| Part { wanted: Some(request.spec.clone()), failure: failure.clone(), ..part };
+        parts.extend(claimed.into_iter().map(wanting));
     }
     parts.append(&mut unclaimed);
     if parts.is_empty() && desired.is_manifest() && !text(&desired.value()["spec"]["clusterDef"]).is_empty() {
-        let message = format!("{desired} has only the components of its topology, which is not modelled");
-        return Err(Problem::error(message).with_hint("list them in spec.componentSpecs"));
+        let message = format!("{desired} has only the components of its topology, whose definition was not read");
+        return Err(Problem::error(message).with_hint("add the add-on's rendered chart to the snapshot"));
     }
-    if let Some(live) = live {
-        parts.iter_mut().for_each(|part| reconsider(part, live, desired));
+    for part in &mut parts {
+        let topology = topology.clone().ok().flatten();
+        live.into_iter().for_each(|live| reconsider(part, live, desired, topology.is_some()));
+        let order = match (&part.wanted, part.component.is_some() || part.is_assumed) {
+            (None, _) => "terminate",
+            (Some(_), false) => "provision",
+            (Some(_), true) => "update",
+        };
+        let has_it = |names: &Value| text(names).split(',').any(|name| name.trim() == part.role);
+        part.turn = topology.and_then(|it| items(&it["orders"][order]).iter().position(has_it)).unwrap_or_default();
     }
     Ok(parts)
 }
 
 /// Corrects a part for what the Cluster as a whole does.
-fn reconsider(part: &mut Part, live: &Object, desired: &Object) {
+fn reconsider(part: &mut Part, live: &Object, desired: &Object, has_topology: bool) {
     let (old, new) = (&live.value()["spec"], &desired.value()["spec"]);
     // A Cluster rewrites its Components only when it has changed itself.
     if let Some(component) = part.component.as_ref().filter(|it| old == new && api::has_generation_of(it, live)) {
@@ -155,20 +213,23 @@ fn reconsider(part: &mut Part, live: &Object, desired: &Object) {
             takeovers.filter(|it| it.iter().any(|it| !it.is_null())).collect::<Vec<_>>(),
         ))
     };
-    let changed = ["clusterDef", "topology"].into_iter().find(|key| !diff::same(&old[key], &new[key]));
+    let changed = ["clusterDef", "topology"].into_iter().find(|key| !new[key].is_null() && old[key] != new[key]);
     let field = match (sharding(old), sharding(new)) {
-        (Some(old), Some(new)) if old != new => Some("shardingDef or shardIDs"),
+        (Some(old), Some(new)) if old.1 != new.1 || !fits(text(&new.0), text(&old.0)) => {
+            Some("shardingDef or shardIDs")
+        }
         // The topology adds back a component that the spec leaves out.
         _ if part.wanted.is_none()
             && part.shard_template.is_none()
             && part.before.is_some()
+            && !has_topology
             && !text(&new["clusterDef"]).is_empty() =>
         {
             Some("the components of a topology")
         }
         _ => changed,
     };
-    part.doubt = field.map(unmodelled);
+    part.failure = part.failure.take().or(field.map(unmodelled).map(End::Unknown));
 }
 
 pub fn unmodelled(field: &str) -> Notice {
@@ -197,17 +258,49 @@ fn existing(cluster: &Object, cx: Context) -> Vec<Part> {
     parts.into_values().collect()
 }
 
-fn requests(cluster: &Object) -> Result<Vec<Request>> {
+fn requests(cluster: &Object, snapshot: &Snapshot) -> Result<Vec<Request>> {
     let spec = &cluster.value()["spec"];
-    let request = |role: &Value, shard_template: Option<&str>, count, entry: &Value| Request {
+    let topology = catalog::topology(spec, snapshot).ok().flatten().unwrap_or(&Value::Null);
+    let request = |role: &Value, shard_template: Option<&str>, count, entry: &Value, pattern: &Value| Request {
         role: text(role).to_owned(),
         shard_template: shard_template.map(str::to_owned),
         count,
-        spec: component_spec(entry, spec),
+        spec: component_spec(entry, pattern, spec),
+        refusal: None,
     };
-    let mut requests: Vec<_> =
-        items(&spec["componentSpecs"]).iter().map(|entry| request(&entry["name"], None, 1, entry)).collect();
+    let is_for = |defined: &Value, entry: &Value| {
+        defined["name"] == entry["name"]
+            || (defined["template"] == true && fits(text(&defined["name"]), text(&entry["name"])))
+    };
+    let (listed, defined) = (items(&spec["componentSpecs"]), items(&topology["components"]));
+    let mut requests = Vec::new();
+    for entry in listed {
+        let own = defined.iter().find(|defined| is_for(defined, entry));
+        let refusal = (own.is_none() && topology.is_object()).then(|| {
+            Notice::new(
+                Reason::NoSuchDefinition,
+                format!("the topology {} has no component {}", topology["name"], entry["name"]),
+            )
+            .with_hint(format!("it has: {}", name_some(defined.iter().map(|it| text(&it["name"])))))
+        });
+        requests.push(Request {
+            refusal,
+            ..request(&entry["name"], None, 1, entry, own.map_or(&Value::Null, |it| &it["compDef"]))
+        });
+    }
+    // The controller adds the topology's other components, with no replicas.
+    for added in defined.iter().filter(|it| it["template"] != true && !listed.iter().any(|entry| is_for(it, entry))) {
+        requests.push(request(&added["name"], None, 1, &json!({"replicas": 0}), &added["compDef"]));
+    }
     for sharding in items(&spec["shardings"]) {
+        let of_topology = || named(&topology["shardings"], text(&sharding["name"]))?["shardingDef"].as_str();
+        let definition =
+            sharding["shardingDef"].as_str().or_else(of_topology).and_then(|it| catalog::sharding(it, snapshot));
+        let definition = definition.unwrap_or(&Value::Null);
+        let request = |role, shard_template, count, entry: &Value| Request {
+            refusal: beyond_limit(sharding, &definition["shardsLimit"]),
+            ..request(role, shard_template, count, entry, &definition["template"]["compDef"])
+        };
         let count = |holder: &Value| {
             replica_count(&holder["shards"], cluster, "spec.shardings[].shards").map(Option::unwrap_or_default)
         };
@@ -230,6 +323,12 @@ fn requests(cluster: &Object) -> Result<Vec<Request>> {
     Ok(requests)
 }
 
+fn beyond_limit(sharding: &Value, limit: &Value) -> Option<Notice> {
+    let (shards, least, most) = (count(&sharding["shards"])?, count(&limit["minShards"])?, count(&limit["maxShards"])?);
+    let message = format!("the sharding {} allows {least} to {most} shards, not {shards}", text(&sharding["name"]));
+    (!(least..=most).contains(&shards)).then(|| Notice::new(Reason::ReplicasLimit, message))
+}
+
 /// A shard template replaces whole fields.
 fn with_shard_template(base: &Value, template: &Value) -> Value {
     let mut entry = base.clone();
@@ -240,12 +339,17 @@ fn with_shard_template(base: &Value, template: &Value) -> Value {
     entry
 }
 
-fn component_spec(entry: &Value, cluster: &Value) -> Value {
+/// `pattern` is the definition that a topology or a sharding gives.
+fn component_spec(entry: &Value, pattern: &Value, cluster: &Value) -> Value {
     let mut spec = entry.clone();
     remove(&mut spec, &["name"]);
-    let definition = remove(&mut spec, &["componentDef"]).unwrap_or_default();
-    set(&mut spec, &["compDef"], definition);
-    for inherited in ["schedulingPolicy", "runtimeClassName"] {
+    let definition = remove(&mut spec, &["componentDef"]).filter(|it| !text(it).is_empty());
+    set(&mut spec, &["compDef"], definition.unwrap_or_else(|| pattern.clone()));
+    let issuer = remove(&mut spec, &["issuer"]);
+    if remove(&mut spec, &["tls"]).is_some_and(|is_on| is_on == true) {
+        set(&mut spec, &["tlsConfig"], json!({"enable": true, "issuer": issuer}));
+    }
+    for inherited in ["schedulingPolicy", "runtimeClassName", "terminationPolicy"] {
         set_default(&mut spec, &[inherited], cluster[inherited].clone());
     }
     spec

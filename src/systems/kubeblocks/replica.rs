@@ -202,6 +202,7 @@ impl Replica {
             uid: self.object.as_ref().map(|object| object.uid().to_owned()).unwrap_or_default(),
             role: self.role.clone(),
             revision: pod.and_then(|pod| pod.label(label::REVISION)).unwrap_or_default().to_owned(),
+            version: pod.and_then(|pod| pod.label(label::SERVICE_VERSION)).map(str::to_owned),
             updated,
             health,
             expected_pods: 1,

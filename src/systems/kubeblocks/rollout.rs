@@ -80,6 +80,11 @@ pub struct Rollout<'r> {
     open: usize,
     pub outdated_in_tier: Vec<usize>,
     pub scaling_causes: Causes,
+    /// How many members steps have taken down, and whether the leader was among them.
+    disrupted: usize,
+    has_hit_leader: bool,
+    /// Whether the controller may never get this spec by itself.
+    is_doubtful: bool,
 }
 
 impl SlotState {
@@ -137,6 +142,9 @@ impl<'r> Rollout<'r> {
             pending: BTreeSet::new(),
             open: 0,
             scaling_causes: Causes::default(),
+            disrupted: 0,
+            has_hit_leader: false,
+            is_doubtful: false,
         };
         let anywhere = members.operator.traits.replaces_pending_anywhere;
         for (position, &slot) in rollout.order.slots.iter().enumerate() {
@@ -163,9 +171,52 @@ impl<'r> Rollout<'r> {
         acted
     }
 
-    fn start(&mut self, step: Step) {
-        self.moves_roles |=
-            step.switchover || (step.action.disrupts() && leads(&self.members.resolved.spec.member, &step));
+    pub fn is_idle(&self) -> bool {
+        self.busy.is_empty() && self.leaving == 0 && !self.has_steps
+    }
+
+    /// How often the leading role moves to another member. It is taken to go to one that has had its turn.
+    pub fn failovers(&self) -> usize {
+        let (members, spec) = (&self.members, &self.members.resolved.spec.member);
+        let has_heir = members.slots.len() > usize::from(self.gone == 0) && members.members().nth(1).is_some();
+        let is_unseen = members.members().all(|member| member.role.is_none())
+            && spec.roles.iter().any(|role| spec.is_leader(&role.name))
+            && self.disrupted >= members.members().count();
+        usize::from(has_heir && (self.has_hit_leader || is_unseen))
+    }
+
+    /// Starts anew from the roles that an earlier rollout of the same set has left.
+    pub fn follow(&mut self, earlier: &Self, is_certain: bool) {
+        let mut roles: BTreeMap<_, _> = earlier.members.members().map(|it| (&it.name, it.role.clone())).collect();
+        let is_leader =
+            |role: &Option<String>| role.as_ref().is_some_and(|it| earlier.members.resolved.spec.member.is_leader(it));
+        let leader = roles.iter().find(|(_, role)| is_leader(role)).map(|(name, role)| (*name, role.clone()));
+        if let Some((name, role)) = leader.filter(|_| earlier.has_hit_leader) {
+            let heir = earlier.members.slots.iter().map(|slot| &slot.name).find(|other| *other != name);
+            let swapped = heir.and_then(|heir| roles.insert(heir, role.clone())).unwrap_or(role);
+            roles.insert(name, swapped);
+        }
+        if let Some(Members { slots, surplus, .. }) = Rc::get_mut(&mut self.members) {
+            for member in slots.iter_mut().filter_map(|slot| slot.member.as_mut()).chain(surplus) {
+                member.role = roles.get(&member.name).cloned().flatten();
+            }
+        }
+        let (roles_have_moved, scaling_causes) = (earlier.roles_have_moved, self.scaling_causes.clone());
+        *self = Self {
+            is_owned: true,
+            is_doubtful: !is_certain,
+            roles_have_moved,
+            scaling_causes,
+            ..Self::new(&self.members)
+        };
+    }
+
+    fn start(&mut self, mut step: Step) {
+        let hits_leader = step.action.disrupts() && leads(&self.members.resolved.spec.member, &step);
+        self.moves_roles |= step.switchover || hits_leader;
+        self.has_hit_leader |= hits_leader;
+        self.disrupted += usize::from(step.action.disrupts());
+        step.certain &= !self.is_doubtful;
         self.has_steps = true;
         self.started.push(step);
     }

@@ -63,7 +63,7 @@ impl Workload for InstanceSet {
     }
 
     fn load<'a>(&self, change: Change<'a>, world: &mut World<'a>) -> Loaded<'a> {
-        load(members(change.live, change.desired, world.cx)?, false, None, world)
+        Ok(Box::new(load(members(change.live, change.desired, world.cx)?, false, None, world)))
     }
 
     fn explain(&self, overrides: &Overrides) -> Result<Explanation> {
@@ -129,6 +129,7 @@ impl Members<'_> {
             desired: if spec.is_stopped() { 0 } else { spec.replicas },
             budget: if one_at_a_time { 1 } else { rollout::budget(spec, spec.replicas) },
             min_ready_seconds: spec.member.min_ready_seconds,
+            primary: self.primary().filter(|_| self.can_switch_over()).map(|member| member.name.clone()),
             resized_claims: members.iter().flat_map(|(member, _)| member.mounted_claims()).collect(),
             paused: spec.paused || (spec.replicas > 0 && rollout::window(spec, spec.replicas, &self.operator).0 == 0),
             lag: self.live.and_then(unobserved).or_else(|| self.silent_delivery(cx)),
@@ -136,6 +137,15 @@ impl Members<'_> {
             unowned: self.members().flat_map(Replica::ownerless).chain(name_conflicts).map(Object::reference).collect(),
             ..view_of(self.set, self.operator.name(), cx)
         })
+    }
+
+    pub fn primary(&self) -> Option<&Replica> {
+        self.members().find(|it| it.role.as_ref().is_some_and(|role| self.resolved.spec.member.is_leader(role)))
+    }
+
+    /// Only an OpsRequest asks for a switchover, and that needs a Cluster.
+    fn can_switch_over(&self) -> bool {
+        self.resolved.spec.member.has_switchover() && self.set.controller().is_some_and(|owner| owner.is(&COMPONENT))
     }
 
     /// New claims or a new policy reach Instances one by one, and no pod shows how far that has come.
@@ -167,16 +177,21 @@ const NAMING: [&str; 7] =
     ["replicas", "offlineInstances", "ordinals", "defaultTemplateOrdinals", "flatInstanceOrdinal", "instances", "stop"];
 
 /// `refusal` is the owner's, if there is one.
-pub fn load<'a>(members: Members<'a>, is_owned: bool, refusal: Option<End>, world: &mut World<'a>) -> Loaded<'a> {
+pub fn load<'a>(members: Members<'a>, is_owned: bool, refusal: Option<End>, world: &mut World<'a>) -> Rollout<'a> {
     let (mut forecast, refusal) = (members.standing_forecast(), refusal.or_else(|| members.refusal()));
     if refusal.is_some() && !is_owned {
         members.operator.state_assumptions(&mut forecast, &[]);
     }
-    let mut rollout = Rollout::new(&Rc::new(members));
-    (rollout.is_owned, rollout.scaling_causes) = (is_owned, scaling_causes(&forecast.changes));
+    let rollout = rollout_of(members, is_owned, &forecast.changes);
     world.declare(forecast);
     world.refuse(refusal);
-    Ok(Box::new(rollout))
+    rollout
+}
+
+pub fn rollout_of<'a>(members: Members<'a>, is_owned: bool, changes: &[FieldChange]) -> Rollout<'a> {
+    let mut rollout = Rollout::new(&Rc::new(members));
+    (rollout.is_owned, rollout.scaling_causes) = (is_owned, scaling_causes(changes));
+    rollout
 }
 
 impl Reconciler for Rollout<'_> {
@@ -223,7 +238,7 @@ impl Reconciler for Rollout<'_> {
             return Ok(());
         }
         forecast.volumes = ending::fates(self, world.cx.snapshot, &mut forecast.warnings);
-        forecast.remaining = self.remaining();
+        (forecast.remaining, forecast.failovers) = (self.remaining(), self.failovers());
         forecast.end = members.refused_deadline().unwrap_or_else(|| self.end());
         if forecast.end == End::Finished && !steps.is_empty() {
             forecast.end = members.ownerless_block().unwrap_or_default();
@@ -254,7 +269,7 @@ impl Members<'_> {
     }
 
     /// The forecast as far as it does not depend on the rollout.
-    fn standing_forecast(&self) -> SetForecast {
+    pub fn standing_forecast(&self) -> SetForecast {
         let staying = self.surplus.iter().filter(|member| member.health != Health::Terminating);
         let members = self.slots.iter().filter_map(|slot| slot.member.as_ref()).chain(staying);
         let between = |live: &Object| {
@@ -359,7 +374,8 @@ pub fn leads(spec: &MemberSpec, step: &Step) -> bool {
 /// A set that is stopped or emptied is meant to lose its leader, and its quorum too.
 fn removed_leader(members: &Members, steps: &[&Step]) -> Option<Notice> {
     members.slots.first()?;
-    let step = steps.iter().find(|step| step.action == Action::Delete && leads(&members.resolved.spec.member, step))?;
+    let is_sudden = |step: &&&Step| step.action == Action::Delete && !step.switchover;
+    let step = steps.iter().filter(is_sudden).find(|step| leads(&members.resolved.spec.member, step))?;
     let message = format!("{} is deleted, and it is the {}", step.instance.as_ref()?, step.role.as_ref()?);
     Some(
         Notice::new(Reason::LeaderRemoved, message).with_hint("switch over first, or pick another with scale --remove"),
@@ -403,7 +419,7 @@ impl Members<'_> {
             );
             warnings.push(Notice::new(Reason::RestartUnblocks, message));
         }
-        if self.resolved.spec.member.has_switchover() {
+        if self.resolved.spec.member.has_switchover() && !self.can_switch_over() {
             let message = format!("a restart deletes the pods of {} without calling the switchover action", self.set);
             warnings.push(Notice::new(Reason::NoSwitchover, message));
         }

@@ -302,6 +302,7 @@ impl Instance {
 
     pub fn view(&self, updated: bool) -> InstanceView {
         InstanceView {
+            version: None,
             name: self.object.name().to_owned(),
             uid: self.object.uid().to_owned(),
             role: None,

@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use super::spec::Strategy;
 use super::{Dialect, OrdinalSet, Spec, earlier_template};
 use crate::model::value::{items, set};
-use crate::model::{Draft, Edit, MAX_REPLICAS, Notice, Object, POD, Problem, Reason, Result, hint, name_some};
+use crate::model::{
+    Draft, Edit, MAX_REPLICAS, MAX_SURGE, Notice, Object, POD, Problem, Reason, Result, hint, name_some,
+};
 use crate::pod::template::{same_template, set_own_containers};
 use crate::sim::Context;
 use crate::sim::hold::{Controls, Holding, no_surge};
