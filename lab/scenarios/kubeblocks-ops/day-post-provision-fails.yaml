@@ -38,4 +38,4 @@ change:
           resources:
             requests: {storage: 1Gi}
       componentDef: store-1
-    - {name: proxy, replicas: 2, componentDef: proxy-}
+    - {name: proxy, replicas: 2, componentDef: proxy}

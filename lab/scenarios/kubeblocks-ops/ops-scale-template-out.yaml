@@ -1,4 +1,4 @@
-about: Grow one instance template and add another
+about: Grow an instance template
 objects:
 - apiVersion: apps.kubeblocks.io/v1
   kind: Cluster
@@ -30,5 +30,3 @@ operation:
     scaleOut:
       instances:
       - {name: big, replicaChanges: 1}
-      newInstances:
-      - {name: new, replicas: 1}
