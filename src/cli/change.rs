@@ -54,9 +54,8 @@ impl PlanArgs {
         let work = async |session: &mut Session| {
             let release = Release { is_preview: true, tool: self.applied_by, ..Release::default() };
             let release = requested.release(release, session).await?;
-            session.load(|cx| release.queries(cx)).await?;
-            let mut report =
-                run::judge(session, &release, &release.plan(session.cx())?, &self.gates.fail_on, approved.as_ref())?;
+            let planned = run::plan_and_check(session, &release, &[], false).await?;
+            let mut report = run::judge(session, &release, &planned, &self.gates.fail_on, approved.as_ref())?;
             report.gates.extend(min_ready::gates(&report.plans, &self.gates.min_ready)?);
             Ok(report)
         };

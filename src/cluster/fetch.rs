@@ -217,6 +217,7 @@ pub fn selecting(permission: Permission, query: &Query, version: &str) -> Reques
     match &query.select {
         Select::Labels(selector) => request.with("labelSelector", &selector.to_string()),
         Select::Field(field, value) => request.with("fieldSelector", &format!("{field}={value}")),
+        Select::Unended => request.with("fieldSelector", "status.phase!=Failed,status.phase!=Succeeded"),
         Select::Name(_) | Select::Schema => request,
     }
 }

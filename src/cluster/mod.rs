@@ -6,6 +6,7 @@ mod fetch;
 mod flags;
 mod kubeconfig;
 mod ownership;
+mod rehearsal;
 mod request;
 mod transport;
 mod write;
@@ -20,6 +21,7 @@ use transport::Transport;
 
 pub use cache::Cache;
 pub use flags::{ConnectionFlags, parse_duration};
+pub use rehearsal::Rehearsal;
 pub use request::Permission;
 pub use write::{Guard, Written};
 

@@ -362,6 +362,15 @@ impl Step {
         }
     }
 
+    /// Whether the instance becomes ready as the step ends.
+    pub fn ends_ready(&self) -> bool {
+        match self.action {
+            Action::Create | Action::Restart | Action::Recreate => true,
+            Action::Patch | Action::Resize => self.takes_down(),
+            Action::Delete => false,
+        }
+    }
+
     /// Whether an instance that serves stops doing so.
     pub fn takes_down(&self) -> bool {
         self.was_ready && (self.action.disrupts() || self.closes_gates)

@@ -28,6 +28,8 @@ pub enum Select {
     Labels(Selector),
     /// A field at the top of the object, and its value.
     Field(&'static str, &'static str),
+    /// The pods that are neither Failed nor Succeeded. Only a server leaves the others out.
+    Unended,
     /// No objects, but the kind's published schema. It is large: ask only when objects do not tell.
     Schema,
 }
@@ -38,6 +40,7 @@ impl Select {
             Self::Name(name) => object.name() == name,
             Self::Labels(selector) => selector.matches(&object.meta().labels),
             Self::Field(field, value) => object.value()[field] == *value,
+            Self::Unended => true,
             Self::Schema => false,
         }
     }

@@ -107,7 +107,7 @@ fn side_by_side(forecasts: &mut [SetForecast]) -> impl Iterator<Item = Vec<Step>
 }
 
 /// The plan's outcome is that of the set which matters most.
-fn severity(outcome: Outcome) -> u8 {
+pub fn severity(outcome: Outcome) -> u8 {
     match outcome {
         Outcome::Unchanged => 0,
         Outcome::Ignored => 1,

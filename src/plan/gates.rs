@@ -42,6 +42,7 @@ pub enum FailOn {
     Blocked,
     Ignored,
     StaleConfig,
+    NoRoom,
 }
 
 const FAIL_ON: &str = "--fail-on";
@@ -149,6 +150,7 @@ fn trips(plan: &Plan, wire: FailOn) -> Option<String> {
             return fields.or_else(|| warning_of(plan, Reason::UnknownField));
         }
         FailOn::StaleConfig => return warning_of(plan, Reason::StaleConfig),
+        FailOn::NoRoom => return warning_of(plan, Reason::NoRoom),
         FailOn::Create => Action::Create,
         FailOn::Delete => Action::Delete,
         FailOn::Recreate => Action::Recreate,

@@ -44,12 +44,7 @@ impl Meter {
         self.impact.instances_after = during.1.saturating_sub(count(Action::Delete));
         self.impact.lowest_ready = self.impact.lowest_ready.min(self.ready);
         self.peak_down.raise_to(&self.down);
-        let ends_ready = |step: &&Step| match step.action {
-            Action::Create | Action::Restart | Action::Recreate => true,
-            Action::Patch | Action::Resize => step.takes_down(),
-            Action::Delete => false,
-        };
-        for step in wave.iter().filter(ends_ready) {
+        for step in wave.iter().filter(|step| step.ends_ready()) {
             self.ready += 1;
             self.down -= if step.action == Action::Create { &step.after } else { &step.before }.requests();
         }

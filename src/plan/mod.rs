@@ -4,6 +4,7 @@ mod assemble;
 pub(crate) mod diagnosis;
 mod evidence;
 mod expect;
+pub(crate) mod fit;
 pub(crate) mod gates;
 mod holds;
 mod impact;

@@ -246,6 +246,8 @@ impl Release {
             let is_modelled = steered.iter().all(|(_, influence)| influence.is_modelled);
             let mut other = Other { object: name, change, judged: false, used_by, keys, changes };
             other.judged = (kind.is_some() && is_modelled && !other.used_by.is_empty()) || other.is_lost_volume();
+            let is_near = |it: &Intent| it.target.namespace == object.namespace();
+            other.judged |= self.is_preview && super::fit::judges(object) && self.intents.iter().any(is_near);
             changed.push(Beside { other, write: Some(write).filter(|_| kind.is_some() && is_writable), steered });
         }
         Ok((changed, unread))

@@ -5,5 +5,6 @@ pub(crate) mod in_place;
 pub(crate) mod merge;
 mod state;
 pub(crate) mod template;
+pub(crate) mod validation;
 
 pub use state::AsPod;

@@ -9,6 +9,7 @@ mod undo;
 mod way_out;
 
 use crate::model::{Intent, Next, Ownership, Query, Report, Result, Status, Write};
+use crate::plan::fit::Beside;
 use crate::plan::{self, Patience, Planned, Release, Scope};
 use crate::sim::Context;
 
@@ -28,6 +29,11 @@ pub trait Procedure {
     /// What it has to say beside its plans.
     fn report(&self, _: Context) -> Result<Report> {
         Ok(Report::default())
+    }
+
+    /// The manifests of other kinds that another tool applies or deletes with the change.
+    fn beside(&self) -> Beside {
+        Beside::default()
     }
 
     /// Who is to have the fields of a write, if not whoever had them.
@@ -82,6 +88,13 @@ impl Procedure for Release {
 
     fn report(&self, cx: Context) -> Result<Report> {
         self.report(cx)
+    }
+
+    fn beside(&self) -> Beside {
+        match self.is_preview {
+            true => Beside { applied: self.others.clone(), removed: self.dropped().cloned().collect() },
+            false => Beside::default(),
+        }
     }
 
     fn ownership(&self, write: &Write) -> Result<Option<Ownership>> {

@@ -64,8 +64,8 @@ pub async fn change(
     let mut approved: Vec<Planned> = Vec::new();
     let (mut progress, mut conflicts) = (Progress::default(), 0);
     loop {
-        session.load(|cx| procedure.queries(cx)).await?;
-        let mut planned = procedure.plan(session.cx(), &progress.begun)?;
+        let tries = options.dry_run != DryRun::Client;
+        let mut planned = super::plan_and_check(session, procedure, &progress.begun, tries).await?;
         if options.undo_on_failure {
             planned.iter_mut().try_for_each(|each| trial::record(each, session.cx()))?;
         }

@@ -2,6 +2,7 @@
 
 mod adopt;
 mod change;
+mod fit;
 mod follow;
 mod recover;
 mod release;
@@ -38,3 +39,4 @@ pub trait Console {
 
     fn show_progress(&mut self, statuses: &[Status]);
 }
+pub use fit::plan_and_check;

@@ -4,10 +4,12 @@ use std::collections::HashSet;
 use std::fmt::Display;
 
 use super::{Context, Member};
+use crate::model::value::items;
 use crate::model::{
     FieldChange, FieldPath, Footprint, Notice, Object, Parameter, Reason, SetView, Step, Volume, diff, name_some,
 };
 use crate::pod::template::validation_error;
+use crate::pod::validation::pod_error;
 
 /// Where the controller comes to rest.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -159,8 +161,10 @@ pub fn refusal(live: Option<&Object>, desired: &Object, immutable: &[&str], chec
         ),
     ];
     let failed = checks.iter().chain(&of_pods).find_map(|&(fails, message)| fails.then_some(message));
-    Some(Notice::new(
-        Reason::InvalidSpec,
-        format!("the API server refuses the spec: {}", validation_error(spec).or(failed)?),
-    ))
+    // The server lets a template pass that it has stored already.
+    let is_new = live.is_none() || changes.iter().any(|change| change.path.is_within("spec.template"));
+    let is_claim = |name: &str| items(&spec["volumeClaimTemplates"]).iter().any(|it| it["metadata"]["name"] == name);
+    let of_template = || is_new.then(|| pod_error(&spec["template"], is_claim)).flatten();
+    let why = validation_error(spec).or(failed).map(str::to_owned).or_else(of_template)?;
+    Some(Notice::new(Reason::InvalidSpec, format!("the API server refuses the spec: {why}")))
 }

@@ -8,6 +8,7 @@ mod adoption;
 mod connecting;
 mod credentials;
 mod faults;
+mod fit;
 mod input;
 mod mirror;
 mod node;

@@ -5,6 +5,7 @@ mod completion;
 mod deployment;
 mod docs;
 mod films;
+mod fit;
 mod fluid;
 mod gates;
 mod generated;

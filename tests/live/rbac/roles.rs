@@ -69,7 +69,10 @@ impl Roles {
         // Autoscalers and the catalog are read again before a verdict, and need no watch.
         let is_aside = |url: &str| url.contains("scale") || !url.contains("/namespaces/");
         let is_diagnosis = |url: &str| url.contains("/events") && !more.contains("diagnose");
-        let matters = |request: &&Seen| !(request.is_watch() && is_aside(&request.url) || is_diagnosis(&request.url));
+        // `checks.yaml` has the rights for these.
+        let checks = ["/resourcequotas", "/limitranges", "/poddisruptionbudgets", "/nodes", "/pods?dryRun"];
+        let is_optional = |url: &str| is_diagnosis(url) || checks.iter().any(|part| url.contains(part));
+        let matters = |request: &&Seen| !(request.is_watch() && is_aside(&request.url) || is_optional(&request.url));
         let forbidden: Vec<_> = requests.iter().filter(matters).filter(|request| request.status == Some(403)).collect();
         assert!(forbidden.is_empty(), "{forbidden:#?}");
         self.note(more, &requests);
