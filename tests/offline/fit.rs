@@ -239,7 +239,7 @@ fn an_invalid_pod_is_rejected_under_any_controller() {
 
 #[test]
 fn no_room_is_a_warning_and_a_gate() {
-    let mut dump = Recording::open("deployment/image").dump("before.yaml");
+    let mut dump = Recording::open("deployment/image-no-surge").dump("before.yaml");
     let pods = dump.of_kind("Pod").count();
     dump.items.push(json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "lab"},
         "status": {"allocatable": {"pods": pods}}}));
