@@ -275,7 +275,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config no-room" -- "${cur}"))
                     return 0
                     ;;
                 --min-ready)
@@ -287,7 +287,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss version-change blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -465,7 +465,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config no-room" -- "${cur}"))
                     return 0
                     ;;
                 --min-ready)
@@ -477,7 +477,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss version-change blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -737,7 +737,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config no-room" -- "${cur}"))
                     return 0
                     ;;
                 --min-ready)
@@ -749,7 +749,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss version-change blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -927,7 +927,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config no-room" -- "${cur}"))
                     return 0
                     ;;
                 --min-ready)
@@ -1005,7 +1005,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config no-room" -- "${cur}"))
                     return 0
                     ;;
                 --min-ready)
@@ -1017,7 +1017,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss version-change blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1107,7 +1107,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config no-room" -- "${cur}"))
                     return 0
                     ;;
                 --min-ready)
@@ -1119,7 +1119,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss version-change blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1321,7 +1321,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config no-room" -- "${cur}"))
                     return 0
                     ;;
                 --min-ready)
@@ -1333,7 +1333,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss version-change blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1431,7 +1431,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config no-room" -- "${cur}"))
                     return 0
                     ;;
                 --min-ready)
@@ -1443,7 +1443,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss version-change blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1537,7 +1537,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config no-room" -- "${cur}"))
                     return 0
                     ;;
                 --min-ready)
@@ -1549,7 +1549,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss version-change blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1639,7 +1639,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config no-room" -- "${cur}"))
                     return 0
                     ;;
                 --min-ready)
@@ -1651,7 +1651,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss version-change blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1835,7 +1835,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config no-room" -- "${cur}"))
                     return 0
                     ;;
                 --min-ready)
@@ -1847,7 +1847,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss version-change blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1949,7 +1949,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config no-room" -- "${cur}"))
                     return 0
                     ;;
                 --min-ready)
@@ -1961,7 +1961,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss version-change blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -2051,7 +2051,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config no-room" -- "${cur}"))
                     return 0
                     ;;
                 --min-ready)
@@ -2063,7 +2063,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss version-change blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -2153,7 +2153,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config no-room" -- "${cur}"))
                     return 0
                     ;;
                 --min-ready)
@@ -2165,7 +2165,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss version-change blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -2259,7 +2259,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --fail-on)
-                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "change create delete recreate restart resize patch volume-deletion outage blocked ignored stale-config no-room" -- "${cur}"))
                     return 0
                     ;;
                 --min-ready)
@@ -2271,7 +2271,7 @@ _kubectl__instance() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss blocked rejected unknown revert field-conflict" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "volume-deletion quorum-loss version-change blocked rejected unknown revert field-conflict" -- "${cur}"))
                     return 0
                     ;;
                 --output)

@@ -110,7 +110,8 @@ volume-deletion\t''
 outage\t''
 blocked\t''
 ignored\t''
-stale-config\t''"
+stale-config\t''
+no-room\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -l min-ready -d 'Stop with exit code 3 if a set, or this role, would have fewer ready instances (repeatable)' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand plan" -s o -l output -d 'How to print the plan' -r -f -a "table\t''
@@ -164,11 +165,13 @@ volume-deletion\t''
 outage\t''
 blocked\t''
 ignored\t''
-stale-config\t''"
+stale-config\t''
+no-room\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l min-ready -d 'Stop with exit code 3 if a set, or this role, would have fewer ready instances (repeatable)' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand apply" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
+version-change\t'A database goes to a lower or another major version'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -220,11 +223,13 @@ volume-deletion\t''
 outage\t''
 blocked\t''
 ignored\t''
-stale-config\t''"
+stale-config\t''
+no-room\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand scale" -l min-ready -d 'Stop with exit code 3 if a set, or this role, would have fewer ready instances (repeatable)' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand scale" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand scale" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
+version-change\t'A database goes to a lower or another major version'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -271,11 +276,13 @@ volume-deletion\t''
 outage\t''
 blocked\t''
 ignored\t''
-stale-config\t''"
+stale-config\t''
+no-room\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand pause" -l min-ready -d 'Stop with exit code 3 if a set, or this role, would have fewer ready instances (repeatable)' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand pause" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand pause" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
+version-change\t'A database goes to a lower or another major version'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -321,11 +328,13 @@ volume-deletion\t''
 outage\t''
 blocked\t''
 ignored\t''
-stale-config\t''"
+stale-config\t''
+no-room\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand resume" -l min-ready -d 'Stop with exit code 3 if a set, or this role, would have fewer ready instances (repeatable)' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand resume" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand resume" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
+version-change\t'A database goes to a lower or another major version'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -409,11 +418,13 @@ volume-deletion\t''
 outage\t''
 blocked\t''
 ignored\t''
-stale-config\t''"
+stale-config\t''
+no-room\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from pause" -l min-ready -d 'Stop with exit code 3 if a set, or this role, would have fewer ready instances (repeatable)' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from pause" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from pause" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
+version-change\t'A database goes to a lower or another major version'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -459,11 +470,13 @@ volume-deletion\t''
 outage\t''
 blocked\t''
 ignored\t''
-stale-config\t''"
+stale-config\t''
+no-room\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from resume" -l min-ready -d 'Stop with exit code 3 if a set, or this role, would have fewer ready instances (repeatable)' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from resume" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from resume" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
+version-change\t'A database goes to a lower or another major version'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -510,11 +523,13 @@ volume-deletion\t''
 outage\t''
 blocked\t''
 ignored\t''
-stale-config\t''"
+stale-config\t''
+no-room\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from promote" -l min-ready -d 'Stop with exit code 3 if a set, or this role, would have fewer ready instances (repeatable)' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from promote" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from promote" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
+version-change\t'A database goes to a lower or another major version'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -561,11 +576,13 @@ volume-deletion\t''
 outage\t''
 blocked\t''
 ignored\t''
-stale-config\t''"
+stale-config\t''
+no-room\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from restart" -l min-ready -d 'Stop with exit code 3 if a set, or this role, would have fewer ready instances (repeatable)' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from restart" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from restart" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
+version-change\t'A database goes to a lower or another major version'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -628,11 +645,13 @@ volume-deletion\t''
 outage\t''
 blocked\t''
 ignored\t''
-stale-config\t''"
+stale-config\t''
+no-room\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from undo" -l min-ready -d 'Stop with exit code 3 if a set, or this role, would have fewer ready instances (repeatable)' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from undo" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand rollout; and __fish_seen_subcommand_from undo" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
+version-change\t'A database goes to a lower or another major version'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -678,11 +697,13 @@ volume-deletion\t''
 outage\t''
 blocked\t''
 ignored\t''
-stale-config\t''"
+stale-config\t''
+no-room\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand stop" -l min-ready -d 'Stop with exit code 3 if a set, or this role, would have fewer ready instances (repeatable)' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand stop" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand stop" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
+version-change\t'A database goes to a lower or another major version'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -727,11 +748,13 @@ volume-deletion\t''
 outage\t''
 blocked\t''
 ignored\t''
-stale-config\t''"
+stale-config\t''
+no-room\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand start" -l min-ready -d 'Stop with exit code 3 if a set, or this role, would have fewer ready instances (repeatable)' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand start" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand start" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
+version-change\t'A database goes to a lower or another major version'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -777,11 +800,13 @@ volume-deletion\t''
 outage\t''
 blocked\t''
 ignored\t''
-stale-config\t''"
+stale-config\t''
+no-room\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand switchover" -l min-ready -d 'Stop with exit code 3 if a set, or this role, would have fewer ready instances (repeatable)' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand switchover" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand switchover" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
+version-change\t'A database goes to a lower or another major version'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -849,11 +874,13 @@ volume-deletion\t''
 outage\t''
 blocked\t''
 ignored\t''
-stale-config\t''"
+stale-config\t''
+no-room\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand adopt" -l min-ready -d 'Stop with exit code 3 if a set, or this role, would have fewer ready instances (repeatable)' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand adopt" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand adopt" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
+version-change\t'A database goes to a lower or another major version'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
@@ -898,11 +925,13 @@ volume-deletion\t''
 outage\t''
 blocked\t''
 ignored\t''
-stale-config\t''"
+stale-config\t''
+no-room\t''"
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand release" -l min-ready -d 'Stop with exit code 3 if a set, or this role, would have fewer ready instances (repeatable)' -r
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand release" -l expect -d 'Stop with exit code 3 unless the change is that of this earlier plan -o json, and adds no step or loss' -r -F
 complete -c kubectl-instance -n "__fish_kubectl_instance_using_subcommand release" -l allow -d 'Write although the plan has these (comma-separated)' -r -f -a "volume-deletion\t'A volume is deleted or detached, now or later'
 quorum-loss\t'A wave loses a quorum of three or more voters'
+version-change\t'A database goes to a lower or another major version'
 blocked\t'The rollout cannot finish'
 rejected\t'The controller will refuse the spec'
 unknown\t'The effect is not modelled'
