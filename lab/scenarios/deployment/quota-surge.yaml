@@ -24,3 +24,4 @@ change:
       spec:
         containers:
         - {name: app, image: 'registry.example/app:2'}
+rest: 30
