@@ -12,6 +12,9 @@ rules:
     verbs: [get, list]
   - apiGroups: [operations.kubeblocks.io]
     resources: [opsrequests]
+    verbs: [get, list]
+  - apiGroups: [parameters.kubeblocks.io]
+    resources: [componentparameters]
     verbs: [list]
   - apiGroups: [""]
     resources: [pods]
@@ -19,7 +22,7 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [list]
-  # Only for a set that keeps its instance templates in a ConfigMap.
+  # For the present values of parameters, and a set that keeps its instance templates in a ConfigMap.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get]
@@ -46,6 +49,9 @@ rules:
   - apiGroups: [operations.kubeblocks.io]
     resources: [opsrequests]
     verbs: [watch]
+  - apiGroups: [parameters.kubeblocks.io]
+    resources: [componentparameters]
+    verbs: [watch]
   - apiGroups: [""]
     resources: [pods, persistentvolumeclaims]
     verbs: [watch]
@@ -63,7 +69,7 @@ rules:
     resources: [pods/log]
     verbs: [get]
 ---
-# apply, scale, pause, resume, rollout promote and rollout undo.
+# apply, scale, stop, start, pause, resume, rollout promote and rollout undo.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -87,6 +93,16 @@ rules:
     verbs: [create]
   - apiGroups: [workloads.kubeblocks.io]
     resources: [instancesets, instances]
+    verbs: [create]
+---
+# apply -f of an OpsRequest, switchover, and rollout restart --instance of a primary.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: instance-kubeblocks-operate
+rules:
+  - apiGroups: [operations.kubeblocks.io]
+    resources: [opsrequests]
     verbs: [create]
 ---
 # rollout restart, which keeps its journal on the set.
@@ -122,12 +138,25 @@ metadata:
   name: instance-kubeblocks-catalog
 rules:
   - apiGroups: [apps.kubeblocks.io]
-    resources: [componentdefinitions]
+    resources: [componentdefinitions, clusterdefinitions]
     verbs: [get]
   - apiGroups: [apps.kubeblocks.io]
-    resources: [componentversions]
+    resources: [componentdefinitions, componentversions, shardingdefinitions]
+    verbs: [list]
+  - apiGroups: [parameters.kubeblocks.io]
+    resources: [parametersdefinitions, paramconfigrenderers]
     verbs: [list]
   # The operator's Deployment tells its version and feature gates.
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [list]
+---
+# The add-ons' config templates, which tell whether a change takes a second round. Bind it in their namespace alone, with a RoleBinding.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: instance-kubeblocks-templates
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get]

@@ -11,6 +11,7 @@ mod source;
 mod types;
 mod yaml;
 
+use std::hash::{BuildHasher, RandomState};
 use std::io::{BufReader, Read};
 use std::path::PathBuf;
 
@@ -321,6 +322,12 @@ fn into_object(value: &Value, line: usize) -> Result<Object, Fault> {
     }
     match Object::from_value(value) {
         Ok(object) if !object.name().is_empty() => Ok(object),
+        // A request is only ever created, so it may leave the end of its name open.
+        Ok(_) if kind == "OpsRequest" && value["metadata"]["generateName"].is_string() => {
+            let (mut named, ending) = (value.clone(), RandomState::new().hash_one(line) >> 44);
+            named["metadata"]["name"] = json!(format!("{}{ending:05x}", text(&value["metadata"]["generateName"])));
+            into_object(&named, line)
+        }
         Err(_) if !value["metadata"].is_null() => {
             let message = format!("{kind}: {}", metadata_fault(&value["metadata"]));
             Err(Fault::new(line, message, "correct it; put a number or a word such as yes in quotes if it is text"))

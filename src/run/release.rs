@@ -54,9 +54,20 @@ fn without_catalogs<'a>(snapshot: &'a Snapshot, given: impl Iterator<Item = &'a 
     own.filter_map(|it| it.label(CHART)).for_each(|chart| _ = charts.remove(chart));
     let is_template =
         |it: &Object| it.is(&CONFIG_MAP) && catalogs.iter().any(|by| by.json().contains(&format!("{:?}", it.name())));
-    let is_theirs =
-        |it: &Object| is_catalog(it) || it.label(CHART).is_some_and(|chart| charts.contains(chart)) || is_template(it);
-    snapshot.objects().filter(|it| !is_theirs(it)).cloned().collect()
+    // A chart leaves its labels off some of its operator's other definitions.
+    let domain = |it: &Object| it.group().split_once('.').map(|(_, domain)| domain.to_owned());
+    let domains: BTreeSet<_> = catalogs
+        .iter()
+        .filter(|it| it.label(CHART).is_some_and(|it| charts.contains(it)))
+        .filter_map(|it| domain(it))
+        .collect();
+    let is_theirs = |it: &Object| match it.label(CHART) {
+        Some(chart) => charts.contains(chart),
+        None => {
+            REGISTRY.kind(it.api_version(), it.kind()).is_none() && domain(it).is_some_and(|it| domains.contains(&it))
+        }
+    };
+    snapshot.objects().filter(|it| !is_catalog(it) && !is_theirs(it) && !is_template(it)).cloned().collect()
 }
 
 fn is_catalog(object: &Object) -> bool {

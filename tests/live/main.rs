@@ -12,6 +12,7 @@ mod fit;
 mod input;
 mod mirror;
 mod node;
+mod operations;
 mod rbac;
 mod release;
 mod rollout;

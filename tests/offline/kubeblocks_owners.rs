@@ -1,5 +1,10 @@
 //! KubeBlocks' Clusters and Components, in situations that no recording shows.
 
+#[path = "edits.rs"]
+mod edits;
+#[path = "operations.rs"]
+mod operations;
+
 use serde_json::{Value, json};
 
 use crate::kubeblocks::{dry, on, patched, plan, recorded, status, writes};
@@ -54,14 +59,14 @@ fn a_version_resolves_through_the_catalog_or_is_unknown() {
     assert_eq!(version(&without_catalog(cluster()), json!("2.0.0"))["reason"]["code"], "images-unknown");
     let latest = version(&cluster(), Value::Null);
     assert_eq!(waves(&latest), "restart db-main-2 | restart db-main-1 | restart db-main-0");
-    assert_eq!(codes(&latest["warnings"]), ["latest-version"]);
+    assert_eq!(codes(&latest["warnings"]), ["latest-version", "version-change"]);
 }
 
 #[test]
 fn a_field_that_is_not_modelled_is_unknown_and_hides_no_lost_volume() {
-    let plan = with_main(&cluster(), &json!({"tls": true, "replicas": 2}));
+    let plan = with_main(&cluster(), &json!({"serviceRefs": [{"name": "etcd"}], "replicas": 2}));
     assert_eq!((&plan["outcome"], volumes(&plan)), (&json!("unknown"), vec!["deleted data-db-main-2".to_owned()]));
-    assert!(plan["reason"]["message"].as_str().unwrap().contains("tls"));
+    assert!(plan["reason"]["message"].as_str().unwrap().contains("serviceRefs"));
     assert_eq!(with_main(&cluster(), &json!({"componentDef": "quorum"}))["outcome"], "unknown");
     assert_eq!(waves(&with_main(&cluster(), &json!({"componentDef": "pla"}))), "");
 }

@@ -56,8 +56,13 @@ impl<'a> Case<'a> {
     fn new(recording: &'a Recording) -> Self {
         let [scenario, expected, desired] =
             ["scenario.yaml", "expected.json", "desired.yaml"].map(|f| recording.read(f));
-        let (kind, name) = (text(&desired["kind"]), text(&desired["metadata"]["name"]));
-        let group = text(&desired["apiVersion"]).split('/').next().unwrap();
+        let target = if scenario["operation"].is_null() { &desired } else { &scenario["objects"][0] };
+        let (kind, name) = (text(&target["kind"]), text(&target["metadata"]["name"]));
+        let group = text(&target["apiVersion"]).split('/').next().unwrap();
+        let after = recording.dump("after.yaml");
+        let crashes = after.of_kind("Pod").any(|pod| pod["spec"].to_string().contains("crashing"));
+        let was_crashing =
+            recording.dump("before.yaml").of_kind("Pod").any(|pod| pod["spec"].to_string().contains("crashing"));
         let (system, version) = text(&expected["controller"]).split_once(' ').unwrap();
         let controller = if version.starts_with('v') { format!("{system}@{version}") } else { system.to_owned() };
         let flags = ["-n", text(&desired["metadata"]["namespace"]), "--controller", &controller, "-o", "json"];
@@ -65,34 +70,74 @@ impl<'a> Case<'a> {
         Self {
             recording,
             before: recording.dump("before.yaml"),
-            after: recording.dump("after.yaml"),
+            after,
             target: format!("{}.{group}/{name}", kind.to_lowercase()),
             kind: kind.to_owned(),
             name: name.to_owned(),
             flags: flags.into_iter().chain(gates).map(str::to_owned).collect(),
-            unforeseeable: scenario["change"].to_string().contains("broken"),
+            unforeseeable: (crashes && !was_crashing) || scenario["change"].to_string().contains("broken"),
             scenario,
             expected,
         }
     }
 
     fn disagreements(&self) -> Answer<Vec<String>> {
-        let patch = self.change().to_string();
-        let plan = self.plan(&self.recording.path("before.yaml"), &[&self.target, "--patch", &patch])?;
-        let mut faults = Vec::new();
-        faults.extend(self.compare_waves("--patch", &plan));
-        faults.extend(self.compare_waves("-f", &self.plan_from_manifest()?));
-        if self.recorded_waves().is_empty() && plan["outcome"] == "complete" {
+        if self.scenario["fail"].is_array() {
+            return self.compare_failure();
+        }
+        let (before, mut faults) = (self.recording.path("before.yaml"), Vec::new());
+        let plan = if self.scenario["operation"].is_null() {
+            faults.extend(self.compare_waves("-f", &self.plan_from_manifest()?));
+            self.plan(&before, &[&self.target, "--patch", &self.change().to_string()])?
+        } else {
+            self.plan(&before, &["-f", &self.recording.path("desired.yaml")])?
+        };
+        faults.extend(self.compare_waves("", &plan));
+        let claims =
+            |dump: &Dump| dump.of_kind("PersistentVolumeClaim").map(|it| it["spec"].clone()).collect::<Vec<_>>();
+        let worked = self.expected["phase"] == "Succeed" || claims(&self.before) != claims(&self.after);
+        if self.recorded_waves().is_empty() && plan["outcome"] == "complete" && !worked {
             faults.push("the outcome is complete, but nothing happened".to_owned());
         }
+        if self.expected["phase"] == "Failed" && !matches!(text(&plan["outcome"]), "rejected" | "blocked") {
+            faults.push(format!("the outcome is {}, but the request was refused", plan["outcome"]));
+        }
+        faults.extend(self.compare_failovers(&plan));
         faults.extend(self.compare_losses(&plan));
         faults.extend(self.compare_status(text(&plan["outcome"]))?);
         Ok(faults)
     }
 
+    /// No plan foresees that an action fails. Only a switchover in an update may fail and be passed over.
+    fn compare_failure(&self) -> Answer<Vec<String>> {
+        let status =
+            self.ask(&self.recording.path("after.yaml"), &["rollout", "status", &self.target, "--watch=false"])?;
+        let action = text(&self.scenario["fail"][0]);
+        let agrees = match action == "switchover" && self.scenario["operation"].is_null() {
+            true => status["state"] == "done",
+            false => {
+                status["state"] != "done"
+                    && text(&status["reason"]["message"]).to_lowercase().contains(&action.to_lowercase())
+            }
+        };
+        Ok(Vec::from_iter(
+            (!agrees).then(|| format!("{action} fails; status is {}: {}", status["state"], status["reason"])),
+        ))
+    }
+
+    fn compare_failovers(&self, plan: &Value) -> Option<String> {
+        let recorded = self.expected["failovers"].as_u64().filter(|_| !self.unforeseeable)?;
+        let planned: u64 = items(&plan["sets"]).iter().filter_map(|set| set["failovers"].as_u64()).sum();
+        let fewest = planned - u64::from(has_second_round(plan));
+        (!(fewest..=planned).contains(&recorded)).then(|| format!("failovers: planned {planned}; recorded {recorded}"))
+    }
+
     fn compare_waves(&self, how: &str, plan: &Value) -> Option<String> {
         let recorded = self.recorded_waves();
-        let foreseeable = if self.unforeseeable { recorded.len() } else { usize::MAX };
+        // The recorder holds the first pod until the new config has arrived, which spares every pod its second round.
+        let is_cut =
+            self.unforeseeable || (has_second_round(plan) && items(&plan["waves"]).len() == 2 * recorded.len());
+        let foreseeable = if is_cut { recorded.len() } else { usize::MAX };
         let planned = self.describe(items(&plan["waves"]).iter().take(foreseeable).map(|wave| &wave["steps"]));
         let recorded = self.describe(recorded.iter());
         (planned != recorded).then(|| format!("plan {how}: {planned:?}; recorded: {recorded:?}"))
@@ -217,6 +262,10 @@ impl<'a> Case<'a> {
             .map(name_of)
             .collect()
     }
+}
+
+fn has_second_round(plan: &Value) -> bool {
+    items(&plan["warnings"]).iter().any(|warning| warning["code"] == "config-rendered")
 }
 
 /// Pasted in another namespace, such a command would reach another object.

@@ -23,25 +23,19 @@ pub struct Catalog<'a> {
 pub type Images<'a> = BTreeMap<&'a str, &'a str>;
 
 impl<'a> Catalog<'a> {
-    /// A name is read by itself. Only what is no name takes the whole list, which is large.
-    pub fn queries(pattern: &str, snapshot: &Snapshot) -> Vec<Query> {
-        let by_name = |name: &str| {
-            // The controller labels each ComponentVersion with the names of the definitions that it serves.
-            [Query::named(DEFINITION, "", name), Query::everywhere(VERSION, Selector::default().and_exists(name))]
-        };
-        let is_name = pattern.ends_with(char::is_alphanumeric)
-            && pattern.chars().all(|it| it.is_ascii_alphanumeric() || "-.".contains(it));
-        let mut queries = Vec::from_iter(is_name.then(|| by_name(pattern)).into_iter().flatten());
-        if !pattern.is_empty() && snapshot.get(&DEFINITION, "", pattern).is_none() {
-            // The names on the versions serve a user who may not list definitions.
-            queries.push(Query::everywhere(VERSION, Selector::default()));
-            let names = names_like(pattern, snapshot);
-            queries.extend(names.iter().map(|name| Query::named(DEFINITION, "", name)));
-            let has_looked = snapshot.list_all(&VERSION).next().is_some() || !is_name;
-            queries
-                .extend((names.is_empty() && has_looked).then(|| Query::everywhere(DEFINITION, Selector::default())));
+    /// The list of definitions is large, so it is read only for a pattern that the controller has not resolved yet.
+    pub fn queries(pattern: &str, is_resolved: bool, snapshot: &Snapshot) -> Vec<Query> {
+        let is_name = pattern.chars().all(|it| it.is_ascii_alphanumeric() || "-.".contains(it));
+        let mut queries = vec![Query::everywhere(VERSION, Selector::default())];
+        if is_resolved && is_name && pattern.ends_with(char::is_alphanumeric) {
+            queries.push(Query::named(DEFINITION, "", pattern));
+        } else {
+            queries.push(Query::everywhere(DEFINITION, Selector::default()));
+            // A user who may not list definitions finds their names on the versions.
+            let names = names_like(pattern, snapshot).into_iter().filter(|_| !snapshot.covers(&DEFINITION));
+            queries.extend(names.map(|name| Query::named(DEFINITION, "", name)));
         }
-        queries.into_iter().map(Query::optional).collect()
+        queries.into_iter().filter(|_| !pattern.is_empty()).map(Query::optional).collect()
     }
 
     pub fn of(name: &str, snapshot: &'a Snapshot) -> Self {

@@ -173,7 +173,7 @@ impl DesiredChild {
         let (catalog, namespace) = (Catalog::of(text(&spec["compDef"]), after), self.desired.namespace().to_owned());
         let configs = Configs { part: &part, namespace: &namespace, catalog: &catalog, operator: &operator };
         for asked in request.asks("Reconfiguring", &part) {
-            match configs.reconfigure(items(&asked["parameters"]), &spec) {
+            match configs.reconfigure(items(&asked["parameters"]), &spec, &mut self.warnings) {
                 Ok(changes) => {
                     let mut set = self.newest().to_value();
                     changes.iter().for_each(|change| change.hand_down(&mut set, &stamp(number), &operator));

@@ -129,8 +129,7 @@ fn switch_over(
             .any(|it| to.is_none_or(|to| it["candidateName"] == to) && part.has_member(text(&it["instanceName"])))
     };
     let requests = OpsRequest::all(cluster, cx.snapshot);
-    if let Some(open) =
-        requests.iter().find(|request| is_same(request) && !request.has_ended() && !request.0.is_manifest())
+    if let Some(open) = requests.iter().find(|request| is_same(request) && !request.has_ended() && request.is_stored())
     {
         draft.operations.push(open.0.name().to_owned());
         draft.warn(Notice::new(Reason::Resumed, format!("{} is making that switchover already", open.0)));

@@ -33,7 +33,7 @@ impl<'a> OpsRequest<'a> {
     pub fn all(cluster: &Object, snapshot: &'a Snapshot) -> Vec<Self> {
         let all = [OPS_REQUEST, OLD_OPS_REQUEST].into_iter().flat_map(|kind| snapshot.list(&kind, cluster.namespace()));
         let mut own: Vec<_> = all.filter(|it| Self(it).cluster_name() == cluster.name()).map(Self).collect();
-        own.sort_by_key(|it| (it.0.is_manifest(), &it.0.meta().creation_timestamp));
+        own.sort_by_key(|it| (!it.is_stored(), &it.0.meta().creation_timestamp));
         own
     }
 
@@ -50,7 +50,11 @@ impl<'a> OpsRequest<'a> {
     }
 
     pub fn phase(self) -> &'a str {
-        if self.0.is_manifest() { "" } else { text(&self.0.value()["status"]["phase"]) }
+        text(&self.0.value()["status"]["phase"])
+    }
+
+    pub fn is_stored(self) -> bool {
+        !self.0.is_manifest() || !self.phase().is_empty()
     }
 
     pub fn has_ended(self) -> bool {

@@ -41,13 +41,19 @@ fn children(live: Option<&Object>, desired: &Object, after: &Snapshot, cx: Conte
     let requests = if desired.is(&CLUSTER) { OpsRequest::all(desired, after) } else { Vec::new() };
     // A manifest in a snapshot stands for a request that has run.
     let is_new = |request: OpsRequest| cx.snapshot.find(&request.0.reference()).is_none();
-    let is_queued = requests.iter().any(|it| !it.has_ended() && !it.0.is_manifest() && !it.touches_no_pod());
+    let is_queued = requests.iter().any(|it| !it.has_ended() && it.is_stored() && !it.touches_no_pod());
     let (mut cluster, mut number) = (desired.to_value(), usize::from(children.iter().any(DesiredChild::has_news)));
     let is_changed = number > 0;
-    for request in requests.into_iter().filter(|it| it.is_due() && (is_new(*it) || !it.0.is_manifest())) {
+    let holdup = live.and_then(|live| {
+        let views = requests.iter().filter(|it| it.is_stored()).map(|it| it.view(live, &parts, false, cx));
+        views.into_iter().find(|view| view.standing == Standing::Abandoned)?.notice
+    });
+    for request in requests.into_iter().filter(|it| it.is_due() && (is_new(*it) || it.is_stored())) {
         let mut changed = cluster.clone();
         let early = request.refusal_in(&phase(live)).filter(|_| !is_queued && !is_changed && number == 0);
-        let applied = request.apply(&mut changed, &parts).and_then(|()| early.map(End::Rejected).map_or(Ok(()), Err));
+        let queued = holdup.clone().filter(|_| request.spec()["force"] != true && !request.touches_no_pod());
+        let hindrance = early.map(End::Rejected).or(queued.map(End::Blocked));
+        let applied = request.apply(&mut changed, &parts).and_then(|()| hindrance.map_or(Ok(()), Err));
         let concerned = |child: &&mut DesiredChild| request.concerns(&child.part, &parts);
         match applied {
             // KubeBlocks will say so itself.
@@ -186,7 +192,7 @@ impl Workload for Owner {
         let children = as_they_are(owner, cx)?;
         let parts: Vec<_> = children.iter().map(|child| child.part.clone()).collect();
         let mut requests = if owner.is(&CLUSTER) { OpsRequest::all(owner, cx.snapshot) } else { Vec::new() };
-        requests.retain(|request| !request.0.is_manifest());
+        requests.retain(|request| request.is_stored());
         let last = requests.iter().rposition(|request| !request.touches_no_pod());
         let standings = requests.iter().enumerate().map(|(at, it)| (*it, it.view(owner, &parts, Some(at) == last, cx)));
         let standings: Vec<_> = standings.collect();
@@ -262,6 +268,10 @@ impl Workload for Owner {
             let (had, fields) = (place.fields(live.value()), place.edit(draft)?);
             let mut kept = vec!["ordinals", "resources"];
             kept.retain(|field| diff::same(&had[field], &fields[field]));
+            kept.extend(
+                (had["flatInstanceOrdinal"] == false && fields["flatInstanceOrdinal"].is_null())
+                    .then_some("flatInstanceOrdinal"),
+            );
             if had["componentDef"] == wanted["compDef"] && had["serviceVersion"] == wanted["serviceVersion"] {
                 kept.extend(["componentDef", "serviceVersion"]);
             }
@@ -330,8 +340,13 @@ fn definition_queries(owner: &Object, cx: Context) -> Vec<Query> {
     let due: Vec<_> = OpsRequest::all(owner, cx.snapshot).into_iter().filter(|it| it.is_due()).collect();
     due.iter().for_each(|request| _ = request.apply(&mut changed, &parts));
     let changed = Object::from_value(&changed).unwrap_or_else(|_| owner.clone());
-    let patterns = [owner, &changed].map(|each| parts::definitions(each, cx.snapshot));
-    let mut queries: Vec<_> = patterns.iter().flatten().flat_map(|it| Catalog::queries(it, cx.snapshot)).collect();
+    let patterns = [stored, owner, &changed].map(|each| parts::definitions(each, cx.snapshot));
+    let running = parts.iter().filter_map(|part| part.component.as_ref()?.value()["spec"]["compDef"].as_str());
+    let running: Vec<_> = running.collect();
+    let is_resolved =
+        |pattern: &str| running.contains(&pattern) || (stored.is_observed() && patterns[0].contains(pattern));
+    let all = patterns.iter().flatten().map(String::as_str).chain(running.iter().copied());
+    let mut queries: Vec<_> = all.flat_map(|it| Catalog::queries(it, is_resolved(it), cx.snapshot)).collect();
     let topologies = spec["clusterDef"].as_str().filter(|name| !name.is_empty());
     queries.extend(topologies.map(|name| Query::named(api::TOPOLOGIES, "", name).optional()));
     if items(&spec["shardings"]).iter().any(|it| topologies.is_some() || it["shardingDef"].is_string()) {
@@ -343,7 +358,7 @@ fn definition_queries(owner: &Object, cx: Context) -> Vec<Query> {
         let is_reconfigured = due.iter().any(|request| request.asks("Reconfiguring", &part).next().is_some());
         if is_reconfigured || inputs.iter().any(|field| !diff::same(&before[field], &wanted[field])) {
             for catalog in [before, wanted].map(|spec| Catalog::of(text(&spec["compDef"]), cx.snapshot)) {
-                queries.extend(Configs::queries(&catalog, owner.namespace(), &part.name));
+                queries.extend(Configs::queries(&catalog, owner.namespace(), &part.name, is_reconfigured));
             }
         }
     }
@@ -373,8 +388,7 @@ pub fn reverted_set_fields(live: &Object, desired: &Object, component: Option<&O
 
 /// The OpsRequests and the Rollout that are editing the Cluster too.
 fn other_editors(cluster: &Object, snapshot: &Snapshot) -> Vec<Notice> {
-    let is_running =
-        |request: &OpsRequest| !request.has_ended() && !request.touches_no_pod() && !request.0.is_manifest();
+    let is_running = |request: &OpsRequest| !request.has_ended() && !request.touches_no_pod() && request.is_stored();
     let running = OpsRequest::all(cluster, snapshot).into_iter().filter(is_running).map(|OpsRequest(request)| {
         let message = format!("{request} is still editing {cluster}; cancelling it would overwrite later changes");
         Notice::new(Reason::OpsRequestRunning, message).with_hint("wait until it has ended")

@@ -35,8 +35,11 @@ impl ConfigChange {
             .then(|| Notice::new(Reason::NotInPlace, message))
     }
 
-    /// Marks the set as KubeBlocks does. `stamp` stands for the hash of the new files.
+    /// Marks the set as KubeBlocks does, where that replaces pods. `stamp` stands for the hash of the new files.
     pub fn hand_down(&self, object: &mut Value, stamp: &str, operator: &Operator) {
+        if !self.restarts && object["spec"]["podUpdatePolicy"] != "ReCreate" {
+            return;
+        }
         if !operator.traits.restarts_on_config_annotation {
             let mut configs = entry(object, &["spec", "configs"]).take();
             if named(&configs, &self.config).is_none() {
@@ -74,22 +77,30 @@ struct File<'a> {
 
 impl<'a> Configs<'a> {
     /// Parameter definitions hold whole schemas, so these are asked only for a change that may alter a config.
-    pub fn queries(catalog: &Catalog, namespace: &str, component: &str) -> Vec<Query> {
+    /// `is_asked` says that parameters are set by name.
+    pub fn queries(catalog: &Catalog, namespace: &str, component: &str, is_asked: bool) -> Vec<Query> {
         let (configs, mut queries) = (items(catalog.field("configs")), Vec::new());
-        for config in configs.iter().filter(|config| is_managed(config) || config["restartOnFileChange"] == true) {
+        for config in
+            configs.iter().filter(|config| is_asked || is_managed(config) || config["restartOnFileChange"] == true)
+        {
             let template = text(&config["template"]);
             let home = config["namespace"].as_str().unwrap_or("default");
             queries.extend((!template.is_empty()).then(|| Query::named(CONFIG_MAP, home, template)));
             queries.push(Query::named(CONFIG_MAP, namespace, &format!("{component}-{}", text(&config["name"]))));
         }
-        if configs.iter().any(is_managed) {
+        if is_asked || configs.iter().any(is_managed) {
             queries.extend([PARAMETERS, RENDERER].map(|kind| Query::everywhere(kind, Selector::default())));
         }
         queries.into_iter().map(Query::optional).collect()
     }
 
     /// What a Reconfiguring does. `asked` has a `key` and a `value` for each parameter.
-    pub fn reconfigure(&self, asked: &[Value], spec: &Value) -> Result<Vec<ConfigChange>, End> {
+    pub fn reconfigure(
+        &self,
+        asked: &[Value],
+        spec: &Value,
+        warnings: &mut Vec<Notice>,
+    ) -> Result<Vec<ConfigChange>, End> {
         let files: Vec<_> =
             self.files(text(&spec["serviceVersion"])).into_iter().filter(|file| file.rules.is_object()).collect();
         let refuse = |message: String| End::Rejected(Notice::new(Reason::OperationRefused, message));
@@ -113,7 +124,12 @@ impl<'a> Configs<'a> {
         for (key, value) in asked.iter().map(|it| (text(&it["key"]), it["value"].as_str())) {
             let file = files.iter().find(|file| file.knows(key)).unwrap_or(first);
             if file.lists("immutableParameters", key) {
-                return Err(refuse(format!("the parameter {key} of {} cannot be changed", self.part.role)));
+                let message = format!("the parameter {key} of {} cannot be changed", self.part.role);
+                if self.operator.traits.checks_parameters {
+                    return Err(refuse(message));
+                }
+                warnings.push(Notice::new(Reason::SettingIgnored, message + "; the request succeeds without it"));
+                continue;
             }
             let why = match value {
                 Some(value) => file.refuses(key, value, self.operator.traits.checks_parameters),
@@ -274,7 +290,8 @@ impl<'a> Configs<'a> {
             let has_file =
                 |config: &&Value| self.template(config, &Value::Null).is_some_and(|it| it.contains_key(file));
             let managed = || items(configs).iter().filter(|config| is_managed(config));
-            named(configs, text(template)).or_else(|| managed().find(has_file)).or_else(|| managed().next())
+            let holder = || managed().chain(items(configs)).find(has_file);
+            named(configs, text(template)).or_else(holder).or_else(|| managed().chain(items(configs)).next())
         };
         let mut files = Vec::new();
         let mut own: Vec<_> = specs(&PARAMETERS).filter(is_ours).collect();
@@ -319,7 +336,8 @@ impl File<'_> {
     fn knows(&self, key: &str) -> bool {
         ["staticParameters", "dynamicParameters"].iter().any(|list| self.lists(list, key))
             || self.schema(key).is_object()
-            || text(&self.rules["parametersSchema"]["cue"]).contains(key)
+            // A dotted key may be a path into a nested schema.
+            || key.split('.').any(|word| text(&self.rules["parametersSchema"]["cue"]).contains(word))
     }
 
     /// Why its schema refuses a parameter with this value.

@@ -69,8 +69,14 @@ impl Part {
     /// Spells out the definition and the version on both sides.
     fn resolve(&mut self, snapshot: &Snapshot, after: &Snapshot) {
         let own = self.component.as_ref().map_or(&Value::Null, |component| &component.value()["spec"]);
-        if let Some(before) = &mut self.before {
-            _ = catalog::resolve(before, own, snapshot);
+        let named = |spec: &Value| [spec["compDef"].clone(), spec["serviceVersion"].clone()];
+        let is_same = self.before.as_ref().map(named) == self.wanted.as_ref().map(named);
+        if let Some(before) = &mut self.before
+            && catalog::resolve(before, own, snapshot).is_err()
+            && let Some(wanted) = self.wanted.as_mut().filter(|_| is_same && own.is_null() && self.is_assumed)
+        {
+            // A plain manifest stands for a Cluster that runs, though its add-on may have dropped that version since.
+            return set(wanted, &["compDef"], before["compDef"].clone());
         }
         let running = self.before.as_ref().filter(|_| own.is_null()).unwrap_or(own);
         match self.wanted.as_mut().map(|wanted| catalog::resolve(wanted, running, after)) {

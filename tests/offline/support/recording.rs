@@ -53,7 +53,7 @@ impl Recording {
 
     /// What the scenario changes, as `TYPE.GROUP/NAME`.
     pub fn target(&self) -> String {
-        let desired = self.read("desired.yaml");
+        let desired = self.read("scenario.yaml")["objects"][0].take();
         let (group, _) = text(&desired["apiVersion"]).split_once('/').unwrap_or_default();
         format!("{}.{group}/{}", text(&desired["kind"]), text(&desired["metadata"]["name"]))
     }
