@@ -40,6 +40,13 @@ def replica_set(pod: Object) -> str | None:
     return next((o["name"] for o in pod["metadata"].get("ownerReferences", []) if o["kind"] == "ReplicaSet"), None)
 
 
+def group_of(pod: Object) -> str | None:
+    """The name of its LeaderWorkerSet group, which is that of the leader."""
+    labels = pod["metadata"].get("labels", {})
+    name, index = (labels.get("leaderworkerset.sigs.k8s.io/" + key) for key in ("name", "group-index"))
+    return f"{name}-{index}" if name and index else None
+
+
 def containers(pod: Object, key: str) -> list[Any]:
     return [container.get(key) for container in pod["spec"]["containers"]]
 

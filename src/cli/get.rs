@@ -173,7 +173,7 @@ impl Filter {
         workloads(cx.snapshot).filter(move |object| {
             listed_kinds(&self.kinds).any(|kind| object.is(kind))
                 && self.covers(object)
-                && cx.snapshot.owner(object).and_then(|owner| REGISTRY.of(owner)).is_none()
+                && cx.snapshot.owner_chain(object).owners.iter().all(|owner| REGISTRY.of(owner).is_none())
         })
     }
 

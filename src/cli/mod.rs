@@ -27,7 +27,7 @@ use terminal::Exit;
 
 pub use completion::command_in_brief;
 
-/// Preview, make and follow changes to KubeBlocks, RBG and Fluid workloads and StatefulSets
+/// Preview, make and follow changes to KubeBlocks, RBG, Fluid, LeaderWorkerSet and built-in workloads
 ///
 /// Shows which instances a change creates, deletes, recreates or restarts, in which waves and why.
 /// Then it writes the change where it lasts, and follows the rollout to a true end.

@@ -152,6 +152,7 @@ reasons! {
     "Warnings about a plan"
     Outage: "A set has no ready instance at some point",
     RollTogether: "Several sets are down at once",
+    GroupsOverlap: "Leaders are replaced without waiting for workers, so more groups are down than a wave shows",
     QuorumLost: "A wave leaves no majority of voters",
     NoRoom: "New pods fit on no node",
     WaitsForRoom: "New pods fit on a node, or within a quota, only once later waves have removed old ones",

@@ -25,7 +25,7 @@ impl Meter {
             instances_after: instances,
             pods: sum(|set| set.pods),
             ready,
-            lowest_ready: ready,
+            lowest_ready: sum(|set| set.fewest_ready.unwrap_or(set.ready)),
             resources: resources.totals(),
             ..Impact::default()
         };

@@ -27,7 +27,11 @@ pub fn plan(live: &Object, cx: Context) -> Result<Planned> {
         match (&deletion, known.end) {
             (Deletion::Refused(why), _) => forecast.end = End::Blocked(why.clone()),
             (_, End::Unknown(why) | End::Rejected(why)) if steps.is_empty() => forecast.end = End::Unknown(why),
-            _ => (forecast.waves, forecast.volumes) = (vec![steps], volumes(live, &view, &deletion, cx)),
+            _ => {
+                let volumes =
+                    workload.volumes_on_deletion(live, cx).unwrap_or_else(|| volumes(live, &view, &deletion, cx));
+                (forecast.waves, forecast.volumes) = (vec![steps], volumes);
+            }
         }
         forecast
     };

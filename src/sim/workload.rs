@@ -8,7 +8,7 @@ use super::{Loaded, World};
 use crate::model::{
     CLAIM, CONFIG_MAP, CONTROLLER_REVISION, Draft, Edit, Explanation, FieldChange, FieldPath, History, Kind, Notice,
     Object, ObjectRef, Operation, Overrides, POD, Problem, Query, Result, SECRET, SERVICE, Schema, SetView, Snapshot,
-    Step, Write, diff,
+    Step, Volume, Write, diff,
 };
 
 /// All that a controller's answer may depend on.
@@ -158,6 +158,11 @@ pub trait Workload: Sync {
 
     fn deletion(&self, _: &Object) -> Deletion {
         Deletion::KeepsClaims
+    }
+
+    /// What its deletion does to claims, where those are not one for each instance and claim template.
+    fn volumes_on_deletion(&self, _: &Object, _: Context) -> Option<Vec<Volume>> {
+        None
     }
 
     /// Refuses if a deleted pod of this object would not come back, and warns of what else a restart changes.

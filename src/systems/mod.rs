@@ -3,13 +3,15 @@
 mod deployment;
 mod fluid;
 mod kubeblocks;
+mod leaderworkerset;
 pub mod rbg;
 mod statefulset;
 
 use crate::procedures::adoption::Adopters;
 use crate::sim::{KUBERNETES, Registry, System};
 
-pub static REGISTRY: Registry = Registry(&[&kubeblocks::SYSTEM, &rbg::SYSTEM, &fluid::SYSTEM, &BUILT_IN]);
+pub static REGISTRY: Registry =
+    Registry(&[&kubeblocks::SYSTEM, &rbg::SYSTEM, &fluid::SYSTEM, &leaderworkerset::SYSTEM, &BUILT_IN]);
 
 static BUILT_IN: System = System {
     name: KUBERNETES,

@@ -65,11 +65,15 @@ fn faults(film: &Film) -> Vec<String> {
 fn serving_instances(frame: &Dump) -> usize {
     let mut instances = BTreeMap::new();
     for pod in frame.of_kind("Pod") {
-        let owner = &pod["metadata"]["ownerReferences"][0];
-        let name = if text(&owner["kind"]).ends_with("Instance") { &owner["name"] } else { &pod["metadata"]["name"] };
-        *instances.entry(text(name)).or_insert(true) &= serves(pod);
+        let (meta, owner) = (&pod["metadata"], &pod["metadata"]["ownerReferences"][0]);
+        let mark = |map: &str, key: &str| meta[map][format!("leaderworkerset.sigs.k8s.io/{key}")].as_str();
+        let is_member = text(&owner["kind"]).ends_with("Instance") || mark("annotations", "leader-name").is_some();
+        let name = if is_member { &owner["name"] } else { &meta["name"] };
+        let size = mark("annotations", "size").map_or(1, |size| size.parse().unwrap());
+        let (all_serve, lacking) = instances.entry(text(name)).or_insert((true, size));
+        (*all_serve, *lacking) = (*all_serve && serves(pod), *lacking - 1);
     }
-    instances.into_values().filter(|serves| *serves).count()
+    instances.into_values().filter(|(all_serve, lacking): &(bool, i32)| *all_serve && *lacking <= 0).count()
 }
 
 /// Leaves out the Ready condition itself, which flaps where a controller writes it beside the kubelet.

@@ -16,6 +16,7 @@ mod input;
 mod kubeblocks;
 mod kubeblocks_owners;
 mod kubeblocks_properties;
+mod leaderworkerset;
 mod ordinal_properties;
 mod output;
 mod packaging;

@@ -182,7 +182,7 @@ fn a_group_that_the_controller_refuses_is_rejected() {
 
 #[test]
 fn a_role_of_another_kind_is_unknown_and_the_others_are_planned() {
-    let kind = "leaderworkerset.x-k8s.io/v1/LeaderWorkerSet";
+    let kind = "apps.kruise.io/v1alpha1/CloneSet";
     let other = json!({"annotations": {"rbg.workloads.x-k8s.io/role-workload-type": kind}});
     let dump = manifests([group(&[merged(&plain("router", 1), &other), plain("engine", 1)])]);
     let plan = plan(&dump, &["demo", "--image", "main=app:2"]);

@@ -40,8 +40,11 @@ impl Derivation<'_> {
         set(&mut object, &["spec", "replicas"], json!(replicas));
         set(&mut object, &["spec", "minReadySeconds"], self.role.value["minReadySeconds"].clone());
         if let Some(workload) = self.role.foreign() {
-            let pod = components.first().map(|component| self.inject(component, &object["spec"]["template"]));
-            set(&mut object, &["spec", "template"], pod.unwrap_or_default());
+            let template = entry(&mut object, &["spec", workload.fields[0]]);
+            match self.role.form().filter(|_| workload.has_workers) {
+                Some(form) => self.fill_leader_and_workers(template, &form, &components),
+                None => *template = components.first().map(|it| self.inject(it, template)).unwrap_or_default(),
+            }
             (workload.hand_down)(entry(&mut object, &["spec"]), self.role, replicas);
         } else if let Some(form) = self.role.form() {
             self.fill_instance_set(&mut object, &form, components);
@@ -77,10 +80,27 @@ impl Derivation<'_> {
         set(annotations, &[GANG_ANNOTATION], role["annotations"][GANG_ANNOTATION].clone());
     }
 
+    /// A role with a plain template gives it to both, and has no workers.
+    fn fill_leader_and_workers(&self, group: &mut Value, form: &Form, components: &[Value]) {
+        for (key, name, component) in
+            [("leaderTemplate", "leader", components.first()), ("workerTemplate", "worker", components.last())]
+        {
+            let named = json!({"name": name, "template": component.map(|component| &component["template"])});
+            let pod = self.inject(&named, &group[key]);
+            set(group, &[key], pod);
+        }
+        set(group, &["size"], json!(count(self.role.at(form.size)).unwrap_or(1)));
+        let policy = self.restart_policy(form, &Value::Null);
+        if let Some(policy) = policy["restartPolicy"].as_str().or(policy["restartPolicyConfig"]["type"].as_str()) {
+            set(group, &["restartPolicy"], json!(if policy == "None" { policy } else { "RecreateGroupOnPodRestart" }));
+        }
+    }
+
     fn inject(&self, component: &Value, existing: &Value) -> Value {
         let name = text(&component["name"]);
         let earlier = Value::from(self.earlier.and_then(|role| role.components().ok()).unwrap_or_default());
-        let is_worker = name == "worker" && self.role.form().is_some_and(|form| form.naming == Naming::LeaderWorker);
+        let is_leader_worker = self.role.form().is_some_and(|form| form.naming == Naming::LeaderWorker);
+        let is_worker = name == "worker" && (is_leader_worker || self.role.has_foreign_workers());
         let injection = Injection {
             role: self.role,
             existing,

@@ -11,7 +11,7 @@ use super::role::{Role, RunsAs, set_name};
 use super::set::{self, leftovers};
 use super::set_spec::{Pattern, SetSpec, Strategy};
 use super::template::explain_groups;
-use super::workloads::RoleWorkload;
+use super::workloads::{RoleWorkload, WORKLOADS};
 use super::{group_set, history, rollout, schema};
 use crate::model::{
     CONTROLLER_REVISION, Draft, Edit, Explanation, FieldPath, History, Kind, Notice, Object, ObjectRef, Overrides, POD,
@@ -138,6 +138,10 @@ pub fn queries(holder: &Object, spec: &Value, groups: &[&str], cx: Context) -> V
     queries.extend((!api.is_v1alpha1()).then(webhook_read));
     let live = groups.iter().filter_map(|name| cx.snapshot.get(&GROUP, namespace, name));
     let sets: Vec<_> = live.flat_map(|group| sets_of(group, cx.snapshot)).collect();
+    let names_its_own = |set: &&&Object| WORKLOADS.iter().any(|it| it.has_workers && set.is(it.kind));
+    for (set, workload) in sets.iter().filter(names_its_own).filter_map(|set| Some((set, cx.registry.of(set)?))) {
+        queries.extend(workload.queries(set, cx).into_iter().filter(|query| query.kind != POD));
+    }
     queries.extend(Operator::read(api, &sets, cx.overrides).filter(|_| !sets.is_empty()));
     queries
 }
@@ -174,7 +178,7 @@ fn absent(role: Option<Role>, name: &str, group: &Group) -> SetView {
     let api = group.operator.api;
     let (api_version, kind) = match role.map(Role::workload) {
         Some(RunsAs::Pods(RoleWorkload { kind, .. })) => (kind.api_version(kind.versions[0]), kind.name),
-        Some(RunsAs::Other(kind)) => ("leaderworkerset.x-k8s.io/v1".to_owned(), kind),
+        Some(RunsAs::Other(kind)) => (String::new(), kind),
         _ => (api.set.api_version(api.version), api.set.name),
     };
     let (kind, name, namespace) = (kind.to_owned(), name.to_owned(), group.desired.namespace().to_owned());
@@ -220,7 +224,8 @@ pub fn difference(part: &Part, group: &Group) -> Result<Option<&'static str>> {
     };
     let same_field = |name: &str| diff::same(&live.value()["spec"][name], &desired.value()["spec"][name]);
     let (same_template, same_strategy) = if !live.is(&group.operator.api.set) {
-        (same_field("template"), same_field("strategy") || group.steers(&part.role_name))
+        let [template, strategy] = part.role.and_then(Role::foreign).map(|it| it.fields).unwrap_or_default();
+        (same_field(template), same_field(strategy) || group.steers(&part.role_name))
     } else {
         let (live, desired) = (group.spec(part, live)?, group.spec(part, desired)?);
         let steered = group.steers(&part.role_name);

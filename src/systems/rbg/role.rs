@@ -95,6 +95,11 @@ impl<'a> Role<'a> {
         self.foreign().is_some_and(|workload| workload.is_partitioned)
     }
 
+    /// Whether it runs as another system's set of leaders with workers.
+    pub fn has_foreign_workers(self) -> bool {
+        self.foreign().is_some_and(|workload| workload.has_workers)
+    }
+
     /// Whether pauses, canaries and removals are its set's affair.
     pub fn is_left_to_its_set(self) -> bool {
         self.foreign().is_some_and(|workload| !workload.is_partitioned)
@@ -115,6 +120,7 @@ impl<'a> Role<'a> {
         let is_given = |value: &Value| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty());
         let mut forms = Form::all(self.api).iter().filter(|form| is_given(self.at(form.marker)));
         match self.workload() {
+            RunsAs::Pods(workload) if workload.has_workers => forms.find(|form| !form.template.is_empty()).copied(),
             // These run the plain template, whatever else the role has.
             RunsAs::Pods(_) => forms.find(|form| !form.template.is_empty()).map(Form::as_single),
             _ => forms.next().copied(),
@@ -159,6 +165,7 @@ impl<'a> Role<'a> {
         let (own, patch) = (self.at(form.template), self.at(form.patch));
         match (self.shared_name(), own.is_null()) {
             (None, false) => Ok(own.clone()),
+            (None, true) if self.has_foreign_workers() && form.naming == Naming::LeaderWorker => Ok(json!({})),
             (None, true) => Err(self.refusal("has neither a template nor a templateRef")),
             (Some(_), false) => Err(self.refusal("has both a template and a templateRef")),
             (Some(name), true) => match named(self.shared, name) {

@@ -96,7 +96,11 @@ impl<'a> Child<'a> {
             world.doubt(set, |action| action == Action::Create);
         }
         let spec = part.desired.as_ref().filter(is_own).map(|set| group.spec(&part, set)).transpose()?;
-        let own = spec.as_ref().map_or(Steering { replicas: part.replicas, ..Steering::default() }, SetSpec::steering);
+        let limit =
+            |field| IntOrString::from_value(&part.role.filter(|it| it.has_foreign_workers())?.strategy()[field]);
+        let (partition, max_unavailable) = (limit("partition"), limit("maxUnavailable"));
+        let own = Steering { replicas: part.replicas, partition, max_unavailable, cause: None };
+        let own = spec.as_ref().map_or(own, SetSpec::steering);
         let unknown = part.unknown.clone().map(End::Unknown);
         Ok(Self { part, set, spec, own, is_reached: false, were_ready: None, surge: 0, unknown })
     }
@@ -118,6 +122,10 @@ impl<'a> Child<'a> {
 
     /// Whether the roles that depend on this one may go on.
     fn is_ready(&self, world: &World) -> bool {
+        // Such a set is asked whether all that exist are ready, which holds for one that has just been made.
+        if self.part.role.is_some_and(Role::has_foreign_workers) {
+            return self.counts(world).is_some_and(|now| now.ready == now.existing);
+        }
         let has_reached =
             |now: Counts| self.were_ready.is_some_and(|before| (before..now.ready).contains(&now.desired));
         self.surge > 0 || self.counts(world).is_some_and(|now| now.ready == now.desired || has_reached(now))
@@ -133,29 +141,43 @@ impl<'a> Child<'a> {
             }
             _ => {}
         }
-        let steering = match self.part.role.filter(|role| role.is_partitioned() && self.part.desired.is_some()) {
+        if let Some(role) =
+            self.part.role.filter(|role| is_first && role.is_partitioned() && self.part.desired.is_some())
+        {
+            self.doubt_skew(role, group, world);
+        }
+        let needs_help = |role: &Role| role.is_partitioned() && !role.has_foreign_workers();
+        let steering = match self.part.role.filter(|role| needs_help(role) && self.part.desired.is_some()) {
             Some(role) => self.by_partition(role, is_first, group, world),
             None => steering,
         };
         Ok(world.steer(self.set, steering)? || is_first)
     }
 
+    /// Where the group paces a set by its partition alone, runs differ, and some take updated instances back.
+    fn doubt_skew(&mut self, role: Role, group: &Group, world: &mut World) {
+        let (name, replicas, counts) = (role.name(), self.part.replicas, world.counts(self.set).unwrap_or_default());
+        let (rolls, grows) =
+            (counts.existing - counts.updated > floor(role, replicas, group), counts.existing < replicas);
+        if group.rules.iter().any(|rule| (rolls && rule.skews(name)) || (grows && rule.scales(name))) {
+            self.unknown =
+                Some(End::not_modelled(format!("maxSkew for role {name}, which runs as a {},", role.kind())));
+            world.doubt(self.set, |_| true);
+        }
+    }
+
     /// Such a set cannot surge, so the group raises its count, and lowers it as the old pods run out.
     fn by_partition(&mut self, role: Role, is_first: bool, group: &Group, world: &mut World) -> Steering {
         let (name, replicas, counts) = (role.name(), self.part.replicas, world.counts(self.set).unwrap_or_default());
-        let by_rules = group.rules.iter().filter_map(|rule| rule.partition(name, replicas));
-        let partition = by_rules.fold(role.limit("partition", replicas), usize::max);
+        let partition = floor(role, replicas, group);
         let old = counts.existing - counts.updated;
-        if is_first {
-            let (rolls, grows, surge) = (old > partition, counts.existing < replicas, role.limit("maxSurge", replicas));
+        if is_first && self.unknown.is_none() {
+            let (rolls, surge) = (old > partition, role.limit("maxSurge", replicas));
             let is_plain =
                 [counts.existing, counts.ready, old] == [replicas; 3] && partition == 0 && !group.steers(name);
             let goes_singly =
                 role.limit("maxUnavailable", replicas) < 2 || !self.part.desired.as_ref().is_some_and(keeps_budget);
-            if group.rules.iter().any(|rule| (rolls && rule.skews(name)) || (grows && rule.scales(name))) {
-                self.unknown =
-                    Some(End::not_modelled(format!("maxSkew for role {name}, which runs as a {},", role.kind())));
-            } else if rolls && is_plain && goes_singly {
+            if rolls && is_plain && goes_singly {
                 self.surge = surge;
             } else if rolls && surge > 0 {
                 let message = format!(
@@ -163,8 +185,6 @@ impl<'a> Child<'a> {
                     role.kind()
                 );
                 self.unknown = Some(End::Unknown(Notice::new(Reason::FieldNotModelled, message)));
-            }
-            if self.unknown.is_some() {
                 world.doubt(self.set, |_| true);
             }
         }
@@ -180,6 +200,12 @@ impl<'a> Child<'a> {
             cause,
         }
     }
+}
+
+/// The highest partition that the role or a rule asks for.
+fn floor(role: Role, replicas: usize, group: &Group) -> usize {
+    let by_rules = group.rules.iter().filter_map(|rule| rule.partition(role.name(), replicas));
+    by_rules.fold(role.limit("partition", replicas), usize::max)
 }
 
 fn keeps_budget(set: &Object) -> bool {
@@ -379,6 +405,9 @@ fn settings(role: Role, replicas: usize) -> Value {
 /// The changes to the pod template of a role on another kind of set. `of_set` are that set's own.
 fn pod_changes(part: &Part, of_set: Option<&[FieldChange]>) -> Vec<FieldChange> {
     let Some((before, role)) = part.before.zip(part.role) else { return Vec::new() };
+    if role.has_foreign_workers() {
+        return group_changes(before, role, of_set);
+    }
     let [old, new] = [before, role].map(|role| role.form().and_then(|form| role.pod_template(&form).ok()));
     let root = role.form().map_or("template", |form| form.template);
     let own = diff::changes(root, &old.unwrap_or_default(), &new.unwrap_or_default());
@@ -387,6 +416,17 @@ fn pod_changes(part: &Part, of_set: Option<&[FieldChange]>) -> Vec<FieldChange> 
         Some(FieldChange { path: FieldPath::from(root).join(change.path.below("spec.template")?), ..change.clone() })
     };
     of_set.iter().filter_map(renamed).collect()
+}
+
+/// A set of leaders with workers changes nothing in place, so each field of the role does what all do together.
+fn group_changes(before: Role, role: Role, of_set: Option<&[FieldChange]>) -> Vec<FieldChange> {
+    let effect = of_set.into_iter().flatten().find_map(|change| change.effect);
+    let own = TEMPLATE_FIELDS.into_iter().filter(|key| *key != "engineRuntimes");
+    let mut changes: Vec<_> = own.flat_map(|key| diff::changes(key, &before.value[key], &role.value[key])).collect();
+    if changes.is_empty() {
+        changes.extend(of_set.into_iter().flatten().filter(|change| change.effect.is_some()).cloned());
+    }
+    changes.into_iter().map(|change| FieldChange { effect, ..change }).collect()
 }
 
 fn is_inert(change: &FieldChange) -> bool {

@@ -6,6 +6,7 @@ use super::role::Role;
 use crate::model::Kind;
 use crate::model::value::{entry, remove, set, set_default};
 use crate::systems::deployment::{DEPLOYMENT, REPLICA_SET};
+use crate::systems::leaderworkerset::LEADER_WORKER_SET;
 use crate::systems::statefulset::STATEFUL_SET;
 
 pub struct RoleWorkload {
@@ -15,14 +16,50 @@ pub struct RoleWorkload {
     /// Whether the group rolls it by its partition. Otherwise the group passes on the count and the budget alone, and
     /// whatever else a command asks goes to the set itself.
     pub is_partitioned: bool,
+    /// Whether an instance is a leader with workers. Such a set surges by itself, and names what to read below it.
+    pub has_workers: bool,
+    /// The fields of its spec that hold the template and the strategy.
+    pub fields: [&'static str; 2],
     /// Writes the role's strategy, given as the group fills it in, into the spec of a set with this count.
     pub hand_down: fn(spec: &mut Value, role: Role, replicas: usize),
 }
 
 pub const WORKLOADS: &[RoleWorkload] = &[
-    RoleWorkload { kind: &STATEFUL_SET, below: &[], is_partitioned: true, hand_down: to_stateful_set },
-    RoleWorkload { kind: &DEPLOYMENT, below: &[REPLICA_SET], is_partitioned: false, hand_down: to_deployment },
+    ON_PODS,
+    RoleWorkload {
+        kind: &DEPLOYMENT,
+        below: &[REPLICA_SET],
+        is_partitioned: false,
+        hand_down: to_deployment,
+        ..ON_PODS
+    },
+    RoleWorkload {
+        kind: &LEADER_WORKER_SET,
+        has_workers: true,
+        fields: ["leaderWorkerTemplate", "rolloutStrategy"],
+        hand_down: to_leader_worker_set,
+        ..ON_PODS
+    },
 ];
+
+const ON_PODS: RoleWorkload = RoleWorkload {
+    kind: &STATEFUL_SET,
+    below: &[],
+    is_partitioned: true,
+    has_workers: false,
+    fields: ["template", "strategy"],
+    hand_down: to_stateful_set,
+};
+
+/// The role's pause and `minReadySeconds` are dropped.
+fn to_leader_worker_set(spec: &mut Value, role: Role, replicas: usize) {
+    remove(spec, &["minReadySeconds"]);
+    remove(spec, &["selector"]);
+    let (strategy, partition) = (role.strategy(), role.limit("partition", replicas));
+    let limits =
+        json!({"maxSurge": strategy["maxSurge"], "maxUnavailable": strategy["maxUnavailable"], "partition": partition});
+    set(spec, &["rolloutStrategy", "rollingUpdateConfiguration"], limits);
+}
 
 /// The group lowers the partition step by step, down to the role's own.
 fn to_stateful_set(spec: &mut Value, role: Role, replicas: usize) {

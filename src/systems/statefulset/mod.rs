@@ -18,7 +18,7 @@ use crate::sim::{Change, Context, End, Layout, Loaded, Workload, World};
 use set::Set;
 
 pub use edit::removal;
-pub use native::{MAX_UNAVAILABLE_GATE, STATEFUL_SET};
+pub use native::{MAX_UNAVAILABLE_GATE, STATEFUL_SET, gate as max_unavailable_gate};
 pub use spec::{Spec, TEMPLATE, earlier_template};
 
 pub const STATEFUL_SETS: OrdinalSet = OrdinalSet(&native::Native);

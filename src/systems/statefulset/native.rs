@@ -100,7 +100,7 @@ impl Dialect for Native {
 }
 
 /// The gate's value, and the ground for it unless the user gave it.
-fn gate(live: Option<&Object>, overrides: &Overrides) -> (bool, Option<&'static str>) {
+pub fn gate(live: Option<&Object>, overrides: &Overrides) -> (bool, Option<&'static str>) {
     if let Some(given) = overrides.gate(MAX_UNAVAILABLE_GATE) {
         return (given, None);
     }

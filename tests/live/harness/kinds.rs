@@ -10,7 +10,8 @@ const BUILT_IN: [(&str, &[&str]); 4] = [
 ];
 
 /// RBG's groups are served at one version only, since nothing here could convert them.
-const CUSTOM: [(&str, &[&str]); 6] = [
+const CUSTOM: [(&str, &[&str]); 7] = [
+    ("leaderworkerset.x-k8s.io/v1", &["LeaderWorkerSet"]),
     ("workloads.kubeblocks.io/v1", &["InstanceSet", "Instance"]),
     ("apps.kubeblocks.io/v1", &["Cluster", "Component", "ComponentDefinition", "ComponentVersion"]),
     ("workloads.x-k8s.io/v1alpha1", &["InstanceSet", "Instance"]),

@@ -197,6 +197,29 @@ fn kubeblocks_roles() {
     roles.assert_every_grant_was_used();
 }
 
+/// No controller of its own runs here, so the leaders' StatefulSet is made by hand.
+#[test]
+fn leaderworkerset_roles() {
+    let Some(mut roles) = Roles::of("leaderworkerset") else { return };
+    let (recording, kind) = (Recording::open("lws-v0.10/claims-update-retain"), "LeaderWorkerSet");
+    let mut before =
+        recording.dump("before.yaml").patch(kind, "llm", &json!({"spec": {"leaderWorkerTemplate": {"size": 1}}}));
+    let set = roles.lab.create(&merged(&before.manifest(kind), &json!({"metadata": {"namespace": null}})));
+    roles.lab.report(kind, &set, &json!({}));
+    let mut leaders = before.object("StatefulSet", "llm").take();
+    let owner = merged(&leaders["metadata"]["ownerReferences"][0], &json!({"uid": set["metadata"]["uid"]}));
+    leaders["metadata"] = json!({"name": "llm", "labels": leaders["metadata"]["labels"], "ownerReferences": [owner]});
+    leaders["spec"]["template"]["metadata"]["annotations"] = Value::Null;
+    roles.lab.deploy(&leaders);
+    roles.list(&["get"]);
+    try_target_and_copy(&mut roles, kind, "llm");
+    roles.run("watch", "rollout status llm");
+    roles.run("watch restart", "rollout restart llm --wait");
+    // A rescue deletes a leader, as a restart does.
+    roles.run("watch write rescue", "rollout restart llm --instance llm-0 --wait");
+    roles.assert_every_grant_was_used();
+}
+
 #[test]
 fn rbg_roles() {
     let Some(mut roles) = Roles::of("rbg") else { return };

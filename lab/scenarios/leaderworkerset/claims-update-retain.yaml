@@ -1,0 +1,27 @@
+about: 'an update under whenScaled: Delete alone'
+objects:
+- apiVersion: leaderworkerset.x-k8s.io/v1
+  kind: LeaderWorkerSet
+  metadata: {name: llm}
+  spec:
+    replicas: 2
+    leaderWorkerTemplate:
+      size: 2
+      workerTemplate:
+        spec:
+          containers:
+          - {name: main, image: 'app:1'}
+      volumeClaimTemplates:
+      - metadata: {name: data}
+        spec:
+          accessModes: [ReadWriteOnce]
+          resources:
+            requests: {storage: 1Gi}
+      persistentVolumeClaimRetentionPolicy: {whenDeleted: Retain, whenScaled: Delete}
+change:
+  spec:
+    leaderWorkerTemplate:
+      workerTemplate:
+        spec:
+          containers:
+          - {name: main, image: 'app:2'}

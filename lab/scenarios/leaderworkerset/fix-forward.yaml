@@ -1,0 +1,30 @@
+about: a broken image is followed by a good one, with a surge
+objects:
+- apiVersion: leaderworkerset.x-k8s.io/v1
+  kind: LeaderWorkerSet
+  metadata: {name: llm}
+  spec:
+    replicas: 3
+    rolloutStrategy:
+      rollingUpdateConfiguration: {maxUnavailable: 1, maxSurge: 1}
+    leaderWorkerTemplate:
+      size: 2
+      workerTemplate:
+        spec:
+          containers:
+          - {name: main, image: 'app:1'}
+setup:
+- patch:
+    spec:
+      leaderWorkerTemplate:
+        workerTemplate:
+          spec:
+            containers:
+            - {name: main, image: 'app:broken'}
+change:
+  spec:
+    leaderWorkerTemplate:
+      workerTemplate:
+        spec:
+          containers:
+          - {name: main, image: 'app:3'}

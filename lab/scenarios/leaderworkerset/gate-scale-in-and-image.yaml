@@ -1,0 +1,21 @@
+about: a scale-in with a new image, with MaxUnavailableStatefulSet on
+objects:
+- apiVersion: leaderworkerset.x-k8s.io/v1
+  kind: LeaderWorkerSet
+  metadata: {name: llm}
+  spec:
+    replicas: 4
+    leaderWorkerTemplate:
+      size: 2
+      workerTemplate:
+        spec:
+          containers:
+          - {name: main, image: 'app:1'}
+change:
+  spec:
+    replicas: 2
+    leaderWorkerTemplate:
+      workerTemplate:
+        spec:
+          containers:
+          - {name: main, image: 'app:2'}

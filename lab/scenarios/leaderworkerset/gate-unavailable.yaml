@@ -1,0 +1,22 @@
+about: maxUnavailable 2, with MaxUnavailableStatefulSet on
+objects:
+- apiVersion: leaderworkerset.x-k8s.io/v1
+  kind: LeaderWorkerSet
+  metadata: {name: llm}
+  spec:
+    replicas: 4
+    rolloutStrategy:
+      rollingUpdateConfiguration: {maxUnavailable: 2}
+    leaderWorkerTemplate:
+      size: 2
+      workerTemplate:
+        spec:
+          containers:
+          - {name: main, image: 'app:1'}
+change:
+  spec:
+    leaderWorkerTemplate:
+      workerTemplate:
+        spec:
+          containers:
+          - {name: main, image: 'app:2'}

@@ -1,0 +1,24 @@
+about: only the leaders get a new image
+objects:
+- apiVersion: leaderworkerset.x-k8s.io/v1
+  kind: LeaderWorkerSet
+  metadata: {name: llm}
+  spec:
+    replicas: 2
+    leaderWorkerTemplate:
+      size: 2
+      workerTemplate:
+        spec:
+          containers:
+          - {name: main, image: 'app:1'}
+      leaderTemplate:
+        spec:
+          containers:
+          - {name: main, image: 'app:1'}
+change:
+  spec:
+    leaderWorkerTemplate:
+      leaderTemplate:
+        spec:
+          containers:
+          - {name: main, image: 'app:2'}

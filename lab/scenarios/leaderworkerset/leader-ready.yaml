@@ -1,0 +1,21 @@
+about: a new image under LeaderReady
+objects:
+- apiVersion: leaderworkerset.x-k8s.io/v1
+  kind: LeaderWorkerSet
+  metadata: {name: llm}
+  spec:
+    replicas: 3
+    startupPolicy: LeaderReady
+    leaderWorkerTemplate:
+      size: 2
+      workerTemplate:
+        spec:
+          containers:
+          - {name: main, image: 'app:1'}
+change:
+  spec:
+    leaderWorkerTemplate:
+      workerTemplate:
+        spec:
+          containers:
+          - {name: main, image: 'app:2'}

@@ -1,0 +1,27 @@
+about: a partition is lifted
+objects:
+- apiVersion: leaderworkerset.x-k8s.io/v1
+  kind: LeaderWorkerSet
+  metadata: {name: llm}
+  spec:
+    replicas: 4
+    rolloutStrategy:
+      rollingUpdateConfiguration: {partition: 2}
+    leaderWorkerTemplate:
+      size: 2
+      workerTemplate:
+        spec:
+          containers:
+          - {name: main, image: 'app:1'}
+setup:
+- patch:
+    spec:
+      leaderWorkerTemplate:
+        workerTemplate:
+          spec:
+            containers:
+            - {name: main, image: 'app:2'}
+change:
+  spec:
+    rolloutStrategy:
+      rollingUpdateConfiguration: {partition: 0}

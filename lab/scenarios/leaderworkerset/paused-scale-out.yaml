@@ -1,0 +1,25 @@
+about: a scale-out below a partition that holds all
+objects:
+- apiVersion: leaderworkerset.x-k8s.io/v1
+  kind: LeaderWorkerSet
+  metadata: {name: llm}
+  spec:
+    replicas: 2
+    rolloutStrategy:
+      rollingUpdateConfiguration: {partition: 100}
+    leaderWorkerTemplate:
+      size: 2
+      workerTemplate:
+        spec:
+          containers:
+          - {name: main, image: 'app:1'}
+setup:
+- patch:
+    spec:
+      leaderWorkerTemplate:
+        workerTemplate:
+          spec:
+            containers:
+            - {name: main, image: 'app:2'}
+change:
+  spec: {replicas: 3}

@@ -1,0 +1,22 @@
+about: a new image below a partition that holds all, with a surge
+objects:
+- apiVersion: leaderworkerset.x-k8s.io/v1
+  kind: LeaderWorkerSet
+  metadata: {name: llm}
+  spec:
+    replicas: 2
+    rolloutStrategy:
+      rollingUpdateConfiguration: {maxUnavailable: 0, maxSurge: 1, partition: 100}
+    leaderWorkerTemplate:
+      size: 2
+      workerTemplate:
+        spec:
+          containers:
+          - {name: main, image: 'app:1'}
+change:
+  spec:
+    leaderWorkerTemplate:
+      workerTemplate:
+        spec:
+          containers:
+          - {name: main, image: 'app:2'}

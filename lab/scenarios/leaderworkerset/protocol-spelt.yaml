@@ -1,0 +1,26 @@
+about: a default of the CRD is spelt out
+objects:
+- apiVersion: leaderworkerset.x-k8s.io/v1
+  kind: LeaderWorkerSet
+  metadata: {name: llm}
+  spec:
+    replicas: 2
+    leaderWorkerTemplate:
+      size: 2
+      workerTemplate:
+        spec:
+          containers:
+          - name: main
+            image: app:1
+            ports:
+            - {containerPort: 80}
+change:
+  spec:
+    leaderWorkerTemplate:
+      workerTemplate:
+        spec:
+          containers:
+          - name: main
+            image: app:1
+            ports:
+            - {containerPort: 80, protocol: TCP}

@@ -1,0 +1,22 @@
+about: groups without workers get a new image
+objects:
+- apiVersion: leaderworkerset.x-k8s.io/v1
+  kind: LeaderWorkerSet
+  metadata: {name: llm}
+  spec:
+    replicas: 3
+    rolloutStrategy:
+      rollingUpdateConfiguration: {maxUnavailable: 2}
+    leaderWorkerTemplate:
+      size: 1
+      workerTemplate:
+        spec:
+          containers:
+          - {name: main, image: 'app:1'}
+change:
+  spec:
+    leaderWorkerTemplate:
+      workerTemplate:
+        spec:
+          containers:
+          - {name: main, image: 'app:2'}

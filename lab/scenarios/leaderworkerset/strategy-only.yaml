@@ -1,0 +1,18 @@
+about: only the strategy and startupPolicy change
+objects:
+- apiVersion: leaderworkerset.x-k8s.io/v1
+  kind: LeaderWorkerSet
+  metadata: {name: llm}
+  spec:
+    replicas: 2
+    leaderWorkerTemplate:
+      size: 2
+      workerTemplate:
+        spec:
+          containers:
+          - {name: main, image: 'app:1'}
+change:
+  spec:
+    startupPolicy: LeaderReady
+    rolloutStrategy:
+      rollingUpdateConfiguration: {maxUnavailable: 2, maxSurge: 1}

@@ -1,0 +1,16 @@
+about: only subdomainPolicy changes
+objects:
+- apiVersion: leaderworkerset.x-k8s.io/v1
+  kind: LeaderWorkerSet
+  metadata: {name: llm}
+  spec:
+    replicas: 2
+    leaderWorkerTemplate:
+      size: 2
+      workerTemplate:
+        spec:
+          containers:
+          - {name: main, image: 'app:1'}
+change:
+  spec:
+    networkConfig: {subdomainPolicy: UniquePerReplica}
