@@ -50,7 +50,7 @@ pub struct PlanArgs {
 impl PlanArgs {
     pub async fn run(self, global: &GlobalFlags) -> anyhow::Result<Exit> {
         let (requested, approved) = (self.request.read(global)?, self.gates.approved()?);
-        let mut session = global.open(&self.request.inputs()).await?;
+        let mut session = global.open(&self.request.inputs()).await?.for_preview();
         let work = async |session: &mut Session| {
             let release = Release { is_preview: true, tool: self.applied_by, ..Release::default() };
             let release = requested.release(release, session).await?;

@@ -204,6 +204,7 @@ impl Filter {
 
     /// One object that cannot be understood does not hide the others.
     fn list(&self, cx: Context) -> Result<Listing> {
+        REGISTRY.check_size(self.roots(cx))?;
         let (mut sets, mut warnings) = (Vec::new(), Vec::new());
         for root in self.roots(cx) {
             match status_now(&Scope::new(root.reference(), None), cx) {

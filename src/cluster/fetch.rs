@@ -83,8 +83,10 @@ impl Cluster {
             return Ok(Listing { objects, position: Position { version, resource_version: "0".to_owned() } });
         }
         let mut retry = Retry::default();
+        // The cache has no pages, and the pods of a whole cluster are too many for one reply.
+        let from_cache = self.reads_from_cache && query.namespace.is_some();
         loop {
-            match self.list(request_for(query, version), &query.kind, version).await {
+            match self.list(request_for(query, version), &query.kind, version, from_cache).await {
                 Ok((objects, resource_version)) => {
                     return Ok(Listing { objects, position: Position { version, resource_version } });
                 }
@@ -120,14 +122,25 @@ impl Cluster {
     pub(super) async fn list_one(&self, kind: &Kind, object: &Object) -> Result<Option<Object>, Failure> {
         let request = request_for(&Query::all(*kind, object.namespace()), object.version())
             .with("fieldSelector", &format!("metadata.name={}", object.name()));
-        Ok(self.list(request, kind, object.version()).await?.0.pop())
+        Ok(self.list(request, kind, object.version(), false).await?.0.pop())
     }
 
     /// The objects of all pages, and the list's version.
-    async fn list(&self, request: Request, kind: &Kind, version: &str) -> Result<(Vec<Object>, String), Failure> {
-        let first = request.with("limit", PAGE_SIZE);
+    async fn list(
+        &self,
+        request: Request,
+        kind: &Kind,
+        version: &str,
+        from_cache: bool,
+    ) -> Result<(Vec<Object>, String), Failure> {
+        let first = request.clone().with("limit", PAGE_SIZE);
         let mut objects = Vec::new();
         let mut body = self.transport.call(&first).await?;
+        // Most of a long list's time goes into decoding it from etcd, which the cache has done already.
+        if from_cache && let Some(newest) = newest_of_unfinished(&body) {
+            let cached = request.with("resourceVersion", &newest).with("resourceVersionMatch", "NotOlderThan");
+            body = self.transport.call_once(&cached).await.unwrap_or(body);
+        }
         loop {
             let Page { metadata, items } = serde_json::from_slice(&body)?;
             // The server prepares the next page while this one is decoded.
@@ -205,6 +218,18 @@ impl Cluster {
             Err(failure) => Err(self.transport.problem(failure, &request)),
         }
     }
+}
+
+/// The newest version on a page that others follow. The list's own is that of all kinds, which a cache may never reach.
+fn newest_of_unfinished(page: &[u8]) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Item {
+        metadata: PageMetadata,
+    }
+    let Page { metadata, items } = serde_json::from_slice(page).ok()?;
+    metadata.r#continue.filter(|token| !token.is_empty())?;
+    let versions = items?.into_iter().filter_map(|item| serde_json::from_str::<Item>(item.get()).ok());
+    versions.map(|item| item.metadata.resource_version).max_by_key(|version| (version.len(), version.clone()))
 }
 
 fn request_for(query: &Query, version: &str) -> Request {

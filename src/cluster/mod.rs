@@ -33,6 +33,8 @@ pub struct Cluster {
     context: Arc<str>,
     /// The version at which each kind has answered.
     versions: Arc<Mutex<HashMap<Kind, &'static str>>>,
+    /// Whether a list of several pages may come from the server's cache, which can be a moment behind.
+    pub reads_from_cache: bool,
 }
 
 impl Cluster {
@@ -45,7 +47,7 @@ impl Cluster {
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         let credentials = Credentials::new(config, stdin_is_taken);
         let transport = Arc::new(Transport::new(server, credentials, flags));
-        Ok(Self { transport, namespace, context: context.into(), versions: Arc::default() })
+        Ok(Self { transport, namespace, context: context.into(), versions: Arc::default(), reads_from_cache: false })
     }
 
     /// From `-n`, else from the context, else `default`.

@@ -52,3 +52,5 @@ pub use value::{IntOrString, Rounding};
 
 /// The most instances that one set may ask for; a larger count is refused as a mistake.
 pub const MAX_REPLICAS: usize = 100_000;
+/// The most pods that the workloads of one command may ask for together.
+pub const MAX_PODS: usize = 10 * MAX_REPLICAS;

@@ -1,5 +1,6 @@
 //! API objects and their kinds.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -103,6 +104,7 @@ struct Inner {
     json: Box<str>,
     value: OnceLock<Value>,
     pod: OnceLock<Arc<Pod>>,
+    derived: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
 
 #[derive(Deserialize)]
@@ -217,7 +219,13 @@ impl Object {
     pub fn from_json(json: impl Into<Box<str>>) -> serde_json::Result<Self> {
         let json = json.into();
         let header = serde_json::from_str(&json)?;
-        Ok(Self(Arc::new(Inner { header, json, value: OnceLock::new(), pod: OnceLock::new() })))
+        Ok(Self(Arc::new(Inner {
+            header,
+            json,
+            value: OnceLock::new(),
+            pod: OnceLock::new(),
+            derived: OnceLock::new(),
+        })))
     }
 
     pub fn from_value(value: &Value) -> Result<Self> {
@@ -335,6 +343,12 @@ impl Object {
             let path = traced.err().map(|error| error.path().to_string()).unwrap_or_default();
             Problem::error(format!("{self}: {path}: {}", without_position(&error))).with_hint("correct that field")
         })
+    }
+
+    /// What is costly to work out of it. The first type that is asked for is kept.
+    pub fn derived<T: Any + Send + Sync>(&self, derive: fn(&Self) -> T) -> Arc<T> {
+        let kept = self.0.derived.get_or_init(|| Arc::new(derive(self))).clone();
+        kept.downcast().unwrap_or_else(|_| Arc::new(derive(self)))
     }
 
     /// Calls `read` only the first time.

@@ -313,6 +313,9 @@ pub struct Step {
     /// Whether the controller calls the switchover action first.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub switchover: bool,
+    /// Whether the instance has the leading role, without which that action moves nothing.
+    #[serde(skip)]
+    pub is_primary: bool,
     /// How long it is estimated to hold up its wave.
     #[serde(skip)]
     pub seconds: Option<u64>,
@@ -342,6 +345,7 @@ impl Step {
             causes,
             role: None,
             switchover: false,
+            is_primary: false,
             seconds: None,
             was_ready: action != Action::Create,
             closes_gates: false,
@@ -360,6 +364,10 @@ impl Step {
                 None => self.pods.push(pod),
             }
         }
+    }
+
+    pub fn moves_primary(&self) -> bool {
+        self.switchover && self.is_primary
     }
 
     /// Whether the instance becomes ready as the step ends.

@@ -115,6 +115,11 @@ pub enum Operation {
 }
 
 impl Operation {
+    pub fn needs_a_cluster(&self, target: impl std::fmt::Display) -> super::Problem {
+        super::Problem::usage(format!("{} is for a KubeBlocks Cluster, not for {target}", self.name()))
+            .with_hint("use --image, --replicas, --patch or -f")
+    }
+
     /// As a user asks for it.
     pub fn name(&self) -> &'static str {
         match self {

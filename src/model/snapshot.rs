@@ -1,7 +1,8 @@
 //! What must be read from a cluster, and everything that was read at one moment.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
+use std::ops::Bound;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::Value;
 
@@ -92,6 +93,8 @@ pub struct Snapshot {
     /// Files hold what someone saved; a server has answered every query.
     is_from_server: bool,
     has_stored_objects: bool,
+    /// Whether it is a copy on which steps are tried, and which nobody else changes.
+    pub is_rehearsal: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -102,6 +105,21 @@ struct Table {
     dependents: HashMap<String, BTreeSet<String>>,
     /// The names of the objects without a controller, by namespace.
     orphans: HashMap<String, BTreeSet<String>>,
+    /// The names of those that are being deleted, by namespace.
+    terminating: HashMap<String, BTreeSet<String>>,
+    by_label: LabelIndex,
+}
+
+/// Names by label key, then by namespace and value. A key is indexed when it is first asked for, until the next write.
+#[derive(Debug, Default)]
+struct LabelIndex(Mutex<HashMap<&'static str, NamesByValue>>);
+
+type NamesByValue = BTreeMap<(String, String), Vec<String>>;
+
+impl Clone for LabelIndex {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
 }
 
 /// The controllers above an object.
@@ -118,9 +136,16 @@ impl Table {
         self.objects.get(namespace)?.get(name)
     }
 
+    fn children<'a>(&'a self, owner: &'a Object) -> impl Iterator<Item = &'a Object> {
+        let names = self.dependents.get(owner.uid()).into_iter().flatten();
+        names.filter_map(|name| self.get(owner.namespace(), name)).filter(|child| child.is_controlled_by(owner))
+    }
+
     fn remove(&mut self, namespace: &str, name: &str) -> Option<Object> {
         let old = self.objects.get_mut(namespace)?.remove(name)?;
-        self.orphans.get_mut(namespace).map(|names| names.remove(name));
+        for index in [&mut self.orphans, &mut self.terminating] {
+            index.get_mut(namespace).map(|names| names.remove(name));
+        }
         for owner in &old.meta().owner_references {
             if self.dependents.get_mut(&owner.uid).is_some_and(|names| names.remove(name) && names.is_empty()) {
                 self.dependents.remove(&owner.uid);
@@ -176,6 +201,9 @@ impl Snapshot {
         if object.controller().is_none() {
             table.orphans.entry(object.namespace().to_owned()).or_default().insert(object.name().to_owned());
         }
+        if object.is_terminating() {
+            table.terminating.entry(object.namespace().to_owned()).or_default().insert(object.name().to_owned());
+        }
         table.objects.entry(object.namespace().to_owned()).or_default().insert(object.name().to_owned(), object);
     }
 
@@ -198,6 +226,53 @@ impl Snapshot {
         let namespace = if kind.namespaced { namespace } else { "" };
         let names = self.table(kind.group, kind.name).and_then(|table| table.objects.get(namespace));
         names.into_iter().flat_map(BTreeMap::values)
+    }
+
+    /// Those whose names start so. Here and below the cost is that of the result, however full the namespace.
+    pub fn prefixed<'a>(&'a self, kind: &Kind, namespace: &str, prefix: &str) -> Vec<&'a Object> {
+        let names = self.table(kind.group, kind.name).and_then(|table| table.objects.get(namespace));
+        let from =
+            names.into_iter().flat_map(|names| names.range::<str, _>((Bound::Included(prefix), Bound::Unbounded)));
+        from.take_while(|(name, _)| name.starts_with(prefix)).map(|(_, object)| object).collect()
+    }
+
+    pub fn labelled(&self, kind: &Kind, namespace: &str, key: &'static str, value: &str) -> Vec<&Object> {
+        self.by_label(kind, namespace, (key, value), |found| found == value)
+    }
+
+    /// Those with a label whose value starts so.
+    pub fn labelled_like(&self, kind: &Kind, namespace: &str, key: &'static str, prefix: &str) -> Vec<&Object> {
+        self.by_label(kind, namespace, (key, prefix), |found| found.starts_with(prefix))
+    }
+
+    fn by_label(
+        &self,
+        kind: &Kind,
+        namespace: &str,
+        (key, lowest): (&'static str, &str),
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Vec<&Object> {
+        let Some(table) = self.table(kind.group, kind.name) else { return Vec::new() };
+        let mut indices = table.by_label.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let index = indices.entry(key).or_insert_with(|| {
+            let mut index = NamesByValue::new();
+            for (object, value) in self.list_all(kind).filter_map(|object| Some((object, object.label(key)?))) {
+                index
+                    .entry((object.namespace().to_owned(), value.to_owned()))
+                    .or_default()
+                    .push(object.name().to_owned());
+            }
+            index
+        });
+        let from = index.range((namespace.to_owned(), lowest.to_owned())..);
+        let names =
+            from.take_while(|((own, value), _)| own == namespace && is_wanted(value)).flat_map(|(_, names)| names);
+        names.filter_map(|name| table.get(namespace, name)).collect()
+    }
+
+    /// The names of those that are being deleted.
+    pub fn terminating(&self, kind: &Kind, namespace: &str) -> Option<&BTreeSet<String>> {
+        self.table(kind.group, kind.name)?.terminating.get(namespace).filter(|names| !names.is_empty())
     }
 
     /// In every namespace.
@@ -223,14 +298,15 @@ impl Snapshot {
 
     /// The objects of `kind` whose controller is `owner`. The cost is that of the result.
     pub fn children<'a>(&'a self, owner: &'a Object, kind: &Kind) -> impl Iterator<Item = &'a Object> + use<'a> {
-        let table = self.table(kind.group, kind.name);
-        let names = table.and_then(|table| table.dependents.get(owner.uid())).into_iter().flatten();
-        names
-            .filter_map(move |name| table?.get(owner.namespace(), name))
-            .filter(move |child| child.is_controlled_by(owner))
+        self.table(kind.group, kind.name).into_iter().flat_map(|table| table.children(owner))
     }
 
-    /// The same, with the orphans that the owner's selector will adopt.
+    /// The same, of every kind.
+    pub fn all_children<'a>(&'a self, owner: &'a Object) -> impl Iterator<Item = &'a Object> {
+        self.tables.values().flat_map(BTreeMap::values).flat_map(|table| table.children(owner))
+    }
+
+    /// Those of `kind`, with the orphans that the owner's selector will adopt.
     pub fn claimed<'a>(&'a self, owner: &'a Object, kind: &Kind) -> impl Iterator<Item = &'a Object> + use<'a> {
         let (selector, table) = (owner.selector(), self.table(kind.group, kind.name));
         let names = table.and_then(|table| table.orphans.get(owner.namespace())).into_iter().flatten();
@@ -294,7 +370,9 @@ impl Snapshot {
     }
 
     fn table_mut(&mut self, group: &str, kind: &str) -> &mut Table {
-        Arc::make_mut(self.tables.entry(kind.to_owned()).or_default().entry(group.to_owned()).or_default())
+        let table = Arc::make_mut(self.tables.entry(kind.to_owned()).or_default().entry(group.to_owned()).or_default());
+        table.by_label = LabelIndex::default();
+        table
     }
 }
 

@@ -211,9 +211,7 @@ pub fn why_waiting(view: &SetView, forecast: &SetForecast) -> Option<Notice> {
     match &forecast.end {
         _ if !outdated => None,
         End::Held(reason) if none_planned => Some(reason.clone()),
-        _ if down >= view.budget => {
-            Some(Notice::new(Reason::BudgetUsed, format!("maxUnavailable {} is used up", view.budget)))
-        }
+        _ if down >= view.budget => Some(Notice::new(Reason::BudgetUsed, "no more may be unavailable")),
         End::Blocked(reason) | End::Rejected(reason) if none_planned => Some(reason.clone()),
         _ => None,
     }
@@ -240,7 +238,7 @@ pub fn being_deleted(object: &Object) -> Notice {
 /// Why no further instance may be taken down.
 pub fn budget_used(view: &SetView) -> Notice {
     let down = || view.instances.iter().filter(|instance| instance.health != Health::Ready);
-    let used = format!("maxUnavailable {} of {} is used up", view.budget, view.title());
+    let used = format!("no more instances of {} may be unavailable", view.title());
     match down().flat_map(|instance| &instance.pods).find(|pod| pod.health.is_broken()) {
         Some(pod) => Notice::new(Reason::Stalled, format!("{used}: pod {} {}", pod.name, pod.ailment()))
             .with_hint(describe(pod, view)),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{Action, Deviation, InstanceView, Plan, Progress, SetView, State, Status};
+use crate::model::{Action, Deviation, InstanceView, Plan, Progress, Reason, SetView, State, Status};
 
 /// A plan, and the instances as they were when it was written.
 #[derive(Debug, Clone)]
@@ -14,12 +14,15 @@ pub struct Tracker {
     uncertain: BTreeSet<Action>,
     waves: usize,
     reached: usize,
+    /// The cluster shows nothing of such a round until it begins, so the waves that seem left are too few.
+    has_second_round: bool,
 }
 
 impl Tracker {
     pub fn new(plan: &Plan, before: Vec<SetView>) -> Self {
         let steps = plan.steps().map(|step| (step.instance.clone(), step.action, step.certain));
-        Self::of_steps(steps, plan.waves.len(), before)
+        let has_second_round = plan.warnings.iter().any(|warning| warning.code == Reason::ConfigRendered);
+        Self { has_second_round, ..Self::of_steps(steps, plan.waves.len(), before) }
     }
 
     /// Each step is an instance, its action, and whether it is certain to be that instance.
@@ -42,10 +45,10 @@ impl Tracker {
             .flat_map(|view| view.instances)
             .map(|instance| (instance.name.clone(), instance))
             .collect();
-        Self { before, planned, uncertain, waves, reached: 0 }
+        Self { before, planned, uncertain, waves, reached: 0, has_second_round: false }
     }
 
-    pub fn progress(&mut self, status: &Status, waves_left: usize) -> Progress {
+    pub fn progress(&mut self, status: &Status, waves_left: usize, steps_seen: usize) -> Progress {
         let ended = matches!(status.state, State::Done | State::Held);
         // A failing pod empties the forecast without bringing the end any nearer.
         if ended
@@ -55,7 +58,8 @@ impl Tracker {
                 .flat_map(|set| &set.instances)
                 .any(|instance| instance.updated && instance.health.is_broken())
         {
-            self.reached = self.reached.max(self.waves.saturating_sub(waves_left));
+            let most = if self.has_second_round && !ended { steps_seen } else { self.waves };
+            self.reached = self.reached.max(self.waves.saturating_sub(waves_left).min(most));
         }
         Progress { wave: self.reached, waves: self.waves, deviations: self.deviations(status, ended) }
     }

@@ -31,6 +31,7 @@ impl Family {
         let owners = cx.snapshot.owner_chain(object).owners;
         let top = owners.iter().take_while(|owner| cx.registry.of(owner).is_some()).last().unwrap_or(object);
         let root = if cx.registry.require(object)?.layout().tier == Tier::Instance { object } else { top };
+        cx.registry.check_size([root])?;
         Ok(Self { object: object.clone(), root: root.clone(), foreign_owner: top.controller().cloned() })
     }
 

@@ -20,8 +20,8 @@ pub fn add_partings(forecast: &mut SetForecast, namespace: &str, later: bool, sn
         let steps = forecast.waves.iter().flatten().flat_map(|step| &step.pods);
         steps.filter(|pod| pod.action == action).filter_map(|pod| pod.name.clone()).collect()
     };
-    let terminating = snapshot.list(&CLAIM, namespace).filter(|claim| claim.is_terminating());
-    let terminating: HashSet<_> = terminating.map(Object::name).collect();
+    let terminating: HashSet<_> =
+        snapshot.terminating(&CLAIM, namespace).into_iter().flatten().map(String::as_str).collect();
     if terminating.is_empty() && forecast.unmounted.is_empty() {
         return;
     }
@@ -128,7 +128,7 @@ fn shrunk_claims(old: &Value, new: &Value, namespace: &str, snapshot: &Snapshot)
         let after = items(&new["volumeClaimTemplates"]).iter().find(|after| name(after) == name(before))?;
         let (had, asked) = (Quantity::from_value(&size(before))?, Quantity::from_value(&size(after))?);
         let prefix = format!("{}-", name(before));
-        let claims = snapshot.list(&CLAIM, namespace).filter(|claim| asked < had && claim.name().starts_with(&prefix));
+        let claims = (asked < had).then(|| snapshot.prefixed(&CLAIM, namespace, &prefix)).into_iter().flatten();
         let largest = claims.filter_map(|claim| Quantity::from_value(&size(claim.value()))).max().unwrap_or(had);
         let spelt = |holder| size(holder).to_string().replace('"', "");
         let message = format!("the volume {} cannot shrink from {} to {}", name(before), spelt(before), spelt(after));

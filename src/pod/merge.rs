@@ -1,5 +1,7 @@
 //! A strategic merge patch on a pod template, as roles use for leaders, workers and shared templates.
 
+use std::collections::{HashMap, HashSet};
+
 use serde_json::Value;
 
 use crate::model::value::items;
@@ -47,11 +49,12 @@ pub fn strategic_merge(base: &Value, patch: &Value) -> Value {
 fn merge_lists(base: &[Value], patch: &[Value], id: &str) -> Value {
     let replaces = patch.iter().any(|item| item["$patch"] == "replace");
     let base = if replaces { &[] } else { base };
-    let is_named = |item: &Value| patch.iter().any(|other| other[id] == item[id]);
-    let mut untouched = base.iter().enumerate().filter(|(_, item)| !is_named(item)).peekable();
+    let named: HashSet<_> = patch.iter().map(|item| &item[id]).collect();
+    let places: HashMap<_, _> = base.iter().enumerate().rev().map(|(place, item)| (&item[id], place)).collect();
+    let mut untouched = base.iter().enumerate().filter(|(_, item)| !named.contains(&item[id])).peekable();
     let mut merged = Vec::new();
     for item in patch.iter().filter(|item| item.get("$patch").is_none()) {
-        let place = base.iter().position(|old| old[id] == item[id]);
+        let place = places.get(&item[id]).copied();
         while let Some((_, earlier)) = untouched.next_if(|&(index, _)| Some(index) < place) {
             merged.push(earlier.clone());
         }

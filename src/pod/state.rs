@@ -197,6 +197,10 @@ impl Probe {
 }
 
 impl ContainerSpec {
+    fn has_probe(&self) -> bool {
+        self.readiness_probe.is_some() || self.startup_probe.is_some()
+    }
+
     fn is_sidecar(&self) -> bool {
         self.restart_policy.as_deref() == Some("Always")
     }
@@ -371,7 +375,9 @@ impl Report<'_> {
         let was_ready = |container: Container| {
             let probe = container.spec.readiness_probe.as_ref().map_or(0, Probe::seconds);
             let is_restarted = container.status.last_state.terminated.is_some();
-            let lag = if is_restarted { STAMP_LAG.max(probe.cast_signed()) } else { 0 };
+            // A container without a probe is ready as soon as it runs, so one that is not has been ready before.
+            let may_load = container.status.ready || container.spec.has_probe();
+            let lag = if is_restarted && may_load { STAMP_LAG.max(probe.cast_signed()) } else { 0 };
             let later = off.last_transition_time.seconds_after(container.started());
             container.is_running() && later.is_none_or(|later| later > lag)
         };

@@ -189,7 +189,7 @@ impl Procedure for Restart {
         for (view, forecast) in views().zip(forecasts.iter_mut().skip(stamped.len())) {
             let mut steps = forecast.waves.iter_mut().flatten();
             if let Some((step, routed)) = steps.find(|step| step.instance == view.primary).zip(switchover(view, cx)) {
-                (step.switchover, forecast.failovers) = (true, 1);
+                (step.switchover, step.is_primary, forecast.failovers) = (true, true, 1);
                 writes.extend(routed.writes);
             }
         }
@@ -495,8 +495,12 @@ fn step(view: &SetView, instance: &InstanceView, old: &[&Object]) -> Step {
     // The pods of a plain manifest are assumed, so there is no object for them.
     let is_among = |pod: &Pod| old.is_empty() || old.iter().any(|old| old.name() == pod.name);
     let held: Footprint = instance.pods.iter().map(|pod| pod.resources.clone()).sum();
+    let assumed = PodStep::new((instance.expected_pods == 1).then(|| instance.name.clone()), Action::Recreate);
     Step {
-        pods: instance.pods.iter().filter(|pod| is_among(pod)).map(|pod| replaced(pod)).collect(),
+        pods: match &instance.pods[..] {
+            [] => vec![assumed; instance.expected_pods],
+            pods => pods.iter().filter(|pod| is_among(pod)).map(|pod| replaced(pod)).collect(),
+        },
         role: instance.role.clone(),
         was_ready: !instance.health.is_broken(),
         before: held.clone(),

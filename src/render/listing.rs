@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::grid::{Cell, Column, Grid};
 use super::live::Canvas;
 use super::page::{self, Block, Remark};
-use super::status::{headline, health_tone, health_word, ready_pods, revision, state_word};
+use super::status::{headline, health_tone, health_word, ready_pods, revision, revisions, state_word};
 use super::text::{Tone, harmless, split_name};
 use super::{Format, Screen, VERSION, json_line, page_or_document, yaml_text};
 use crate::model::{Health, InstanceView, Notice, ObjectRef, OperationView, Pod, SetView, Standing, State, Status};
@@ -174,7 +174,7 @@ fn table(sets: &[SetView], warnings: &[Notice], with_namespaces: bool, is_wide: 
             if with_namespaces { (&set.set.namespace).into() } else { Cell::default() },
             set.set.to_string().into(),
             format!("{}/{}", set.ready(), set.desired).into(),
-            format!("{}/{}", set.updated(), set.desired).into(),
+            format!("{}/{}", set.updated().min(set.desired), set.desired).into(),
             set_state(set),
             set.owners.last().map_or("-".to_owned(), ToString::to_string).into(),
             set.role.as_deref().unwrap_or("-").into(),
@@ -320,6 +320,7 @@ impl Node {
     fn set(set: &SetView) -> Self {
         let mut instances: Vec<_> = set.instances.iter().collect();
         instances.sort_by_key(|instance| split_name(&instance.name));
+        let revision = revisions(set);
         let unowned = |member: &ObjectRef| Self {
             name: member.to_string(),
             state: Cell::new("unowned", Tone::Bad),
@@ -330,13 +331,17 @@ impl Node {
             role: set.role.as_deref().unwrap_or_default().into(),
             ready: format!("{}/{}", set.ready(), set.desired).into(),
             state: set_state(set),
-            children: instances.into_iter().map(Self::instance).chain(set.unowned.iter().map(unowned)).collect(),
+            children: instances
+                .into_iter()
+                .map(|it| Self::instance(it, revision(it)))
+                .chain(set.unowned.iter().map(unowned))
+                .collect(),
             ..Self::default()
         }
     }
 
     /// An instance with one pod of the same name shares its row.
-    fn instance(instance: &InstanceView) -> Self {
+    fn instance(instance: &InstanceView, version: &str) -> Self {
         let below = match instance.pods.as_slice() {
             [only] if only.name == instance.name => Self::pod(only),
             pods => Self { children: pods.iter().map(|pod| Self::pod(pod)).collect(), ..Self::default() },
@@ -346,7 +351,7 @@ impl Node {
         Self {
             name: instance.name.clone(),
             role: instance.role.as_deref().unwrap_or_default().into(),
-            revision: revision(instance.updated, instance.version.as_ref().unwrap_or(&instance.revision)),
+            revision: revision(instance.updated, version),
             ready: format!("{}/{}", ready_pods(instance), instance.expected_pods).into(),
             state: Cell::new(state, health_tone(instance.health)),
             pending: instance.pending.map(|action| Cell::new(action.name(), Tone::of(action))).unwrap_or_default(),

@@ -321,11 +321,16 @@ fn writes(plan: &Plan, is_wide: bool) -> Option<Remark> {
 
 fn peak(impact: &Impact) -> Option<Remark> {
     let (down, all) = (impact.peak_down, impact.resources);
+    // In a second round, what is down has its new size.
+    let share = |down: i64, all: i64, spell: fn(i64) -> String, unit: &str| match down {
+        ..=0 => None,
+        _ if down > all => Some(format!("{} {unit}", spell(down))),
+        _ => Some(format!("{} of {} {unit}", spell(down), spell(all))),
+    };
     let parts = [
-        (down.gpus > 0).then(|| format!("{} of {} GPUs", down.gpus, all.gpus)),
-        (down.cpu_millis > 0).then(|| format!("{} of {} CPUs", cores(down.cpu_millis), cores(all.cpu_millis))),
-        (down.memory_bytes > 0)
-            .then(|| format!("{} of {} memory", memory(down.memory_bytes), memory(all.memory_bytes))),
+        share(down.gpus, all.gpus, |count| count.to_string(), "GPUs"),
+        share(down.cpu_millis, all.cpu_millis, cores, "CPUs"),
+        share(down.memory_bytes, all.memory_bytes, memory, "memory"),
     ];
     let parts: Vec<_> = parts.into_iter().flatten().collect();
     (!parts.is_empty()).then(|| Remark::new("down at the peak", Tone::Strong, parts.join(", ")))
@@ -359,6 +364,8 @@ fn memory(bytes: i64) -> String {
     format!("{}{unit}", (bytes as f64 / size as f64 * 10.0).round() / 10.0)
 }
 
+const NO_CHANGES: &str = "no changes";
+
 pub fn closing(Report { plans, others, warnings, .. }: &Report, stage: Stage, width: usize) -> Remark {
     let is_unread = warnings.iter().any(|warning| warning.code == Reason::NotRead);
     let mut clauses = vec![pods(plans, others.is_empty() && !is_unread)];
@@ -389,6 +396,7 @@ pub fn closing(Report { plans, others, warnings, .. }: &Report, stage: Stage, wi
     clauses.retain(|clause| !clause.is_empty());
     let summary = clauses.join("; ") + ".";
     let ending = match stage {
+        _ if clauses == [NO_CHANGES] => "",
         Stage::Preview => "Nothing was changed.",
         Stage::DryRun => "Dry run. Nothing was changed.",
         Stage::BeforeWrite => "",
@@ -407,7 +415,7 @@ fn pods(plans: &[Plan], is_all: bool) -> String {
         let is_idle = is_all && plans.iter().all(|plan| plan.outcome == Outcome::Unchanged && plan.writes.is_empty());
         return match (is_known, is_idle) {
             (false, _) => String::new(),
-            (true, true) => "no changes".to_owned(),
+            (true, true) => NO_CHANGES.to_owned(),
             (true, false) => "no pod is touched".to_owned(),
         };
     }

@@ -183,7 +183,9 @@ fn log(log: &Log) -> Remark {
 
 pub fn headline(status: &Status) -> String {
     let wave = wave(status).map(|wave| format!(", {wave}")).unwrap_or_default();
-    format!("{} is {}{wave}", located(&status.target), state_word(status.state).0)
+    let is_stopped = !status.sets.is_empty() && status.sets.iter().all(|set| set.is_stopped);
+    let state = if is_stopped && status.state == State::Done { "stopped" } else { state_word(status.state).0 };
+    format!("{} is {state}{wave}", located(&status.target))
 }
 
 fn wave(status: &Status) -> Option<String> {
@@ -210,7 +212,10 @@ pub fn finished(set: &SetView) -> (usize, usize) {
 
 pub fn counts(set: &SetView) -> String {
     let paused = if set.paused { ", paused" } else { "" };
-    format!("{}/{desired} updated, {}/{desired} ready{paused}", set.updated(), set.ready(), desired = set.desired)
+    let (desired, surplus) = (set.desired, set.instances.len().saturating_sub(set.desired));
+    let surplus = if surplus > 0 { format!(", {surplus} extra") } else { String::new() };
+    let [updated, ready] = [set.updated(), set.ready()].map(|count| count.min(desired));
+    format!("{updated}/{desired} updated, {ready}/{desired} ready{surplus}{paused}")
 }
 
 fn sets(status: &Status, is_wide: bool, width: usize) -> Grid {
@@ -257,13 +262,13 @@ struct Likeness<'a> {
 pub fn instance_table(status: &Status, most_rows: Option<usize>) -> Grid {
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (position, set) in status.sets.iter().enumerate() {
-        let waiting = waiting(set, status);
+        let (waiting, revision) = (waiting(set, status), revisions(set));
         for instance in &set.instances {
             let likeness = Likeness {
                 health: Reverse(instance.health),
                 updated: instance.updated,
                 set: position,
-                revision: &instance.revision,
+                revision: revision(instance),
                 role: instance.role.as_deref(),
                 state: instance_state(instance, waiting),
                 name: most_rows.is_none().then(|| split_name(&instance.name)),
@@ -306,6 +311,13 @@ pub fn ready_pods(instance: &InstanceView) -> usize {
         Health::Ready if instance.pods.is_empty() => instance.expected_pods,
         _ => instance.pods.iter().filter(|pod| pod.health == Health::Ready).count(),
     }
+}
+
+/// Gives each instance's version or hash, unless old and new instances share it, as in an update in place.
+pub fn revisions<'a>(set: &'a SetView) -> impl Fn(&'a InstanceView) -> &'a str {
+    let name = |instance: &'a InstanceView| instance.version.as_deref().unwrap_or(&instance.revision);
+    let seen: HashSet<_> = set.instances.iter().map(|instance| (name(instance), instance.updated)).collect();
+    move |instance| Some(name(instance)).filter(|name| !seen.contains(&(name, !instance.updated))).unwrap_or_default()
 }
 
 pub fn revision(updated: bool, hash: &str) -> Cell {

@@ -35,7 +35,7 @@ struct Likeness<'a> {
 
 impl<'a> Likeness<'a> {
     fn of(step: &'a Step) -> Self {
-        let Step { action, switchover, certain, .. } = *step;
+        let (action, switchover, certain) = (step.action, step.moves_primary(), step.certain);
         let (role, is_named) = (step.role.as_deref(), step.instance.is_some());
         Self { set: &step.set, action, role, switchover, certain, is_named }
     }
@@ -49,12 +49,12 @@ pub fn folded(plan: &Plan, width: usize) -> Grid {
     if sets.len() == busy.len() && (2..=6).contains(&sets.len()) {
         let lanes: Vec<_> =
             sets.iter().map(|set| (set_title(set, plan).to_uppercase(), Some(set.name.as_str()))).collect();
-        let side_by_side = table(&runs, &lanes);
+        let side_by_side = table(&runs, &lanes, plan);
         if side_by_side.fits(width.min(WIDEST_SIDE_BY_SIDE)) {
             return side_by_side;
         }
     }
-    table(&runs, &[("STEPS".to_owned(), None)])
+    table(&runs, &[("STEPS".to_owned(), None)], plan)
 }
 
 fn runs(waves: &[Wave]) -> Vec<Run<'_>> {
@@ -69,31 +69,36 @@ fn runs(waves: &[Wave]) -> Vec<Run<'_>> {
 }
 
 /// A lane is a column's title and the set that it shows, or nothing for all.
-fn table(runs: &[Run], lanes: &[(String, Option<&str>)]) -> Grid {
+fn table(runs: &[Run], lanes: &[(String, Option<&str>)], plan: &Plan) -> Grid {
     let mut columns = vec![Column::new("WAVE")];
     columns.extend(lanes.iter().map(|(title, _)| Column::new(title).wrapping()));
     columns.extend([Column::new("READY"), Column::new("ESTIMATE").numeric().optional()]);
     let (start, rest) = runs.split_at(if runs.len() > MOST_ROWS { MOST_ROWS / 2 } else { runs.len() });
     let (hidden, end) = rest.split_at(rest.len().saturating_sub(MOST_ROWS / 3));
-    let bar_cells = runs.iter().flat_map(|run| run.waves).map(|wave| wave.total.min(8)).max().unwrap_or_default();
-    let mut rows: Vec<_> = start.iter().flat_map(|run| run.rows(lanes, bar_cells)).collect();
+    let bar_cells =
+        runs.iter().flat_map(|run| run.waves).map(|wave| wanted(wave, plan).min(8)).max().unwrap_or_default();
+    let mut rows: Vec<_> = start.iter().flat_map(|run| run.rows(lanes, plan, bar_cells)).collect();
     if !hidden.is_empty() {
         let count: usize = hidden.iter().map(|run| run.waves.len()).sum();
         rows.push(vec![Cell::default(), Cell::more(count)]);
     }
-    rows.extend(end.iter().flat_map(|run| run.rows(lanes, bar_cells)));
+    rows.extend(end.iter().flat_map(|run| run.rows(lanes, plan, bar_cells)));
     Grid::new(columns, rows)
 }
 
 impl Run<'_> {
-    fn rows(&self, lanes: &[(String, Option<&str>)], bar_cells: usize) -> Vec<Vec<Cell>> {
+    fn rows(&self, lanes: &[(String, Option<&str>)], plan: &Plan, bar_cells: usize) -> Vec<Vec<Cell>> {
         let lanes: Vec<_> = lanes.iter().map(|(_, set)| self.cells(*set)).collect();
         let number = match self.waves.len() {
             1 => self.first.to_string(),
             count => format!("{}-{}", self.first, self.first + count - 1),
         };
-        let lowest =
-            self.waves.iter().min_by_key(|wave| wave.ready).map(|wave| readiness(wave, bar_cells)).unwrap_or_default();
+        let lowest = self
+            .waves
+            .iter()
+            .min_by_key(|wave| wave.ready)
+            .map(|wave| readiness(wave, plan, bar_cells))
+            .unwrap_or_default();
         let seconds = self.waves.iter().try_fold(0, |sum: u64, wave| Some(sum.saturating_add(wave.seconds()?)));
         let estimate = Cell::from(seconds.map(super::time::about).unwrap_or_default());
         let row = |line: usize| {
@@ -153,8 +158,14 @@ fn doubt(certain: bool) -> String {
     if certain { String::new() } else { format!(" {UNCERTAIN}") }
 }
 
-fn readiness(wave: &Wave, bar_cells: usize) -> Cell {
-    let text = format!("{} {}/{}", bar(wave.ready, wave.total, bar_cells), wave.ready, wave.total);
+/// Instances that are surplus for a while are not among those that ought to be ready.
+fn wanted(wave: &Wave, plan: &Plan) -> usize {
+    wave.total.min(plan.impact.instances.max(plan.impact.instances_after)).max(wave.ready)
+}
+
+fn readiness(wave: &Wave, plan: &Plan, bar_cells: usize) -> Cell {
+    let wanted = wanted(wave, plan);
+    let text = format!("{} {}/{wanted}", bar(wave.ready, wanted, bar_cells), wave.ready);
     Cell::new(text.trim_start(), if wave.ready == 0 { Tone::Caution } else { Tone::Plain })
 }
 
@@ -170,11 +181,11 @@ pub fn every_pod(plan: &Plan) -> Grid {
     ];
     let steps =
         (1..).zip(&plan.waves).flat_map(|(number, wave)| wave.steps.iter().map(move |step| (number, wave, step)));
-    Grid::new(columns, steps.flat_map(|(number, wave, step)| pod_rows(number, wave, step)))
+    Grid::new(columns, steps.flat_map(|(number, wave, step)| pod_rows(number, wave, step, plan)))
 }
 
-fn pod_rows(number: usize, wave: &Wave, step: &Step) -> Vec<Vec<Cell>> {
-    let role: Vec<_> = step.role.as_deref().into_iter().chain(step.switchover.then_some("switchover")).collect();
+fn pod_rows(number: usize, wave: &Wave, step: &Step, plan: &Plan) -> Vec<Vec<Cell>> {
+    let role: Vec<_> = step.role.as_deref().into_iter().chain(step.moves_primary().then_some("switchover")).collect();
     let causes = name_some(step.causes.iter().map(|cause| short_path(&cause.path)));
     let row = |pod: &str, action: Action| {
         vec![
@@ -183,7 +194,7 @@ fn pod_rows(number: usize, wave: &Wave, step: &Step) -> Vec<Vec<Cell>> {
             role.join(", ").into(),
             pod.into(),
             Cell::new(action.name().to_owned() + &doubt(step.certain), Tone::of(action)),
-            format!("{}/{}", wave.ready, wave.total).into(),
+            format!("{}/{}", wave.ready, wanted(wave, plan)).into(),
             (&causes).into(),
         ]
     };

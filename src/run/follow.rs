@@ -18,6 +18,7 @@ use crate::sim::Context;
 const STUCK_FOR: Duration = Duration::from_millis(1500);
 /// Events are read once a rollout has stood still for this many seconds, so a smooth one never needs them.
 const EXPLAIN_AFTER: i64 = 3;
+const LONGEST_REST: Duration = Duration::from_secs(5);
 
 pub struct Followed {
     pub scope: Scope,
@@ -150,11 +151,12 @@ impl Followed {
         if reverted.is_some() {
             (status.state, status.reason, status.log) = (State::Stuck, reverted, None);
         }
-        status.progress = self.tracker.as_mut().map(|tracker| tracker.progress(&status, waves_left));
         if let Some(timing) = &mut status.timing {
             self.timeline.observe(&status.sets, timing.now);
             (timing.began, timing.steps) = (self.began, self.timeline.steps());
         }
+        let seen = status.timing.as_ref().map_or(0, |timing| timing.steps.len());
+        status.progress = self.tracker.as_mut().map(|tracker| tracker.progress(&status, waves_left, seen));
         Ok(status)
     }
 }
@@ -230,6 +232,11 @@ pub async fn await_approved(
     Ok(awaited.iter().zip(trackers).filter_map(follow).collect())
 }
 
+/// How long events may gather after a look that took so long. The larger a rollout, the less one event tells.
+fn rest(took: Duration, instances: usize) -> Duration {
+    took.max(took.saturating_mul((instances / 200).min(25) as u32).min(LONGEST_REST))
+}
+
 /// Returns once every rollout has ended. Call it inside [`super::within_limits`].
 pub async fn follow(
     session: &mut Session,
@@ -252,8 +259,8 @@ pub async fn follow(
             continue;
         }
         console.show_progress(&statuses);
-        // Resting as long as the look took lets events gather, so a large rollout is judged in batches.
-        sleep(began.elapsed()).await;
+        let instances = statuses.iter().flat_map(|status| &status.sets).map(|set| set.instances.len()).sum();
+        sleep(rest(began.elapsed(), instances)).await;
         session.pause().await?;
     }
 }

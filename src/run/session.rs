@@ -40,6 +40,14 @@ impl Session {
         Self { source, namespace, overrides, ledger: Ledger::default() }
     }
 
+    /// For a command that writes nothing and gives no verdict. Call it before the first read.
+    #[must_use]
+    pub fn for_preview(self) -> Self {
+        let Source::Live { mut cluster, .. } = self.source else { return self };
+        cluster.reads_from_cache = true;
+        Self::live(cluster, self.overrides)
+    }
+
     pub fn namespace(&self) -> &str {
         self.namespace.as_deref().unwrap_or("default")
     }

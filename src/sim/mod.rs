@@ -7,6 +7,7 @@ pub(crate) mod hold;
 pub(crate) mod ordinal;
 pub(crate) mod pool;
 pub(crate) mod replicas;
+mod size;
 mod workload;
 mod world;
 

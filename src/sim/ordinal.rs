@@ -9,7 +9,9 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::{Counts, Member, World};
-use crate::model::{Action, Cause, Causes, FieldPath, Footprint, Health, Notice, Object, Pod, REVISION_LABEL, Step};
+use crate::model::{
+    Action, Cause, Causes, FieldPath, Footprint, Health, Kind, Notice, Object, Pod, REVISION_LABEL, Snapshot, Step,
+};
 
 /// In ascending order.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -41,6 +43,11 @@ impl Ordinals {
 pub fn ordinal_in(name: &str, set: &str) -> Option<usize> {
     let digits = name.strip_prefix(set)?.strip_prefix('-')?;
     digits.bytes().all(|byte| byte.is_ascii_digit()).then(|| digits.parse().ok())?
+}
+
+/// The objects whose names are the set's and a suffix.
+pub fn named_after<'a>(set: &Object, kind: &Kind, snapshot: &'a Snapshot) -> Vec<&'a Object> {
+    snapshot.prefixed(kind, set.namespace(), &format!("{}-", set.name()))
 }
 
 /// A strategy as one controller, with its gates, reads it.

@@ -66,6 +66,8 @@ pub struct Layout {
     pub restarts_by_template: bool,
     /// The kind of the requests that its operator runs once each.
     pub operations: Option<&'static Kind>,
+    /// The keys in its spec, at any depth, under which there are further counts.
+    pub nests: &'static [&'static str],
 }
 
 impl Layout {
@@ -84,7 +86,13 @@ impl Layout {
             is_commonplace: false,
             restarts_by_template: false,
             operations: None,
+            nests: &[],
         }
+    }
+
+    #[must_use]
+    pub const fn nesting(self, nests: &'static [&'static str]) -> Self {
+        Self { nests, ..self }
     }
 }
 
@@ -119,8 +127,7 @@ pub trait Workload: Sync {
 
     /// The same for what only a database's operator does.
     fn operate(&self, object: &Object, _part: Option<&str>, what: &Operation, _: &mut Draft, _: Context) -> Result<()> {
-        let problem = Problem::usage(format!("{} is for KubeBlocks, not for {object}", what.name()));
-        Err(problem.with_hint("use --image, --replicas, --patch or -f"))
+        Err(what.needs_a_cluster(object))
     }
 
     fn history(&self, object: &Object, part: Option<&str>, cx: Context) -> Result<Vec<History>>;

@@ -124,6 +124,8 @@ pub struct World<'a> {
 /// Work in flight finishes first and is no step. Broken pods stay broken until they are replaced or restarted.
 /// Only a malformed spec is an error: what is not modelled is [`End::Unknown`].
 pub fn forecast_all(changes: &[Change], cx: Context) -> Result<Vec<Vec<SetForecast>>> {
+    cx.registry.check_size(changes.iter().map(|change| change.desired))?;
+    cx.registry.check_size(changes.iter().filter_map(|change| change.live))?;
     let derived = Arena::new();
     let mut world = World::new(changes.first().map_or(cx.snapshot, |change| change.after), &derived, cx);
     let roots = changes.iter().map(|change| world.load(change.live, change.desired)).collect::<Result<Vec<_>>>()?;

@@ -1,10 +1,5 @@
 //! KubeBlocks' Clusters and Components, in situations that no recording shows.
 
-#[path = "edits.rs"]
-mod edits;
-#[path = "operations.rs"]
-mod operations;
-
 use serde_json::{Value, json};
 
 use crate::kubeblocks::{dry, on, patched, plan, recorded, status, writes};

@@ -158,7 +158,10 @@ fn edits_are_spelt_in_its_own_fields() {
     assert_eq!(paused.edited(KIND, Edit::Resume).spec(KIND), dump.spec(KIND));
     assert_eq!(waves(&plan(&dump, &[&IMAGE[..], &["--canary", "1"]].concat())), "recreate llm-2");
     let leader = plan(&dump, &["--image", "leader/main=app:2"]);
-    assert_eq!(leader["sets"][0]["changes"][0]["path"], "spec.leaderWorkerTemplate.leaderTemplate.spec.containers[main].image");
+    assert_eq!(
+        leader["sets"][0]["changes"][0]["path"],
+        "spec.leaderWorkerTemplate.leaderTemplate.spec.containers[main].image"
+    );
     let remove = |name| dump.run(&["scale", "llm", "--remove", name, "--dry-run"]);
     assert_eq!(waves(&remove("llm-2").expect_code(0).plan()), "delete llm-2");
     remove("llm-0").expect_code(3);

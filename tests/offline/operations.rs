@@ -269,3 +269,16 @@ fn the_hint_cures_a_change_that_another_tool_made() {
         }
     }
 }
+
+#[test]
+fn a_cluster_is_done_only_once_it_takes_the_next_request() {
+    let at_rest = recorded("ops-restart", "after.yaml");
+    let updating = json!({"phase": "Updating"});
+    for (kind, name, reported) in
+        [("Component", "db-store", updating.clone()), ("Cluster", "db", json!({"components": {"store": updating}}))]
+    {
+        let status = status(&at_rest.clone().patch(kind, name, &json!({"status": reported})));
+        assert_eq!(status["state"], "progressing");
+        assert!(status["reason"]["message"].as_str().unwrap().ends_with("to leave the phase Updating"), "{status}");
+    }
+}

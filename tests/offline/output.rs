@@ -139,3 +139,38 @@ fn a_closed_pipe_is_no_error() {
         assert_eq!((output.code, output.stderr.as_str()), (0, ""), "{words:?}");
     }
 }
+
+#[test]
+fn a_plan_tells_one_story() {
+    assert!(on_screen(80, &[&WEB]).ends_with("Plan: no changes.\n"));
+    for (example, pods) in [("web", "3 pods recreated"), ("pd", "17 pods recreated"), ("llm", "6 pods recreated")] {
+        let file = format!("examples/{example}.yaml");
+        let shown = on_screen(80, &[&["rollout", "restart", example, "--snapshot", &file, "--dry-run"]]);
+        assert!(shown.contains(pods), "{shown}");
+    }
+}
+
+#[test]
+fn counts_are_of_the_replicas() {
+    let surging = recorded(&["rollout", "status"], "rbg-v0.8/group-surge", "during.yaml", 80);
+    assert!(surging.contains("ready, 1 extra") && !surging.contains("maxUnavailable 1"), "{surging}");
+    let shrinking = recorded(&["rollout", "status"], "kubeblocks-v1.2/cluster-scale-in", "during.yaml", 80);
+    assert!(shrinking.contains("2/2 updated, 2/2 ready"), "{shrinking}");
+}
+
+#[test]
+fn old_and_new_never_show_the_same_revision() {
+    for words in [&["get"][..], &["rollout", "status"]] {
+        let shown = recorded(words, "kubeblocks-v1.2/pod-image", "during.yaml", 140);
+        let after = |age: &str| shown.split(&format!("  {age} ")).nth(1).unwrap().chars().next().unwrap();
+        assert_eq!([after("old"), after("new")], [' '; 2], "{shown}");
+    }
+}
+
+#[test]
+fn a_database_is_told_in_its_own_terms() {
+    let stopped = recorded(&["get"], "kubeblocks-ops-v1.2/ops-stop", "after.yaml", 80);
+    assert!(stopped.lines().next().unwrap().ends_with("is stopped"), "{stopped}");
+    let restart = recorded_plan("kubeblocks-ops-v1.2/ops-restart", 140);
+    assert_eq!((restart.matches("switchover").count(), restart.matches("(primary, switchover)").count()), (1, 1));
+}

@@ -154,7 +154,8 @@ impl<'a> Case<'a> {
         let pods = pods.filter(|pod| pod["action"] == "recreate" || pod["action"] == "delete");
         let pods = pods.map(|pod| text(&pod["name"])).filter(|name| existing.contains(name));
         let pods = compare("pods", pods.collect(), "Pod").filter(|_| !self.unforeseeable && !self.has_ties());
-        let volumes = items(&plan["volumes"]).iter().filter(|volume| volume["fate"] == "deleted");
+        // A recording ends while the pause or stall that defers a loss still holds.
+        let volumes = items(&plan["volumes"]).iter().filter(|it| it["fate"] == "deleted" && it["deferred"] != true);
         let volumes =
             compare("volumes", volumes.map(|volume| text(&volume["name"])).collect(), "PersistentVolumeClaim");
         pods.into_iter().chain(volumes).collect()

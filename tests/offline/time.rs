@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use crate::support::{Dump, Film, in_parallel, run};
 
-/// Off by more than 30%: its first pods were slow to start, and their `Ready` conditions slow to follow.
-const MISSES: [&str; 1] = ["rbg-surge"];
+/// Off by more than 30%. Their node was overloaded, so that containers took from 1 to 37 s to start within one film.
+const MISSES: [&str; 4] = ["lws-image", "lws-slow-workers", "rbg-on-lws", "rbg-surge"];
 
 fn second(time: &Value) -> Option<i64> {
     Some(time.as_str()?.parse::<Timestamp>().ok()?.as_second())

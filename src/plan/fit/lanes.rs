@@ -317,11 +317,12 @@ impl<'a> Builder<'a> {
     fn sibling(&self) -> Option<&'a Object> {
         let (snapshot, name) = (self.cx.snapshot, self.set.name.as_str());
         let is_own = |pod: &&Object| {
-            pod.name().starts_with(name)
-                && (pod.controller().is_some_and(|owner| owner.name == name)
-                    || snapshot.owner_chain(pod).owners.iter().any(|owner| owner.name() == name))
+            pod.controller().is_some_and(|owner| owner.name == name)
+                || snapshot.owner_chain(pod).owners.iter().any(|owner| owner.name() == name)
         };
-        *self.sibling.get_or_init(|| snapshot.list(&POD, &self.plan.target.namespace).find(is_own))
+        *self
+            .sibling
+            .get_or_init(|| snapshot.prefixed(&POD, &self.plan.target.namespace, name).into_iter().find(is_own))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The order of an adoption's writes, the steps that all systems share, and the plan that they give.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
@@ -33,6 +33,8 @@ pub struct Adoption {
     is_journalled: bool,
     /// Positions in `members`, by `kind/name`.
     index: HashMap<String, usize>,
+    /// Positions in `slots`, by whether the member is a pod and by its name.
+    places: HashMap<(bool, String), usize>,
     rehearsed: Rehearsed,
 }
 
@@ -54,7 +56,12 @@ impl Adoption {
             journal.adopter_uid = upsert.before.as_ref().map(|live| live.uid().to_owned()).unwrap_or_default();
         }
         journal.source = offer.source.as_ref().map(record).or(journal.source);
+        let places = slots.iter().enumerate().flat_map(|(at, slot)| {
+            let pods = slot.pods.iter().map(move |pod| ((true, pod.name.clone()), at));
+            pods.chain([((false, slot.name.clone()), at)])
+        });
         let mut adoption = Self {
+            places: places.collect(),
             adopter,
             interim: upsert.desired.clone(),
             upsert,
@@ -152,10 +159,7 @@ impl Adoption {
 
     /// The slot of an Instance, or of the pod with this name.
     pub fn slot_of(&self, member: &Object) -> Option<&Slot> {
-        let is_pod = member.is(&POD);
-        self.slots.iter().find(|slot| {
-            if is_pod { slot.pods.iter().any(|pod| pod.name == member.name()) } else { slot.name == member.name() }
-        })
+        self.slots.get(*self.places.get(&(member.is(&POD), member.name().to_owned()))?)
     }
 
     pub fn template_of(&self, pod: &Object) -> Value {
@@ -248,13 +252,19 @@ impl Adoption {
 
     /// Adds the members, the derived manifest and the warnings to the plan.
     fn complete(&self, plan: &mut Plan, cx: Context) -> Result<()> {
+        let mut steps: HashMap<_, Vec<_>> = HashMap::new();
+        plan.steps().for_each(|step| steps.entry(step.instance.as_deref()).or_default().push(step));
+        let (left, mut members) = (plan.remaining.iter().collect::<HashSet<_>>(), Vec::new());
         for member in &self.members {
-            let (instance, is_claim) = (self.slot_of(member).map(|slot| slot.name.as_str()), member.is(&CLAIM));
+            let (slot, is_claim) = (self.slot_of(member), member.is(&CLAIM));
             let differences = if is_claim { Vec::new() } else { self.adopter.drift(member, self, cx)? };
-            let fate =
-                instance.filter(|_| !is_claim).map_or(MemberFate::Stays, |instance| fate(member, instance, plan));
-            plan.members.push(MemberPlan { object: member.reference(), fate, differences });
+            let fate = slot.filter(|_| !is_claim).map_or(MemberFate::Stays, |Slot { name, .. }| {
+                let steps = steps.get(&Some(name.as_str())).map_or(&[][..], Vec::as_slice);
+                fate(member, steps, left.contains(name), plan.outcome)
+            });
+            members.push(MemberPlan { object: member.reference(), fate, differences });
         }
+        plan.members = members;
         let takes_members = !self.members.is_empty();
         if takes_members && !plan.writes.is_empty() && matches!(plan.outcome, Outcome::Unchanged | Outcome::Ignored) {
             plan.outcome = Outcome::Complete;
@@ -304,13 +314,12 @@ fn with_spec_of(object: &Object, other: &Object) -> Result<Object> {
     edited(object, |object| set(object, &["spec"], other.value()["spec"].clone()))
 }
 
-fn fate(member: &Object, instance: &str, plan: &Plan) -> MemberFate {
-    let steps = plan.steps().filter(|step| step.instance.as_deref() == Some(instance));
+/// `steps` are those of the member's instance, and `is_left` says whether that stays outdated.
+fn fate(member: &Object, steps: &[&Step], is_left: bool, outcome: Outcome) -> MemberFate {
     let of_pod =
         |step: &Step| step.pods.iter().find(|pod| pod.name.as_deref() == Some(member.name())).map(|pod| pod.action);
-    let action = steps.filter_map(|step| if member.is(&POD) { of_pod(step) } else { Some(step.action) }).max();
-    let is_left = plan.remaining.iter().any(|name| name == instance);
-    match (action, plan.outcome) {
+    let action = steps.iter().filter_map(|step| if member.is(&POD) { of_pod(step) } else { Some(step.action) }).max();
+    match (action, outcome) {
         (Some(Action::Recreate | Action::Delete), _) => MemberFate::Recreated,
         (Some(Action::Restart), _) => MemberFate::Restarted,
         (_, Outcome::Unknown) => MemberFate::Unknown,

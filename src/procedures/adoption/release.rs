@@ -1,5 +1,7 @@
 //! Lets an adopter's members go on running without it.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::checks::{self, Selectors};
@@ -204,9 +206,9 @@ impl Release {
             self.adopter.let_go(live, &self.journal, snapshot)?;
         }
         self.sweep(snapshot)?;
-        for instance in self.present(snapshot).filter(|member| self.dissolves(member)) {
-            self.adopters.of(&instance.reference())?.let_go(instance, &self.journal, snapshot)?;
-        }
+        steps::each(snapshot, self.present(snapshot).filter(|member| self.dissolves(member)), |instance| {
+            self.adopters.of(&instance.reference())?.let_go(instance, &self.journal, snapshot)
+        })?;
         if let Some(successor) = &self.journal.successor {
             let pods: Vec<_> =
                 self.present(snapshot).filter(|member| member.is(&POD) && !member.is_terminating()).collect();
@@ -217,16 +219,15 @@ impl Release {
 
     /// Reads back what the collector and the deleted owners have left on each member.
     fn sweep(&self, snapshot: &Snapshot) -> Flow {
-        let is_ours = |uid: &String| {
-            *uid == self.journal.adopter_uid || self.journal.members.iter().any(|entry| entry.uid == *uid)
-        };
-        for member in self.present(snapshot).filter(|member| snapshot.owner(member).is_none()) {
-            let dead = member.controller().map(|owner| &owner.uid).filter(|uid| is_ours(uid));
+        let ours: HashSet<_> =
+            self.journal.members.iter().map(|it| &it.uid).chain([&self.journal.adopter_uid]).collect();
+        steps::each(snapshot, self.present(snapshot).filter(|member| snapshot.owner(member).is_none()), |member| {
+            let dead = member.controller().map(|owner| &owner.uid).filter(|uid| ours.contains(uid));
             if dead.is_some() || (member.controller().is_none() && (member.is(&POD) || member.is(&CLAIM))) {
                 strip(member, dead.map_or("", String::as_str), self.adopter, &self.journal)?;
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 }
 

@@ -1,6 +1,7 @@
 //! Steps written as straight code: each returns at once if it is done, or else stops with what to do.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::panic::Location;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -17,6 +18,8 @@ pub enum Stop {
     /// With what the controller is expected to do meanwhile, which a rehearsal does in its slot.
     Wait(Box<(Notice, Write)>),
     Fail(Problem),
+    /// A loop over members, and the next stop of each with its position.
+    Each(&'static Location<'static>, Vec<(usize, Stop)>),
 }
 
 impl From<Problem> for Stop {
@@ -31,25 +34,50 @@ pub fn next(flow: Flow) -> Result<Next> {
         Err(Stop::Write(write)) => Ok(Next::Write(*write)),
         Err(Stop::Wait(wait)) => Ok(Next::Wait(wait.0)),
         Err(Stop::Fail(problem)) => Err(problem),
+        Err(Stop::Each(_, stops)) => stops.into_iter().next().map_or(Ok(Next::Done), |(_, stop)| next(Err(stop))),
     }
+}
+
+/// Takes the steps of members that do not depend on each other.
+///
+/// A cluster is looked over again after every write. A rehearsal moves all members at once, and so stays linear.
+#[track_caller]
+pub fn each<T>(snapshot: &Snapshot, members: impl IntoIterator<Item = T>, step: impl Fn(T) -> Flow) -> Flow {
+    let stops = members.into_iter().enumerate().filter_map(|(at, member)| Some((at, step(member).err()?)));
+    let stops: Vec<_> = stops.take(if snapshot.is_rehearsal { usize::MAX } else { 1 }).collect();
+    if stops.is_empty() { Ok(()) } else { Err(Stop::Each(Location::caller(), stops)) }
 }
 
 /// Runs all steps on a copy of the cluster. Returns our writes and what they leave.
 pub fn rehearse(snapshot: &Snapshot, steps: impl Fn(&Snapshot) -> Flow) -> Result<(Vec<Write>, Snapshot)> {
     let (mut writes, mut world, mut step) = (Vec::new(), snapshot.clone(), 0);
-    loop {
-        let write = match steps(&world) {
-            Ok(()) => return Ok((writes, world)),
-            Err(Stop::Fail(problem)) => return Err(problem),
-            Err(Stop::Wait(wait)) => wait.1,
-            Err(Stop::Write(write)) => {
-                writes.push((*write).clone());
-                *write
+    let (mut stage, mut last_loop) = (0, None);
+    world.is_rehearsal = true;
+    while let Err(stop) = steps(&world) {
+        let this_loop = if let Stop::Each(place, _) = &stop { Some(*place) } else { None };
+        stage += usize::from(std::mem::replace(&mut last_loop, this_loop) != this_loop);
+        let (mut stops, mut written) = (vec![(0, stop)], HashSet::new());
+        while let Some((member, stop)) = stops.pop() {
+            let (write, is_ours) = match stop {
+                Stop::Fail(problem) => return Err(problem),
+                Stop::Wait(wait) => (wait.1, false),
+                Stop::Write(write) => (*write, true),
+                Stop::Each(_, more) => {
+                    stops.extend(more.into_iter().rev());
+                    continue;
+                }
+            };
+            // Members may share an object, such as a revision.
+            if written.insert(write.object().to_string()) {
+                step += 1;
+                store(&write, step, &mut world)?;
+                writes.extend(is_ours.then_some(((stage, member), write)));
             }
-        };
-        step += 1;
-        store(&write, step, &mut world)?;
+        }
     }
+    // In a cluster, each member is finished before the next.
+    writes.sort_by_key(|(turn, _)| *turn);
+    Ok((writes.into_iter().map(|(_, write)| write).collect(), world))
 }
 
 /// What the API server does with a write.
@@ -78,7 +106,7 @@ fn store(write: &Write, step: usize, world: &mut Snapshot) -> Result<()> {
 /// Nothing here is ever deleted with its dependents.
 fn orphan_dependents(owner: &Object, world: &mut Snapshot) -> Result<()> {
     world.remove(&owner.reference());
-    let dependents: Vec<_> = world.objects().filter(|object| object.is_controlled_by(owner)).cloned().collect();
+    let dependents: Vec<_> = world.all_children(owner).cloned().collect();
     for dependent in dependents {
         world.insert(edited(&dependent, |dependent| disown(dependent, owner.uid()))?);
     }

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::spec::NamedTemplate;
 use crate::model::value::text;
-use crate::model::{Kind, Object, Selector};
+use crate::model::{Kind, Object, Selector, Snapshot};
 
 const WORKLOADS: &str = "workloads.kubeblocks.io";
 const APPS: &str = "apps.kubeblocks.io";
@@ -86,6 +86,20 @@ pub fn instance_keys(instance: &str) -> [(&'static str, &str); 2] {
 /// Selects everything below a Cluster.
 pub fn cluster_selector(cluster: &str) -> Selector {
     Selector::of([(label::MANAGED_BY, "kubeblocks"), (label::CLUSTER, cluster)])
+}
+
+/// The pods, claims or Instances of the set with this name.
+pub fn set_members<'a>(kind: &Kind, namespace: &str, set: &str, snapshot: &'a Snapshot) -> Vec<&'a Object> {
+    let mut members = snapshot.labelled(kind, namespace, label::SET, set);
+    members.retain(|object| is_set_member(object, set));
+    members
+}
+
+/// The pods or claims of the Instance with this name.
+pub fn instance_members<'a>(kind: &Kind, namespace: &str, instance: &str, snapshot: &'a Snapshot) -> Vec<&'a Object> {
+    let mut members = snapshot.labelled(kind, namespace, label::INSTANCE, instance);
+    members.retain(|object| is_instance_member(object, instance));
+    members
 }
 
 pub fn is_set_member(object: &Object, set: &str) -> bool {

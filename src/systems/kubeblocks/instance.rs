@@ -97,7 +97,7 @@ fn read_member(live: &Object, operator: &Operator, cx: Context) -> Result<Replic
     if live.is_manifest() {
         return Ok(assumed);
     }
-    let own = cx.snapshot.list(&CLAIM, live.namespace()).filter(|claim| api::is_instance_member(claim, name));
+    let own = api::instance_members(&CLAIM, live.namespace(), name, cx.snapshot).into_iter();
     let found = claims_by_member(own.map(|claim| (name, claim)))?.remove(name);
     let claims = found.or((!cx.snapshot.covers(&CLAIM)).then_some(assumed.claims)).unwrap_or_default();
     Ok(Replica { claims, ..Replica::of_instance(live, &held, operator, cx)? })

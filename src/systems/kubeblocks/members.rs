@@ -327,11 +327,13 @@ fn read_members(
     let is_instance = resolved.spec.instance_mode;
     let mut members =
         if is_instance { instances(set, judge, operator, cx)? } else { pods(set, resolved, operator, cx)? };
-    let claims = cx.snapshot.list(&CLAIM, set.namespace()).filter_map(|claim| {
+    let claims = match is_instance {
+        true => members.keys().flat_map(|it| api::instance_members(&CLAIM, set.namespace(), it, cx.snapshot)).collect(),
+        false => api::set_members(&CLAIM, set.namespace(), set.name(), cx.snapshot),
+    };
+    let claims = claims.into_iter().filter_map(|claim| {
         let member = claim.label(if is_instance { label::INSTANCE } else { label::POD_NAME })?;
-        let belongs =
-            if is_instance { api::is_instance_member(claim, member) } else { api::is_set_member(claim, set.name()) };
-        (belongs && members.contains_key(member)).then_some((member, claim))
+        members.contains_key(member).then_some((member, claim))
     });
     let mut claims = claims_by_member(claims)?;
     // A dump without claims must not make a scale-in look harmless.
@@ -368,7 +370,7 @@ fn pods(set: &Object, resolved: &ResolvedSpec, operator: &Operator, cx: Context)
         )?;
         Ok((pod.name().to_owned(), Replica::of_pod(pod, state, &resolved.spec.member, cx)?))
     };
-    cx.snapshot.list(&POD, set.namespace()).filter(|pod| api::is_set_member(pod, set.name())).map(member).collect()
+    api::set_members(&POD, set.namespace(), set.name(), cx.snapshot).into_iter().map(member).collect()
 }
 
 fn instances(set: &Object, judge: &mut Judge, operator: &Operator, cx: Context) -> Result<BTreeMap<String, Replica>> {
@@ -380,11 +382,7 @@ fn instances(set: &Object, judge: &mut Judge, operator: &Operator, cx: Context) 
         member.follow_own_spec(judge)?;
         Ok((instance.name().to_owned(), member))
     };
-    cx.snapshot
-        .list(&INSTANCE, set.namespace())
-        .filter(|each| api::is_set_member(each, set.name()))
-        .map(member)
-        .collect()
+    api::set_members(&INSTANCE, set.namespace(), set.name(), cx.snapshot).into_iter().map(member).collect()
 }
 
 /// The fields that a set writes into each Instance's template.

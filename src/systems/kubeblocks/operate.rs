@@ -9,9 +9,10 @@ use super::api::{CLUSTER, OPS_REQUEST, annotation};
 use super::catalog::{self, Catalog};
 use super::child::DesiredChild;
 use super::edit::{SpecLocation, only, places};
+use super::operator::Operator;
 use super::ops_request::{OpsRequest, expand};
 use super::rules::Effect;
-use crate::model::value::{entry, items, named_mut, remove, set, text};
+use crate::model::value::{entry, items, items_mut, named_mut, remove, set, text};
 use crate::model::{Draft, Health, Notice, Object, Operation, Problem, Reason, Result, name_some};
 use crate::sim::Context;
 
@@ -78,6 +79,34 @@ pub fn operate(
             chosen.into_iter().try_for_each(|child| restart(child, &places, *at, draft, cx))
         }
     }
+}
+
+/// What a set without a Cluster can do of those.
+pub fn operate_set(object: &Object, what: &Operation, draft: &mut Draft, operator: &Operator) -> Result<()> {
+    match what {
+        Operation::Stop | Operation::Start if !operator.traits.has_stop => {
+            let problem = Problem::refused(format!("{} cannot stop or start a set without a Cluster", operator.name()));
+            return Err(problem.with_hint("use scale, with --keep-volumes"));
+        }
+        Operation::Stop => set(draft.edit(object), &["spec", "stop"], json!(true)),
+        Operation::Start => drop(remove(draft.edit(object), &["spec", "stop"])),
+        Operation::Storage { claim, size } => {
+            let templates = draft.edit(object).pointer_mut("/spec/volumeClaimTemplates").map(items_mut);
+            let mut templates = Vec::from_iter(templates.unwrap_or_default());
+            let names = name_some(templates.iter().map(|it| text(&it["metadata"]["name"])));
+            templates.retain(|it| claim.as_ref().is_none_or(|claim| it["metadata"]["name"] == **claim));
+            match &mut templates[..] {
+                [template] => set(template, &["spec", "resources", "requests", "storage"], json!(size)),
+                _ if names.is_empty() => return Err(Problem::error(format!("{object} has no volume to expand"))),
+                _ => {
+                    let problem = Problem::usage(format!("--storage names no one claim template of {object}"));
+                    return Err(problem.with_hint(format!("give CLAIM=SIZE for one of: {names}")));
+                }
+            }
+        }
+        _ => return Err(what.needs_a_cluster(object)),
+    }
+    Ok(())
 }
 
 /// The controller has written the name of today's definition into the spec, which another major version does not fit.

@@ -155,6 +155,7 @@ impl Workload for Owner {
         match *self.0 == CLUSTER {
             true => Layout {
                 operations: Some(&OPS_REQUEST),
+                nests: &["componentSpecs", "shardings", "template"],
                 ..Layout::new(self.0, Tier::Owner, |_| schema::CLUSTER, schema::fill_cluster)
             },
             false => Layout::new(self.0, Tier::Owner, |_| schema::COMPONENT, schema::fill_component),
@@ -209,7 +210,7 @@ impl Workload for Owner {
                 role: Some(part.role.clone()),
                 desired: if part.wanted.is_some() { view.desired } else { 0 },
                 lag: due.or_else(|| progress::lag(owner, part, cx.snapshot)).or(view.lag.clone()),
-                awaits: progress::awaited(part, cx.snapshot),
+                awaits: progress::awaited(owner, part, cx.snapshot),
                 warnings: Vec::from_iter(progress::failed_parameters(part, cx.snapshot)),
                 is_stopped: part.wanted.as_ref().is_some_and(|wanted| wanted["stop"] == true),
                 owners: if view.owners.is_empty() { vec![owner.reference()] } else { view.owners.clone() },

@@ -191,11 +191,7 @@ fn of_cluster(live: Option<&Object>, desired: &Object, after: &Snapshot, cx: Con
     for part in &mut parts {
         let topology = topology.clone().ok().flatten();
         live.into_iter().for_each(|live| reconsider(part, live, desired, topology.is_some()));
-        let order = match (&part.wanted, part.component.is_some() || part.is_assumed) {
-            (None, _) => "terminate",
-            (Some(_), false) => "provision",
-            (Some(_), true) => "update",
-        };
+        let order = if part.component.is_some() || part.is_assumed { "update" } else { "provision" };
         let has_it = |names: &Value| text(names).split(',').any(|name| name.trim() == part.role);
         part.turn = topology.and_then(|it| items(&it["orders"][order]).iter().position(has_it)).unwrap_or_default();
     }
@@ -246,7 +242,9 @@ pub fn unmodelled(field: &str) -> Notice {
 fn existing(cluster: &Object, cx: Context) -> Vec<Part> {
     let selector = api::cluster_selector(cluster.name());
     let mut parts = BTreeMap::<&str, Part>::new();
-    let objects = [COMPONENT, SET].into_iter().flat_map(|kind| cx.snapshot.list(&kind, cluster.namespace()));
+    let objects = [COMPONENT, SET]
+        .into_iter()
+        .flat_map(|kind| cx.snapshot.labelled(&kind, cluster.namespace(), label::CLUSTER, cluster.name()));
     let is_part =
         |object: &&Object| object.is(&COMPONENT) || object.controller().is_some_and(|owner| owner.is(&COMPONENT));
     for object in objects.filter(|object| selector.matches(&object.meta().labels)).filter(is_part) {

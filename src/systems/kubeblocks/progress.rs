@@ -56,8 +56,22 @@ fn with_complaint(notice: Notice, owner: &Object) -> Notice {
     }
 }
 
-/// The lifecycle action or the change of parameters that has yet to succeed.
-pub fn awaited(part: &Part, snapshot: &Snapshot) -> Option<Notice> {
+/// What is left once the pods are done: a lifecycle action, a change of parameters, or the phase.
+pub fn awaited(owner: &Object, part: &Part, snapshot: &Snapshot) -> Option<Notice> {
+    unfinished_work(part, snapshot).or_else(|| passing_phase(owner, part))
+}
+
+/// KubeBlocks refuses most requests until the phase has caught up with the pods, so the next command would fail.
+fn passing_phase(owner: &Object, part: &Part) -> Option<Notice> {
+    let component = part.component.as_ref()?;
+    let reported = &owner.value()["status"]["components"][&part.role];
+    let phases = [(component, phase(component)), (owner, text(&reported["phase"]))];
+    let (object, phase) =
+        phases.into_iter().find(|(_, phase)| matches!(*phase, "Creating" | "Updating" | "Starting" | "Stopping"))?;
+    Some(Notice::new(Reason::StatusStale, format!("waiting for {object} to leave the phase {phase}")))
+}
+
+fn unfinished_work(part: &Part, snapshot: &Snapshot) -> Option<Notice> {
     let (component, set) = (part.component.as_ref()?, part.set.as_ref()?);
     if component.value()["spec"]["stop"] == true {
         return None;
@@ -123,8 +137,8 @@ pub fn failed_parameters(part: &Part, snapshot: &Snapshot) -> Option<Notice> {
     })
 }
 
-fn phase(parameters: &Object) -> &str {
-    text(&parameters.value()["status"]["phase"])
+fn phase(object: &Object) -> &str {
+    text(&object.value()["status"]["phase"])
 }
 
 fn complaint(parameters: &Object) -> String {

@@ -212,7 +212,8 @@ impl<'r> Rollout<'r> {
     }
 
     fn start(&mut self, mut step: Step) {
-        let hits_leader = step.action.disrupts() && leads(&self.members.resolved.spec.member, &step);
+        step.is_primary = leads(&self.members.resolved.spec.member, &step);
+        let hits_leader = step.action.disrupts() && step.is_primary;
         self.moves_roles |= step.switchover || hits_leader;
         self.has_hit_leader |= hits_leader;
         self.disrupted += usize::from(step.action.disrupts());

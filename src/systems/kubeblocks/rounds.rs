@@ -12,27 +12,35 @@ use crate::sim::{Context, Counts, End, Id, Reconciler, Rescue, SetForecast, Worl
 /// When a round may start: by request, by the topology's order, and then by the second round of a config.
 pub type Turn = (usize, usize, bool);
 
-/// The sets of a Cluster that have work left, by the turn of that work. The lowest turn runs.
+/// The sets of a Cluster that have work left, by the turn of that work.
 #[derive(Clone, Default)]
-pub struct Turns(Rc<RefCell<BTreeMap<Turn, Vec<String>>>>);
+pub struct Turns(Rc<RefCell<BTreeMap<Turn, BTreeMap<String, Standing>>>>);
+
+#[derive(Clone, Copy, Default)]
+struct Standing {
+    /// It rests short of its end, with nothing new asked of it. Only a topology's order waits for such a set.
+    is_bystander: bool,
+    is_held: bool,
+}
 
 impl Turns {
-    fn join(&self, turn: Turn, set: &str) {
-        self.0.borrow_mut().entry(turn).or_default().push(set.to_owned());
+    fn note(&self, turn: Turn, set: &str, standing: Standing) {
+        self.0.borrow_mut().entry(turn).or_default().insert(set.to_owned(), standing);
     }
 
     fn leave(&self, turn: Turn, set: &str) {
         let mut turns = self.0.borrow_mut();
-        if turns.get_mut(&turn).is_some_and(|sets| {
-            sets.retain(|it| it != set);
-            sets.is_empty()
-        }) {
+        if turns.get_mut(&turn).is_some_and(|sets| sets.remove(set).is_some() && sets.is_empty()) {
             turns.remove(&turn);
         }
     }
 
-    fn ahead_of(&self, turn: Turn) -> Option<String> {
-        self.0.borrow().range(..turn).next().and_then(|(_, sets)| sets.first().cloned())
+    /// A second round waits for no other set of its own rank.
+    fn ahead_of(&self, (request, rank, _): Turn) -> Option<(String, Standing)> {
+        self.0.borrow().range(..(request, rank, false)).find_map(|(turn, sets)| {
+            let found = sets.iter().find(|(_, standing)| turn.1 < rank || !standing.is_bystander);
+            found.map(|(name, standing)| (name.clone(), *standing))
+        })
     }
 }
 
@@ -55,11 +63,11 @@ pub struct Rounds<'a> {
 
 impl<'a> Rounds<'a> {
     pub fn new(rounds: Vec<Round<'a>>, is_free: bool, turns: &Turns) -> Self {
-        rounds.iter().for_each(|round| turns.join(round.turn, round.rollout.members.set.name()));
+        rounds.iter().for_each(|round| turns.note(round.turn, round.rollout.members.set.name(), Standing::default()));
         Self { rounds, current: 0, turns: turns.clone(), is_free, is_at_rest: false, is_finished: false }
     }
 
-    fn awaited(&self) -> Option<String> {
+    fn awaited(&self) -> Option<(String, Standing)> {
         self.turns.ahead_of(self.rounds[self.current].turn).filter(|_| self.current > 0 || !self.is_free)
     }
 
@@ -81,15 +89,23 @@ impl Reconciler for Rounds<'_> {
         if self.is_at_rest || self.awaited().is_some() {
             return Ok(false);
         }
-        let rollout = &mut self.rounds[self.current].rollout;
+        let Round { rollout, turn, .. } = &mut self.rounds[self.current];
         if rollout.advance(world) {
             return Ok(true);
         }
         self.is_at_rest = rollout.is_idle();
-        let is_whole =
-            self.is_at_rest && (rollout.is_deleted || (rollout.unavailable == 0 && rollout.end() == End::Finished));
-        is_whole.then(|| self.move_on());
-        Ok(is_whole)
+        if !self.is_at_rest {
+            return Ok(false);
+        }
+        let end = rollout.end();
+        if rollout.is_deleted || (rollout.unavailable == 0 && end == End::Finished) {
+            self.move_on();
+        } else {
+            let standing =
+                Standing { is_bystander: self.is_free && self.current == 0, is_held: matches!(end, End::Held(_)) };
+            self.turns.note(*turn, rollout.members.set.name(), standing);
+        }
+        Ok(true)
     }
 
     fn finish_wave(&mut self, _: &World) -> bool {
@@ -118,15 +134,16 @@ impl Reconciler for Rounds<'_> {
             }
         }
         let name = &forecast.name;
-        let message = match self.awaited().filter(|_| !self.is_finished) {
-            Some(other) => format!("{name} gets its change only once {other} is updated and ready"),
+        let (message, is_held) = match self.awaited().filter(|_| !self.is_finished) {
+            Some((other, it)) => (format!("{name} gets its change only once {other} is updated and ready"), it.is_held),
             None if forecast.end == End::Finished && self.current + 1 < self.rounds.len() => {
-                format!("{name} gets its next change only once all its instances are ready")
+                (format!("{name} gets its next change only once all its instances are ready"), false)
             }
             None => return Ok(()),
         };
         if !self.rounds[0].rollout.is_deleted {
-            forecast.end = End::Blocked(Notice::new(Reason::Dependency, message));
+            let notice = Notice::new(Reason::Dependency, message);
+            forecast.end = if is_held { End::Held(notice) } else { End::Blocked(notice) };
         }
         Ok(())
     }

@@ -15,12 +15,12 @@ use super::replica::{self, Replica};
 use super::rollout::{self, Rollout};
 use super::rules::{self, Effect};
 use super::spec::{DesiredTemplate, MemberSpec, MemberStrategy};
-use super::{ending, history, names, owner, schema};
+use super::{ending, history, names, operate, owner, schema};
 use crate::model::value::{remove, set};
 use crate::model::{
     Action, CLAIM, CONFIG_MAP, Cause, Causes, Draft, Edit, Explanation, FieldChange, FieldPath, Health, History,
-    Notice, Object, Overrides, POD, Problem, Query, Reason, Result, Segment, Selector, SetView, Step, Write, diff,
-    hint, name_some,
+    Notice, Object, Operation, Overrides, POD, Problem, Query, Reason, Result, Segment, Selector, SetView, Step, Write,
+    diff, hint, name_some,
 };
 use crate::pod::AsPod;
 use crate::sim::hold::Holding;
@@ -75,6 +75,10 @@ impl Workload for InstanceSet {
     fn edit(&self, set: &Object, _: Option<&str>, edit: &Edit, draft: &mut Draft, cx: Context) -> Result<()> {
         let operator = Operator::detect(set, Some(set), cx)?;
         edit::edit_set(&SpecLocation::whole(set), edit, draft, &operator, cx)
+    }
+
+    fn operate(&self, set: &Object, _: Option<&str>, what: &Operation, draft: &mut Draft, cx: Context) -> Result<()> {
+        operate::operate_set(set, what, draft, &Operator::detect(set, Some(set), cx)?)
     }
 
     fn reverted_fields(&self, live: &Object, desired: &Object, cx: Context) -> Vec<FieldPath> {

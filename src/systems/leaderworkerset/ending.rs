@@ -30,7 +30,8 @@ pub fn refusal(state: &Rollout, cx: Context) -> Option<End> {
         return Some(End::Rejected(refusal));
     }
     let is_new = running.is_none_or(|running| !running.is(&state.spec.template));
-    if let Some((index, why)) = (0..2).filter(|_| is_new).find_map(|it| Some((it, state.spec.template.pod_error(it)?))) {
+    if let Some((index, why)) = (0..2).filter(|_| is_new).find_map(|it| Some((it, state.spec.template.pod_error(it)?)))
+    {
         let notice = |who| Notice::new(Reason::InvalidSpec, format!("the API server refuses {who}: {why}"));
         return Some(match index {
             0 => End::Rejected(notice("the leaders' StatefulSet")),

@@ -63,7 +63,7 @@ impl Groups {
             hashes.entry(hash).or_insert(newest);
         }
         let mut members = BTreeMap::<_, Vec<_>>::new();
-        for pod in cx.snapshot.list(&POD, live.namespace()).filter(|pod| pod.label(NAME_LABEL) == Some(live.name())) {
+        for pod in cx.snapshot.labelled(&POD, live.namespace(), NAME_LABEL, live.name()) {
             let index = pod.label(GROUP_LABEL).and_then(|index| index.parse().ok());
             index
                 .or(ordinal_in(pod.name(), live.name()))

@@ -48,7 +48,7 @@ fn is_paused(spec: &Spec) -> bool {
 
 impl Workload for LeaderWorkerSets {
     fn layout(&self) -> Layout {
-        Layout::new(&LEADER_WORKER_SET, Tier::Set, |_| spec::SCHEMA, spec::fill_defaults)
+        Layout::new(&LEADER_WORKER_SET, Tier::Set, |_| spec::SCHEMA, spec::fill_defaults).nesting(&[spec::GROUP])
     }
 
     fn queries(&self, object: &Object, _: Context) -> Vec<Query> {
@@ -65,8 +65,7 @@ impl Workload for LeaderWorkerSets {
         let found = state.start.found.values().rev().filter(|_| !state.start.are_assumed || live.is_manifest());
         let instances =
             found.map(|it| InstanceView { updated: it.revision == state.wanted && it.has_topology, ..it.view.clone() });
-        let sets =
-            cx.snapshot.list(&STATEFUL_SET, live.namespace()).filter(|it| it.label(NAME_LABEL) == Some(live.name()));
+        let sets = cx.snapshot.labelled(&STATEFUL_SET, live.namespace(), NAME_LABEL, live.name()).into_iter();
         let view = view_of(live, controller(cx.overrides), cx);
         Ok(vec![SetView {
             intermediates: sets.map(|set| set.uid().to_owned()).collect(),

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::model::value::{count, entry, items, remove, set, text};
 use crate::model::{
-    ClaimTemplate, FieldChange, Footprint, IntOrString, MAX_REPLICAS, Notice, Object, PodTemplate, Problem, Reason,
-    Result, Rounding, Schema, diff,
+    ClaimTemplate, FieldChange, Footprint, IntOrString, MAX_PODS, MAX_REPLICAS, Notice, Object, PodTemplate, Problem,
+    Reason, Result, Rounding, Schema, diff,
 };
 use crate::pod::template::{is_mounted, replica_count};
 use crate::pod::validation::pod_error;
@@ -21,7 +21,6 @@ pub const GROUP: &str = "leaderWorkerTemplate";
 pub const STRATEGY: &[&str] = &["rolloutStrategy", "rollingUpdateConfiguration"];
 pub const POD_TEMPLATES: [&str; 2] = ["leaderTemplate", "workerTemplate"];
 const RETENTION: &str = "persistentVolumeClaimRetentionPolicy";
-const MOST_PODS: usize = 1_000_000;
 
 #[rustfmt::skip]
 pub const SCHEMA: Schema = Schema {
@@ -155,9 +154,9 @@ impl Spec {
         let spec = &object.value()["spec"];
         let replicas = replica_count(&spec["replicas"], object, "spec.replicas")?.unwrap_or(1);
         let size = replica_count(&spec[GROUP]["size"], object, "spec.leaderWorkerTemplate.size")?.unwrap_or(1);
-        if replicas * size > MOST_PODS {
+        if replicas * size > MAX_PODS {
             return Err(Problem::error(format!("{object} asks for {} pods", replicas * size))
-                .with_hint(format!("give it at most {MOST_PODS}")));
+                .with_hint(format!("give it at most {MAX_PODS}")));
         }
         let strategy = &spec[STRATEGY[0]][STRATEGY[1]];
         let [max_unavailable, max_surge] =

@@ -16,7 +16,7 @@ use crate::model::{
 use crate::pod::AsPod;
 use crate::pod::template::replica_count;
 use crate::procedures::adoption::steps::{
-    Flow, Labels, dissolve, edited, ensure, labels, labels_in, observed, own, retain, set_label, set_labels, wait,
+    Flow, Labels, dissolve, each, edited, ensure, labels, labels_in, observed, own, retain, set_label, set_labels, wait,
 };
 use crate::procedures::adoption::{Adopter, Adoption, Journal, Offer, PodSlot, Slot, pods, strip};
 use crate::sim::Context;
@@ -226,8 +226,8 @@ impl Adopter for Sets {
         let components = &self.template(adoption.desired())["components"];
         let wanted = |name: &str| named(components, name).map_or(&Value::Null, |component| &component["template"]);
         if member.is(&POD) {
-            let slot = adoption.pods().find(|(pod, _)| pod.name() == member.name());
-            let component = slot.and_then(|(_, slot)| slot.labels.get(component_labels(self.0)[0]));
+            let slot = adoption.slot_of(member).and_then(|it| it.pods.iter().find(|pod| pod.name == member.name()));
+            let component = slot.and_then(|slot| slot.labels.get(component_labels(self.0)[0]));
             let template = wanted(component.map_or("", String::as_str));
             return Ok(immutable(pods::differences(&adoption.template_of(member), template)));
         }
@@ -280,21 +280,20 @@ impl Adopter for Sets {
         let live = upsert.hold_unless_owned(&self.held_fields(&adoption.interim), snapshot)?;
         observed(live, |live| set_default(live, &["status", "updateRevision"], json!("rehearsed")))?;
         retire(adoption, snapshot)?;
-        for slot in &adoption.slots {
+        each(snapshot, &adoption.slots, |slot| {
             let member = adoption.member(&self.0.instance, &slot.name, snapshot);
             if let Some(instance) = member.filter(|instance| !instance.is_controlled_by(live)) {
                 self.take_instance(instance, slot, adoption, live, snapshot)?;
             }
             match snapshot.get(&self.0.instance, live.namespace(), &slot.name) {
-                Some(instance) => take_pods(instance, &slot.pods, adoption, snapshot)?,
+                Some(instance) => take_pods(instance, &slot.pods, adoption, snapshot),
                 None if slot.pods.iter().any(|pod| adoption.member(&POD, &pod.name, snapshot).is_some()) => {
                     let message = format!("waiting for the controller of {live} to create the instance {}", slot.name);
-                    return wait(message, Write::Create(self.rehearsed_instance(&slot.name, live)?));
+                    wait(message, Write::Create(self.rehearsed_instance(&slot.name, live)?))
                 }
-                None => {}
+                None => Ok(()),
             }
-        }
-        Ok(())
+        })
     }
 
     fn held_by(&self, set: &Object, snapshot: &Snapshot) -> Vec<Object> {
@@ -306,9 +305,8 @@ impl Adopter for Sets {
         if !live.is_terminating() {
             ensure(live, |set| hold_still(entry(set, &["spec"]), is_stateless(live)))?;
             observed(live, |_| {})?;
-            snapshot
-                .children(live, &self.0.instance)
-                .try_for_each(|instance| strip(instance, live.uid(), self, journal))?;
+            let instances = snapshot.children(live, &self.0.instance);
+            each(snapshot, instances, |instance| strip(instance, live.uid(), self, journal))?;
         }
         dissolve(live)
     }

@@ -44,6 +44,7 @@ pub fn check_restart(roles: &Roles) -> Result<Vec<Notice>> {
 impl Workload for Groups {
     fn layout(&self) -> Layout {
         Layout::new(&GROUP, Tier::Owner, |group| schema::group(Api::of(group)), schema::fill_group)
+            .nesting(schema::NESTS)
     }
 
     fn queries(&self, object: &Object, cx: Context) -> Vec<Query> {
@@ -190,9 +191,8 @@ fn absent(role: Option<Role>, name: &str, group: &Group) -> SetView {
 fn departing(group: &Group, parts: &[Part]) -> Result<Vec<SetView>> {
     let (api, name) = (group.operator.api, group.desired.name());
     let mut roles = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
-    for pod in group.cx.snapshot.list(&POD, group.desired.namespace()) {
-        let is_managed = pod.label(api.group_label) == Some(name) && pod.controller().is_some();
-        let is_gone = |role: &&str| is_managed && parts.iter().all(|part| part.role_name != *role);
+    for pod in group.cx.snapshot.labelled(&POD, group.desired.namespace(), api.group_label, name) {
+        let is_gone = |role: &&str| pod.controller().is_some() && parts.iter().all(|part| part.role_name != *role);
         if let Some(role) = pod.label(api.role_label).filter(is_gone) {
             let instance = pod.label(api.instance_label).unwrap_or(pod.name());
             roles.entry(role).or_default().entry(instance).or_default().push(pod);
@@ -208,7 +208,7 @@ fn departing(group: &Group, parts: &[Part]) -> Result<Vec<SetView>> {
 /// A group's status proves nothing, so this compares each set with what its role asks for.
 pub fn lag(part: &Part, group: &Group) -> Result<Option<Notice>> {
     let behind = difference(part, group)?.map(|what| {
-        Notice::new(Reason::NotArrived, format!("{} has yet to {what} of role {}", group.desired, part.role_name))
+        Notice::new(Reason::NotArrived, format!("waiting for the controller to {what} of role {}", part.role_name))
     });
     // RBG 0.6 writes no observedGeneration on a group.
     Ok(behind.or_else(|| unobserved(group.desired).filter(|_| !group.operator.api.is_v1alpha1())))
@@ -236,9 +236,9 @@ pub fn difference(part: &Part, group: &Group) -> Result<Option<&'static str>> {
         )
     };
     let checks = [
-        (same_template, "hand down the template"),
-        (same_field("replicas"), "hand down the count"),
-        (same_strategy, "hand down the strategy"),
+        (same_template, "update the template"),
+        (same_field("replicas"), "update the replicas"),
+        (same_strategy, "update the strategy"),
     ];
     Ok(checks.into_iter().find(|(same, _)| !same).map(|(_, what)| what))
 }

@@ -90,7 +90,8 @@ fn children(change: Change, cx: Context) -> Result<Vec<Child>> {
 /// The groups of `holder` that are gone but for their pods.
 fn departed<'a>(holder: &Object, cx: Context<'a>) -> BTreeSet<&'a str> {
     let (label, namespace) = (Api::of(holder).group_label, holder.namespace());
-    let groups = cx.snapshot.list(&POD, namespace).filter_map(|pod| pod.label(label));
+    let groups =
+        cx.snapshot.labelled_like(&POD, namespace, label, holder.name()).into_iter().filter_map(|pod| pod.label(label));
     let is_gone = |name: &&str| cx.snapshot.get(&GROUP, namespace, name).is_none();
     groups.filter(|name| ordinal_in(name, holder.name()).is_some()).filter(is_gone).collect()
 }
@@ -113,7 +114,7 @@ fn views(holder: &Object, group: &Group) -> Result<Vec<SetView>> {
         roles
     };
     let has_arrived = diff::same(&group.live.map(roles).unwrap_or_default().into(), &roles(group.desired).into());
-    let message = format!("{holder} has yet to hand its template to {}", group.desired);
+    let message = format!("waiting for the template of {holder} to reach {}", group.desired);
     let lag = (!has_arrived).then(|| Notice::new(Reason::NotArrived, message));
     let mut views = group::views(group)?;
     for view in &mut views {
@@ -126,6 +127,7 @@ fn views(holder: &Object, group: &Group) -> Result<Vec<SetView>> {
 impl Workload for GroupSets {
     fn layout(&self) -> Layout {
         Layout::new(&GROUP_SET, Tier::Owner, |set| schema::group_set(Api::of(set)), schema::fill_group_set)
+            .nesting(schema::NESTS)
     }
 
     fn queries(&self, object: &Object, cx: Context) -> Vec<Query> {

@@ -7,6 +7,20 @@ use super::role::WORKLOAD_ANNOTATION;
 use crate::model::value::{entry, items, items_mut, remove, set, set_default, text, visit_mut};
 use crate::model::{Object, Problem, Result, Schema, diff};
 
+/// Where a count or a size may be, below that of a set of groups, a role or a set.
+pub const NESTS: &[&str] = &[
+    "groupTemplate",
+    "template",
+    "spec",
+    "roles",
+    "leaderWorkerPattern",
+    "leaderWorkerSet",
+    "customComponentsPattern",
+    "instanceTemplate",
+    "roleInstanceTemplate",
+    "components",
+];
+
 const HOOK: &[&str] = &["finalizersHandler", "labelsHandler", "markPodNotReady"];
 const STRATEGY: &[&str] = &["inPlaceUpdateStrategy", "maxSurge", "maxUnavailable", "partition", "paused", "type"];
 const RESTART: &[&str] = &["baseDelaySeconds", "maxDelaySeconds", "type"];

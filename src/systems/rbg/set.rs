@@ -36,6 +36,7 @@ impl Workload for Sets {
     fn layout(&self) -> Layout {
         Layout {
             adopts: true,
+            nests: schema::NESTS,
             ..Layout::new(&self.0.set, Tier::Set, |set| schema::instance_set(Api::of(set)), schema::fill_set)
         }
     }

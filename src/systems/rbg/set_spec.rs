@@ -10,7 +10,7 @@ use super::instance::{Instance, Templates};
 use super::template::{Naming, Template};
 use crate::model::value::{items, text};
 use crate::model::{
-    CONTROLLER_REVISION, FieldPath, IntOrString, MAX_REPLICAS, Notice, Object, ObjectRef, POD, Problem, Reason, Result,
+    CONTROLLER_REVISION, FieldPath, IntOrString, MAX_PODS, Notice, Object, ObjectRef, POD, Problem, Reason, Result,
     Rounding, Selector, Snapshot,
 };
 use crate::pod::template::replica_count;
@@ -19,7 +19,6 @@ use crate::sim::ordinal::ordinal_in;
 use crate::sim::{End, Steering};
 
 /// The most pods that one set may ask for; more are refused as a mistake.
-const MAX_PODS: usize = 10 * MAX_REPLICAS;
 const DEFAULT_BUDGET: IntOrString = IntOrString::Percent(10);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -281,9 +280,17 @@ impl Members {
     pub fn read(spec: &SetSpec, snapshot: &Snapshot) -> Result<Self> {
         let (api, set) = (spec.operator.api, &spec.object);
         let selector = spec.selector().filter(|_| spec.pattern == Pattern::Stateful);
-        let mut pods = pods_by_instance(api, set.namespace(), snapshot, |name| is_named_after(set.name(), name));
+        let prefix = member_prefix(set.name());
+        let mut pods = PodsByInstance::new();
+        for pod in snapshot.labelled_like(&POD, set.namespace(), api.instance_label, &prefix) {
+            if let Some(instance) = pod.label(api.instance_label).filter(|name| is_named_after(set.name(), name)) {
+                pods.entry(instance).or_default().push(pod);
+            }
+        }
+        let mut candidates = snapshot.prefixed(&api.instance, set.namespace(), &prefix);
+        candidates.extend(snapshot.children(set, &api.instance).filter(|it| !it.name().starts_with(&prefix)));
         let (mut members, mut templates) = (Self::default(), Templates::default());
-        for object in snapshot.list(&api.instance, set.namespace()) {
+        for object in candidates {
             let (owned, orphan) = (object.is_controlled_by(set), object.controller().is_none());
             if !owned && !is_named_after(set.name(), object.name()) {
                 continue;
@@ -315,19 +322,9 @@ impl Members {
     }
 }
 
-fn pods_by_instance<'a>(
-    api: &Api,
-    namespace: &str,
-    snapshot: &'a Snapshot,
-    wanted: impl Fn(&str) -> bool,
-) -> PodsByInstance<'a> {
-    let mut pods = PodsByInstance::new();
-    for pod in snapshot.list(&POD, namespace) {
-        if let Some(instance) = pod.label(api.instance_label).filter(|name| wanted(name)) {
-            pods.entry(instance).or_default().push(pod);
-        }
-    }
-    pods
+/// What the names of a set's instances start with. A long name is cut to make room for a generated suffix.
+fn member_prefix(set: &str) -> String {
+    format!("{set}-").chars().take(MAX_NAME_LENGTH - GENERATED_LENGTH - 1).collect()
 }
 
 /// Whether a set of either pattern could have given an instance this name.

@@ -12,7 +12,8 @@ use crate::model::{
 };
 use crate::plan::other_writers;
 use crate::procedures::adoption::steps::{
-    Flow, Upsert, disown, dissolve, edited, ensure, is_held, labels_in, observed, own, set_label, set_labels, wait_for,
+    Flow, Upsert, disown, dissolve, each, edited, ensure, is_held, labels_in, observed, own, set_label, set_labels,
+    wait_for,
 };
 use crate::procedures::adoption::{
     AdoptRequest, Adoption, Journal, Phase, Release, Source, manifest_of, not_remade, not_terminating, pods,
@@ -121,7 +122,7 @@ impl Source for StatefulSets {
         let live = upsert.hold(&json!({"updateStrategy": {"type": "OnDelete"}}), snapshot)?;
         observed(live, |live| set(live, &["status", "updateRevision"], json!("rehearsed")))?;
         let status = &live.value()["status"];
-        for pod in pods {
+        each(snapshot, pods, |pod| {
             let ordinal = ordinal_in(pod.name(), live.name()).unwrap_or_default().to_string();
             let identity = [
                 (REVISION_LABEL, text(&status["updateRevision"])),
@@ -131,8 +132,8 @@ impl Source for StatefulSets {
             ensure(pod, |pod| {
                 identity.iter().for_each(|(key, value)| set_label(pod, key, value));
                 own(pod, live);
-            })?;
-        }
+            })
+        })?;
         // Its cache must show the revisions before it may update.
         let updated = count(&status["updatedReplicas"]).unwrap_or(0);
         if updated < pods.len() || count(&status["replicas"]).is_some_and(|all| all > updated) {

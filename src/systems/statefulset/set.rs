@@ -10,7 +10,7 @@ use super::spec::{Diffs, Strategy, template_changes};
 use super::{Dialect, Spec};
 use crate::model::{Action, Cause, Causes, Health, Object, POD, REVISION_LABEL, Result, Rounding, Write, diff};
 use crate::pod::AsPod;
-use crate::sim::ordinal::{Ordinals, Rules, Slot, SlotState, Slots, ordinal_in};
+use crate::sim::ordinal::{Ordinals, Rules, Slot, SlotState, Slots, named_after, ordinal_in};
 use crate::sim::{Context, Counts, End, Id, Member, Reconciler, Rescue, SetForecast, Steering, World};
 
 const SCALING_FIELDS: [&str; 3] = ["spec.replicas", "spec.ordinals", "spec.reserveOrdinals"];
@@ -37,7 +37,7 @@ impl Set {
             None => Ordinals::default(),
         };
         let has_pods = |set: &Object| {
-            cx.snapshot.list(&POD, set.namespace()).any(|pod| ordinal_in(pod.name(), set.name()).is_some())
+            named_after(set, &POD, cx.snapshot).iter().any(|pod| ordinal_in(pod.name(), set.name()).is_some())
         };
         let is_assumed =
             live.is_some_and(|live| live.is_manifest() || (cx.snapshot.omits_members_of(live) && !has_pods(live)));
@@ -246,7 +246,7 @@ fn found(
 ) -> Result<BTreeMap<usize, Slot>> {
     let set = &live.object;
     let mut members = BTreeMap::new();
-    for object in cx.snapshot.list(&POD, set.namespace()) {
+    for object in named_after(set, &POD, cx.snapshot) {
         let Some(ordinal) = ordinal_in(object.name(), set.name()) else { continue };
         let pod = object.pod()?;
         let matches = live.selector.as_ref().is_some_and(|selector| selector.matches(&object.meta().labels));

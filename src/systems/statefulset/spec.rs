@@ -17,6 +17,7 @@ use crate::pod::in_place;
 use crate::pod::template::{replica_count, same_template};
 use crate::sim::Context;
 use crate::sim::history::{self, Stored};
+use crate::sim::ordinal::named_after;
 use crate::sim::ordinal::{Rules, UpdateDiff, UpdatePolicy};
 
 pub const TEMPLATE: &str = "spec.template";
@@ -163,8 +164,8 @@ fn stored(set: &Object, snapshot: &Snapshot) -> Vec<Stored<Earlier>> {
         remove(&mut template, &["$patch"]);
         Earlier { name: revision.name().to_owned(), template }
     };
-    let own =
-        snapshot.list(&CONTROLLER_REVISION, set.namespace()).filter(|it| it.is_controlled_by(set) || is_orphan(it));
+    let orphans = named_after(set, &CONTROLLER_REVISION, snapshot).into_iter().filter(|it| is_orphan(it));
+    let own = snapshot.children(set, &CONTROLLER_REVISION).chain(orphans);
     history::numbered(own).iter().map(|it| it.map(read)).filter(|it| !it.template.template.is_null()).collect()
 }
 

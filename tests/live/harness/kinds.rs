@@ -2,18 +2,27 @@
 
 use serde_json::{Value, json};
 
-const BUILT_IN: [(&str, &[&str]); 4] = [
+const BUILT_IN: [(&str, &[&str]); 5] = [
     ("v1", &["Pod", "PersistentVolumeClaim", "ConfigMap", "Event", "Service", "ServiceAccount"]),
     ("apps/v1", &["StatefulSet", "ControllerRevision", "DaemonSet", "Deployment", "ReplicaSet"]),
+    ("storage.k8s.io/v1", &["StorageClass"]),
     ("autoscaling/v2", &["HorizontalPodAutoscaler"]),
     ("rbac.authorization.k8s.io/v1", &["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"]),
 ];
 
 /// RBG's groups are served at one version only, since nothing here could convert them.
-const CUSTOM: [(&str, &[&str]); 7] = [
+const CUSTOM: [(&str, &[&str]); 9] = [
     ("leaderworkerset.x-k8s.io/v1", &["LeaderWorkerSet"]),
     ("workloads.kubeblocks.io/v1", &["InstanceSet", "Instance"]),
-    ("apps.kubeblocks.io/v1", &["Cluster", "Component", "ComponentDefinition", "ComponentVersion"]),
+    (
+        "apps.kubeblocks.io/v1",
+        &["Cluster", "Component", "ClusterDefinition", "ComponentDefinition", "ComponentVersion", "ShardingDefinition"],
+    ),
+    ("operations.kubeblocks.io/v1alpha1", &["OpsRequest"]),
+    (
+        "parameters.kubeblocks.io/v1alpha1",
+        &["ComponentParameter", "Parameter", "ParametersDefinition", "ParamConfigRenderer"],
+    ),
     ("workloads.x-k8s.io/v1alpha1", &["InstanceSet", "Instance"]),
     (
         "workloads.x-k8s.io/v1alpha2",
@@ -30,8 +39,18 @@ const CUSTOM: [(&str, &[&str]); 7] = [
     ("data.fluid.io/v1alpha1", &["CacheRuntime", "CacheRuntimeClass", "Dataset"]),
 ];
 
-const CLUSTER_SCOPED: [&str; 5] =
-    ["ComponentDefinition", "ComponentVersion", "CacheRuntimeClass", "ClusterRole", "ClusterRoleBinding"];
+const CLUSTER_SCOPED: [&str; 10] = [
+    "ClusterDefinition",
+    "ShardingDefinition",
+    "ParametersDefinition",
+    "ParamConfigRenderer",
+    "StorageClass",
+    "ComponentDefinition",
+    "ComponentVersion",
+    "CacheRuntimeClass",
+    "ClusterRole",
+    "ClusterRoleBinding",
+];
 
 #[derive(Clone, Copy)]
 pub struct Resource<'a> {

@@ -184,6 +184,12 @@ fn kubeblocks_roles() {
     try_target_and_copy(&mut roles, "Cluster", "db");
     try_target(&mut roles, "component/db-main");
     try_restart(&mut roles, "cluster/db");
+    roles.replay("kubeblocks-ops-v1.2/ops-shards-add", "before.yaml");
+    roles.run("", "plan cluster/db --shards=3");
+    roles.replay("kubeblocks-ops-v1.2/ops-restart", "after.yaml");
+    roles.run("", "get ops/change");
+    roles.run("templates", "plan cluster/db --limits=memory=2Gi");
+    roles.run("operate", "switchover cluster/db --dry-run=server");
     roles.replay("kubeblocks-v1.2/inst-flat-compressed-templates", "before.yaml");
     try_target_and_copy(&mut roles, "InstanceSet.workloads.kubeblocks.io", "db");
     roles.replay("kubeblocks-v1.2/lone-image", "before.yaml");

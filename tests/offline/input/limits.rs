@@ -1,9 +1,10 @@
 //! Input past a limit is refused, and input within one is not.
 
 use kubectl_instance::manifest;
+use serde_json::json;
 
 use super::{HEAD, read, refusal};
-use crate::support::File;
+use crate::support::{File, run};
 
 const MIB: usize = 1 << 20;
 
@@ -66,4 +67,26 @@ fn a_file_past_the_limit_is_not_read() {
     grow(1024 * MIB + 1);
     let problem = manifest::read_snapshot(&[(*file).into()], "", &|_| false).unwrap_err();
     assert!(problem.message.ends_with("limit of 1024 MiB"));
+}
+
+#[test]
+fn one_command_takes_a_million_pods_and_no_more() {
+    let group = crate::support::read_yaml("examples/pd.yaml");
+    let mut role = group["spec"]["roles"][0].clone();
+    role["replicas"] = 100_000.into();
+    let object = |kind: &str, name: String, spec| json!({"apiVersion": group["apiVersion"], "kind": kind, "metadata": {"name": name}, "spec": spec});
+    let spec = json!({"replicas": 1000, "groupTemplate": {"spec": {"roles": [role]}}});
+    let nested = File::json(&object("RoleBasedGroupSet", "pd".into(), spec));
+    let groups = (0..11).map(|number| object("RoleBasedGroup", format!("pd-{number}"), json!({"roles": [role]})));
+    let many = File::json(&json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(groups)}));
+    for (file, words) in [
+        (&nested, &["plan", "pd", "--image=*=next:1"][..]),
+        (&nested, &["get", "pd"]),
+        (&nested, &["rollout", "restart", "pd", "--dry-run"]),
+        (&many, &["plan", "-f", &many]),
+        (&many, &["get"]),
+    ] {
+        let refused = run(&[words, &["--snapshot", file]].concat()).expect_code(1);
+        assert!(refused.stderr.contains("more than 1000000, the limit of one command"), "{words:?}: {refused:?}");
+    }
 }

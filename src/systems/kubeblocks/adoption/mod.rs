@@ -203,7 +203,7 @@ impl Adopter for Instances {
 }
 
 fn members<'a>(kind: &Kind, instance: &'a Object, snapshot: &'a Snapshot) -> impl Iterator<Item = &'a Object> {
-    snapshot.list(kind, instance.namespace()).filter(|object| is_instance_member(object, instance.name()))
+    super::api::instance_members(kind, instance.namespace(), instance.name(), snapshot).into_iter()
 }
 
 fn slot(instance: &Object) -> Result<PodSlot> {

@@ -1,5 +1,7 @@
 //! A KubeBlocks InstanceSet, which is paused while its members change.
 
+use std::collections::HashMap;
+
 use serde_json::{Map, Value, json};
 
 use super::{DRIFTED, RETENTION, TEMPLATE_LABEL};
@@ -8,8 +10,8 @@ use crate::model::{
     CLAIM, FieldChange, Kind, Notice, Object, POD, Problem, REVISION_LABEL, Result, SERVICE, Snapshot, diff,
 };
 use crate::procedures::adoption::steps::{
-    Flow, Upsert, dissolve, edited, ensure, is_held, labels, labels_in, lifted, observed, own, retain, set_fields,
-    set_labels, wait_for,
+    Flow, Upsert, dissolve, each, edited, ensure, is_held, labels, labels_in, lifted, observed, own, retain,
+    set_fields, set_labels, wait_for,
 };
 use crate::procedures::adoption::{Adopter, Adoption, Journal, Offer, PodSlot, Slot, pods, strip};
 use crate::sim::Context;
@@ -178,14 +180,11 @@ impl Adopter for Sets {
         if let Some(service) = left_behind(set, snapshot) {
             adoption.enrol(service, &labels(set_keys(set.name())), Some(set))?;
         }
-        for slot in &adoption.slots {
-            match slot.pods.first() {
-                Some(pod) if self.has_instances(set) => take_instance(slot, pod, adoption, set, cx)?,
-                Some(pod) => take_pod(pod, adoption, set, cx)?,
-                None => {}
-            }
-        }
-        Ok(())
+        each(snapshot, &adoption.slots, |slot| match slot.pods.first() {
+            Some(pod) if self.has_instances(set) => take_instance(slot, pod, adoption, set, cx),
+            Some(pod) => take_pod(pod, adoption, set, cx),
+            None => Ok(()),
+        })
     }
 
     fn is_rehearsed_in_full(&self) -> bool {
@@ -213,9 +212,8 @@ impl Adopter for Sets {
             set(live, &["spec", RETENTION], retain_all());
         })?;
         observed(live, |_| {})?;
-        for member in [SERVICE, CLAIM, POD, INSTANCE].iter().flat_map(|kind| members(kind, live, snapshot)) {
-            strip(member, live.uid(), self, journal)?;
-        }
+        let held = [SERVICE, CLAIM, POD, INSTANCE].iter().flat_map(|kind| members(kind, live, snapshot));
+        each(snapshot, held, |member| strip(member, live.uid(), self, journal))?;
         if let Some(service) = left_behind(live, snapshot) {
             ensure(service, |service| retain(entry(service, &["metadata"]), "finalizers", |it| it != FINALIZER))?;
         }
@@ -231,11 +229,11 @@ impl Adopter for Sets {
 }
 
 fn members<'a>(kind: &Kind, set: &'a Object, snapshot: &'a Snapshot) -> impl Iterator<Item = &'a Object> {
-    snapshot.list(kind, set.namespace()).filter(|object| is_set_member(object, set.name()))
+    api::set_members(kind, set.namespace(), set.name(), snapshot).into_iter()
 }
 
 fn wanted_revision(set: &Object, member: &str) -> Option<String> {
-    api::revisions(&set.value()["status"]["updateRevisions"]).remove(member)
+    set.derived(|set| api::revisions(&set.value()["status"]["updateRevisions"])).get(member).cloned()
 }
 
 /// What the controller would publish: the old revision where the template keeps it, and else a new one.
@@ -243,9 +241,10 @@ fn rehearsed_revisions(adoption: &Adoption, cx: Context) -> Result<Value> {
     let before = adoption.upsert.before.as_ref().filter(|set| set.is_observed());
     let old_slots = before.map(|set| Sets.slots(set, &adoption.offer, cx)).transpose()?.unwrap_or_default();
     let published = before.map(|set| api::revisions(&set.value()["status"]["updateRevisions"])).unwrap_or_default();
+    let old_pods: HashMap<_, _> = old_slots.iter().flat_map(|slot| &slot.pods).map(|pod| (&pod.name, pod)).collect();
     let mut revisions = Map::new();
     for new in adoption.slots.iter().flat_map(|slot| &slot.pods) {
-        let old = old_slots.iter().flat_map(|slot| &slot.pods).find(|old| old.name == new.name);
+        let old = old_pods.get(&new.name);
         let mut changes = old.map(|old| diff::changes("", &old.template, &new.template)).unwrap_or_default();
         if !Sets.has_instances(&adoption.interim) {
             changes = super::in_revision(changes, &adoption.interim, cx)?;
