@@ -35,7 +35,7 @@ def core(kind: str, name: str, spec: Object) -> Object:
 
 def difference(old: Object, new: Object) -> Object:
     """The merge patch from one to the other."""
-    patch: Object = dict.fromkeys(old.keys() - new.keys())
+    patch: Object = dict.fromkeys(sorted(old.keys() - new.keys()))
     for key, value in new.items():
         if value != old.get(key):
             nested = isinstance(value, dict) and isinstance(old.get(key), dict)
