@@ -124,6 +124,23 @@ fn the_cycle_survives_expired_watches_and_list_pages() {
 }
 
 #[test]
+fn only_a_preview_takes_a_long_list_from_the_cache_and_its_plan_is_the_same() {
+    let Some((lab, proxy)) = lab_and_proxy() else { return };
+    let plan = ["plan", SET, "--image=*=app:2", "-o=json"];
+    let expected = lab.run(&plan).plan();
+    let is_cached = |request: &Seen| request.url.contains("resourceVersionMatch=NotOlderThan");
+    proxy.inject(|_| Some(Fault::TinyPages));
+    proxy.run(&["apply", SET, "--image=*=app:2", "--dry-run=server"]).expect_code(0);
+    assert_eq!(proxy.count(is_cached), 0);
+    assert_eq!(proxy.run(&plan).plan()["waves"], expected["waves"]);
+    assert_eq!(proxy.count(is_cached), 1);
+
+    // A cache that lags behind answers 504.
+    proxy.inject(move |request| Some(if is_cached(request) { Fault::Status(504) } else { Fault::TinyPages }));
+    assert_eq!(proxy.run(&plan).plan()["waves"], expected["waves"]);
+}
+
+#[test]
 fn another_writers_change_is_kept_and_fails_a_precondition() {
     let Some((lab, proxy)) = lab_and_proxy() else { return };
     let scale_before_the_write = |replicas: usize| {
