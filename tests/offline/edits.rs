@@ -105,13 +105,18 @@ fn a_mistyped_edit_is_wrong_usage() {
     for flags in wrong {
         on_example("db", &[&["plan", "db"][..], &flags].concat()).expect_code(2);
     }
-    assert!(on_example("web", &["plan", "web", "--shards", "2"]).expect_code(2).stderr.contains("is for a KubeBlocks Cluster"));
+    assert!(
+        on_example("web", &["plan", "web", "--shards", "2"])
+            .expect_code(2)
+            .stderr
+            .contains("is for a KubeBlocks Cluster")
+    );
 }
 
 #[test]
 fn a_set_without_a_cluster_expands_and_stops() {
     let grown = on_example("db", &["plan", "db", "--storage", "200Gi"]).expect_code(0).plan();
-    assert_eq!(volumes(&grown).matches("expanded").count(), 3, "{grown}");
+    assert_eq!(volumes(&grown).iter().filter(|it| it.contains("expanded")).count(), 3, "{grown}");
     assert!(on_example("db", &["plan", "db", "--storage", "logs=1Gi"]).expect_code(2).stderr.contains("one of: data"));
     let stopped = on_example("db", &["stop", "db", "--dry-run"]).expect_code(0).plan();
     assert_eq!(waves(&stopped), "delete db-2 | delete db-1 | delete db-0");
