@@ -354,7 +354,9 @@ impl Restart {
         let target = &self.scope.target;
         let mut views = self.scope.views(cx)?;
         views.retain(|view| !is_stamped(view, cx));
-        let holder = views.iter().find_map(|view| cx.snapshot.find(&view.set));
+        // A manifest stands for the sets that its controller would make.
+        let manifest = || cx.snapshot.find(target).filter(|it| it.is_manifest() && !views.is_empty());
+        let holder = views.iter().find_map(|view| cx.snapshot.find(&view.set)).or_else(manifest);
         let holder = holder.ok_or_else(|| {
             Problem::error(format!("{target} has no set to restart")).with_hint(hint::plugin("get", target))
         })?;
@@ -422,7 +424,9 @@ impl<'a> Position<'a> {
     }
 
     fn record(&self) -> Result<Option<Write>> {
-        if Journal::all_of(self.holder)?.contains(&self.journal) {
+        let is_set =
+            self.views.iter().any(|view| view.set.name == self.holder.name() && view.set.kind == self.holder.kind());
+        if !is_set || Journal::all_of(self.holder)?.contains(&self.journal) {
             return Ok(None);
         }
         let mut draft = Draft::default();
