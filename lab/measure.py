@@ -71,7 +71,7 @@ class Report:
         return f"{value:.3g}x ({'**missed** ' if value > target else ''}{target:g}x)"
 
     def header(self) -> None:
-        print("| Plan | Plugin: wall, CPU, memory | kubectl | Wall (target) | CPU | Memory (target) | Load |")
+        print("| Work | Plugin: wall, CPU, memory | Peer | Wall (target) | CPU | Memory (target) | Load |")
         print("| --- " * 7 + "|")
 
     def row(self, name: str, ours: Cost, theirs: Cost, wall: float | None, memory: float | None) -> None:
