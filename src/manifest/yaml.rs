@@ -136,6 +136,10 @@ impl<R: BufRead> Documents<R> {
         if line.len() > MAX_OBJECT_BYTES {
             return Err(object_too_large(self.lines_read));
         }
+        if memchr::memchr_iter(b'\r', line).any(|at| line[at..].starts_with(b"\r---")) {
+            let message = "lines end in a lone CR, so kubectl would skip every document but the first";
+            return Err(Fault::new(self.lines_read, message, "save the file with LF or CRLF line ends"));
+        }
         match line.strip_prefix(b"---").map(<[u8]>::trim_ascii) {
             None => return Ok(!self.ended),
             Some([] | [b'#', ..]) => text.truncate(start),

@@ -27,6 +27,7 @@ fn an_error_names_the_file_the_line_and_the_cause() {
     let item = "{\n\"apiVersion\": \"v1\", \"kind\": \"Pod\",\n\"metadata\": {\"name\": \"a\"}}";
     for (content, expected) in [
         (format!("{HEAD}---\n{HEAD}a:\n\tb: 1\n"), "FILE:9: not valid YAML: tabs"),
+        (format!("{HEAD}---\n{HEAD}").replace('\n', "\r"), "FILE:1: lines end in a lone CR"),
         (format!("{HEAD}a: {{{{ .Values.a }}}}\n"), "FILE:4: a key is a map or a list"),
         (
             format!("{HEAD}---\nreplicas: 3\n"),
