@@ -181,7 +181,10 @@ def rbg_set(is_old: bool, is_stateless: bool) -> Callable[[Settings], list[Objec
         key = "instance.rolebasedgroup.workloads.x-k8s.io/pattern"
         key = key if is_old else "rbg.workloads.x-k8s.io/role-instance-pattern"
         version, kind = ("v1alpha1", "InstanceSet") if is_old else ("v1alpha2", "RoleInstanceSet")
-        return [workload(f"workloads.x-k8s.io/{version}", kind, spec, {key: "Stateless" if is_stateless else None})]
+        made = workload(f"workloads.x-k8s.io/{version}", kind, spec, {key: "Stateless" if is_stateless else None})
+        if is_old and it.is_variant:  # or both pods get the instance's own name
+            made["metadata"]["labels"] = {"role.rolebasedgroup.workloads.x-k8s.io/template-type": "Components"}
+        return [made]
 
     return make
 

@@ -311,6 +311,28 @@ impl Slots {
         shrinks
     }
 
+    /// Moves a partition that goes by ordinal, without seating all slots anew. A pod that is on its way below it comes back old.
+    pub fn move_partition(&mut self, partition: usize) -> bool {
+        let passed = partition.min(self.rules.partition)..partition.max(self.rules.partition);
+        let is_plain =
+            self.is_queued && self.vacant.is_empty() && self.down.is_empty() && passed.end <= self.wanted.len();
+        if !is_plain || self.rules.unordered || self.rules.on_delete {
+            return false;
+        }
+        while self.queue.pop_back_if(|at| *at < partition).is_some() {}
+        for at in passed.rev() {
+            self.wanted[at].returns_old = at < partition;
+            if at < partition && self.wanted[at].diff.is_none() && self.busy.contains(&at) {
+                self.renew(at);
+                self.outdated += usize::from(self.wanted[at].diff.is_some());
+            } else if at >= partition && self.wanted[at].diff.is_some() {
+                self.queue.push_back(at);
+            }
+        }
+        self.rules.partition = partition;
+        true
+    }
+
     /// Takes out all slots by ordinal, to be seated under other rules.
     pub fn drain(&mut self) -> BTreeMap<usize, Slot> {
         (self.is_queued, self.scaled_in) = (false, false);

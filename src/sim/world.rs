@@ -100,6 +100,7 @@ struct Node<'a> {
     forecast: Option<SetForecast>,
     track: Track,
     doubts: Vec<fn(Action) -> bool>,
+    is_racing: bool,
     passes: usize,
     /// The most members that it has had or been asked for, apart from steering, which may itself run away.
     size: usize,
@@ -220,13 +221,18 @@ impl<'a> World<'a> {
     pub fn emit(&mut self, mut step: Step, earlier: Option<EventId>) -> Option<EventId> {
         let node = &mut self.nodes[self.current?.0];
         step.set = node.forecast.as_ref()?.name.clone();
-        step.certain &= !node.doubts.iter().any(|doubts| doubts(step.action));
+        step.certain &= !node.is_racing && !node.doubts.iter().any(|doubts| doubts(step.action));
         self.events.add(&mut node.track, step, earlier)
     }
 
     /// Until it is written, a child goes by its live spec, or does not exist.
     pub fn defer(&mut self, child: Id) {
         self.nodes[child.0].is_deferred = true;
+    }
+
+    /// The caller's waves depend on timing from here on, so its steps are uncertain.
+    pub fn race(&mut self) {
+        self.own().is_racing = true;
     }
 
     /// From now on, the child's steps with such an action are uncertain.

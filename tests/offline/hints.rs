@@ -23,9 +23,7 @@ fn try_hint(dump: &Dump, target: &str, controller: &[&str]) -> Option<(String, O
 fn hints_run_as_printed() {
     let (recordings, films) = (Recording::all(), Film::names());
     let recorded = in_parallel(&recordings, |recording| {
-        let version = recording.controller.replace("-v", "@");
-        let controller = ["--controller", &version].into_iter().filter(|_| version.contains('@'));
-        try_hint(&recording.dump("after.yaml"), &recording.target(), &controller.collect::<Vec<_>>())
+        try_hint(&recording.dump("after.yaml"), &recording.target(), &["--controller", &recording.release()])
     });
     let filmed = in_parallel(&films, |name| {
         let film = Film::open(name);

@@ -101,6 +101,14 @@ fn a_rule_whose_partition_covers_every_replica_is_named() {
 }
 
 #[test]
+fn a_skew_over_stateful_sets_may_replace_a_pod_twice() {
+    let recording = crate::support::Recording::open("rbg-v0.6/group-sts-coordination-skew");
+    let plan = recording.dump("before.yaml").run(&["plan", "-f", &recording.path("desired.yaml")]).plan();
+    assert_eq!(plan["outcome"], "complete");
+    assert!(plan["warnings"].to_string().contains("skew-race") && !plan.to_string().contains(r#""certain":true"#));
+}
+
+#[test]
 fn a_good_template_after_a_bad_one_stalls_an_ordered_set() {
     let plan = plan(&recorded("0.6/stateful-fix-forward-ordered", "before"), &["web", "--image", "main=app:3"]);
     assert_eq!(plan["reason"]["code"], "ordered-unready");

@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 use crate::support::{Dump, File, Recording, in_parallel, merged, run};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// The archive of scenarios whose waves depend on timing.
+const RACES: &str = "races";
 
 /// `RECORDINGS=rbg-v0.8/group` checks only those whose `CONTROLLER/NAME` starts so.
 #[test]
@@ -63,8 +65,7 @@ impl<'a> Case<'a> {
         let crashes = after.of_kind("Pod").any(|pod| pod["spec"].to_string().contains("crashing"));
         let was_crashing =
             recording.dump("before.yaml").of_kind("Pod").any(|pod| pod["spec"].to_string().contains("crashing"));
-        let (system, version) = text(&expected["controller"]).split_once(' ').unwrap();
-        let controller = if version.starts_with('v') { format!("{system}@{version}") } else { system.to_owned() };
+        let controller = recording.release();
         let flags = ["-n", text(&desired["metadata"]["namespace"]), "--controller", &controller, "-o", "json"];
         let gates = items(&expected["assume"]).iter().flat_map(|gate| ["--assume", text(gate)]);
         Self {
@@ -133,6 +134,9 @@ impl<'a> Case<'a> {
     }
 
     fn compare_waves(&self, how: &str, plan: &Value) -> Option<String> {
+        if self.recording.controller == RACES {
+            return self.compare_race(how, items(&plan["waves"]));
+        }
         let recorded = self.recorded_waves();
         // The recorder holds the first pod until the new config has arrived, which spares every pod its second round.
         let is_cut =
@@ -140,6 +144,19 @@ impl<'a> Case<'a> {
         let foreseeable = if is_cut { recorded.len() } else { usize::MAX };
         let planned = self.describe(items(&plan["waves"]).iter().take(foreseeable).map(|wave| &wave["steps"]));
         let recorded = self.describe(recorded.iter());
+        (planned != recorded).then(|| format!("plan {how}: {planned:?}; recorded: {recorded:?}"))
+    }
+
+    /// The plan must own up to the race, be exact before it, and have the steps that were taken.
+    fn compare_race(&self, how: &str, waves: &[Value]) -> Option<String> {
+        let planned: Vec<_> = waves.iter().map(|wave| wave["steps"].clone()).collect();
+        let Some(sure) = planned.iter().position(|wave| items(wave).iter().any(|step| step["certain"] == false)) else {
+            return Some(format!("plan {how}: every step of a race is certain"));
+        };
+        let [planned, recorded] = [&planned[..], self.recorded_waves()].map(|waves| {
+            let rest: Value = waves.iter().skip(sure).flat_map(items).cloned().collect();
+            self.describe(waves.iter().take(sure).chain([&rest]))
+        });
         (planned != recorded).then(|| format!("plan {how}: {planned:?}; recorded: {recorded:?}"))
     }
 

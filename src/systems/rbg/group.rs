@@ -237,10 +237,20 @@ pub fn difference(part: &Part, group: &Group) -> Result<Option<&'static str>> {
     };
     let checks = [
         (same_template, "update the template"),
-        (same_field("replicas"), "update the replicas"),
+        (same_field("replicas") || keeps_surge(part, live), "update the replicas"),
         (same_strategy, "update the strategy"),
     ];
     Ok(checks.into_iter().find(|(same, _)| !same).map(|(_, what)| what))
+}
+
+/// The surge that a group adds to a set ends with the last old pod but one, so a partition keeps some of it.
+fn keeps_surge(part: &Part, set: &Object) -> bool {
+    let Some(role) = part.role.filter(|role| role.is_partitioned() && !role.has_foreign_workers()) else {
+        return false;
+    };
+    let (status, held) = (&set.value()["status"], role.limit("partition", part.replicas).min(part.replicas));
+    let extra = role.limit("maxSurge", part.replicas).min(held.saturating_sub(1));
+    status["currentRevision"] != status["updateRevision"] && set.value()["spec"]["replicas"] == part.replicas + extra
 }
 
 /// The part of a set's strategy that no rule rewrites.

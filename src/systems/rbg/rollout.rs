@@ -50,6 +50,8 @@ struct Child<'a> {
     were_ready: Option<usize>,
     /// How many pods the group adds to a set that cannot surge by itself.
     surge: usize,
+    /// Whether a skew moves its partition up and down while pods come back.
+    is_raced: bool,
     unknown: Option<End>,
 }
 
@@ -102,7 +104,7 @@ impl<'a> Child<'a> {
         let own = Steering { replicas: part.replicas, partition, max_unavailable, cause: None };
         let own = spec.as_ref().map_or(own, SetSpec::steering);
         let unknown = part.unknown.clone().map(End::Unknown);
-        Ok(Self { part, set, spec, own, is_reached: false, were_ready: None, surge: 0, unknown })
+        Ok(Self { part, set, spec, own, is_reached: false, were_ready: None, surge: 0, is_raced: false, unknown })
     }
 
     /// A set of which nothing is known is taken to hold nobody up.
@@ -118,6 +120,13 @@ impl<'a> Child<'a> {
             has_two_revisions: false,
         };
         if self.part.unknown.is_some() { Some(finished) } else { world.counts(self.set) }
+    }
+
+    /// What its status tells the rules. A StatefulSet counts a pod as updated only once the old one has gone.
+    fn reported(&self, world: &World) -> Counts {
+        let counts = self.counts(world).unwrap_or_default();
+        let going = if self.is_raced { world.steps_in_flight(self.set).count() } else { 0 };
+        Counts { updated: counts.updated.saturating_sub(going), ..counts }
     }
 
     /// Whether the roles that depend on this one may go on.
@@ -148,7 +157,7 @@ impl<'a> Child<'a> {
         }
         let needs_help = |role: &Role| role.is_partitioned() && !role.has_foreign_workers();
         let steering = match self.part.role.filter(|role| needs_help(role) && self.part.desired.is_some()) {
-            Some(role) => self.by_partition(role, is_first, group, world),
+            Some(role) => self.by_partition(role, steering, is_first, group, world),
             None => steering,
         };
         Ok(world.steer(self.set, steering)? || is_first)
@@ -159,43 +168,58 @@ impl<'a> Child<'a> {
         let (name, replicas, counts) = (role.name(), self.part.replicas, world.counts(self.set).unwrap_or_default());
         let (rolls, grows) =
             (counts.existing - counts.updated > floor(role, replicas, group), counts.existing < replicas);
-        if group.rules.iter().any(|rule| (rolls && rule.skews(name)) || (grows && rule.scales(name))) {
-            self.unknown =
-                Some(End::not_modelled(format!("maxSkew for role {name}, which runs as a {},", role.kind())));
+        let is_skewed = group.rules.iter().any(|rule| rolls && rule.skews(name));
+        let is_stepped = group.rules.iter().any(|rule| grows && rule.scales(name));
+        if is_skewed || (is_stepped && (rolls || role.has_foreign_workers())) {
+            self.is_raced = !is_stepped && !role.has_foreign_workers();
+            let what = format!("maxSkew for role {name}, which runs as a {},", role.kind());
+            self.unknown = (!self.is_raced).then(|| End::not_modelled(what));
             world.doubt(self.set, |_| true);
         }
     }
 
     /// Such a set cannot surge, so the group raises its count, and lowers it as the old pods run out.
-    fn by_partition(&mut self, role: Role, is_first: bool, group: &Group, world: &mut World) -> Steering {
+    fn by_partition(
+        &mut self,
+        role: Role,
+        order: Steering,
+        is_first: bool,
+        group: &Group,
+        world: &mut World,
+    ) -> Steering {
         let (name, replicas, counts) = (role.name(), self.part.replicas, world.counts(self.set).unwrap_or_default());
         let partition = floor(role, replicas, group);
         let old = counts.existing - counts.updated;
-        if is_first && self.unknown.is_none() {
-            let (rolls, surge) = (old > partition, role.limit("maxSurge", replicas));
-            let is_plain =
-                [counts.existing, counts.ready, old] == [replicas; 3] && partition == 0 && !group.steers(name);
+        let extra = |surge: usize| surge.min(old.saturating_sub(1));
+        // A partition from a rule, which a skew also is, takes the place of the surge.
+        let is_paced = group.rules.iter().any(|rule| rule.skews(name) || rule.partition(name, replicas).is_some());
+        if is_first && self.unknown.is_none() && !is_paced {
+            let surge = role.limit("maxSurge", replicas);
+            let is_whole = [counts.existing, old] == [replicas; 2];
+            let is_resting = old <= replicas && counts.existing == replicas + extra(surge);
+            let is_plain = counts.ready == counts.existing && (is_whole || is_resting) && !group.steers(name);
             let goes_singly =
                 role.limit("maxUnavailable", replicas) < 2 || !self.part.desired.as_ref().is_some_and(keeps_budget);
-            if rolls && is_plain && goes_singly {
+            if old > 0 && is_plain && goes_singly {
                 self.surge = surge;
-            } else if rolls && surge > 0 {
+            } else if old > partition && surge > 0 {
                 let message = format!(
-                    "maxSurge of role {name}, a {}, is modelled only for a whole rollout of ready pods",
+                    "maxSurge of role {name}, a {}, is modelled only for ready pods whose count stays",
                     role.kind()
                 );
                 self.unknown = Some(End::Unknown(Notice::new(Reason::FieldNotModelled, message)));
                 world.doubt(self.set, |_| true);
             }
         }
-        let extra = self.surge.min(old.saturating_sub(1));
+        let extra = extra(self.surge);
         // No old pod goes before the extra ones are ready.
         let partition =
             if extra > 0 && old == replicas && counts.ready < replicas + extra { replicas } else { partition };
+        let paced = order.partition.filter(|_| self.is_raced).map_or(0, |it| it.of(replicas, Rounding::Up));
         let cause = (self.surge > 0).then_some("rolloutStrategy.rollingUpdate.maxSurge");
         Steering {
-            replicas: replicas + extra,
-            partition: Some(IntOrString::Count(partition)),
+            replicas: if self.unknown.is_some() { replicas } else { order.replicas } + extra,
+            partition: Some(IntOrString::Count(partition.max(paced))),
             max_unavailable: None,
             cause,
         }
@@ -240,6 +264,11 @@ impl Reconciler for Rollout<'_> {
             forecast.end = End::Blocked(held_by_scaling(part));
         }
         forecast.warnings.extend(self.warnings.iter().cloned());
+        if child.is_raced {
+            let message =
+                "under maxSkew, timing decides which pods of a StatefulSet come back old and are replaced twice";
+            forecast.warnings.push(Notice::new(Reason::SkewRace, message));
+        }
         add_notes(part, group, &steps, forecast);
         if self.is_recreated {
             forecast.end = recreation();
@@ -251,11 +280,7 @@ impl Reconciler for Rollout<'_> {
 impl Rollout<'_> {
     fn write_roles(&mut self, world: &mut World) -> Result<bool> {
         let wanted = self.children.iter().filter(|child| child.part.role.is_some());
-        let progress = wanted.map(|it| Progress {
-            role: &it.part.role_name,
-            own: it.own,
-            counts: it.counts(world).unwrap_or_default(),
-        });
+        let progress = wanted.map(|it| Progress { role: &it.part.role_name, own: it.own, counts: it.reported(world) });
         let orders = steer(&self.group.rules, self.group.operator, &progress.collect::<Vec<_>>());
         let (mut changed, mut refused_at) = (false, None);
         self.halt = None;

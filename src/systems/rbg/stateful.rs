@@ -130,14 +130,20 @@ impl Stateful {
                 if was_ready || (timer && (member.broken.is_empty() || (set.shares_timer && self.has_taken_ready))) {
                     break;
                 }
-                set.surprises.extend(timer.then_some(Surprise::FreedByTimer));
+                if timer {
+                    set.surprises.insert(Surprise::FreedByTimer);
+                    world.race();
+                }
             }
             self.update_one(ordinal, set, world, limits);
             let is_down = self.members.get(&ordinal).is_none_or(|member| !member.is_ready());
             down += usize::from(was_ready && is_down && !is_surge);
             self.has_taken_ready |= was_ready && is_down;
-            // A surge ordinal that is updated in place still shows as ready, and so widens the budget.
-            budget += usize::from(was_ready && is_surge && self.members.contains_key(&ordinal));
+            // A surge ordinal that is updated in place may still show as ready, and so widen the budget.
+            if was_ready && is_surge && self.members.contains_key(&ordinal) {
+                budget += 1;
+                world.race();
+            }
             changed = true;
         }
         changed

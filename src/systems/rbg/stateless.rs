@@ -272,8 +272,13 @@ impl Stateless {
             down += usize::from(costs);
             !costs || down <= budget
         });
-        let mut changed = false;
-        for id in chosen.collect::<Vec<_>>() {
+        let (chosen, mut changed) = (chosen.collect::<Vec<_>>(), false);
+        // The first ready pod of a surge frees an unready member, which may end the surge before the next is ready.
+        if world.wave() > 0 && set.spec.limits().surge > 1 && chosen.iter().any(|&id| !self.pool.get(id).is_available())
+        {
+            world.race();
+        }
+        for id in chosen {
             changed |= self.pool.change(id, |member| Self::update_one(member, revision, set, world)) == Some(true);
         }
         set.surprises.extend((changed && to == Age::Old).then_some(Surprise::RolledBack));

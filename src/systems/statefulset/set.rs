@@ -198,6 +198,10 @@ impl Reconciler for Set {
             self.spec.replicas = replicas;
             return Ok(true);
         }
+        if replicas == self.spec.replicas && self.slots.move_partition(partition) {
+            self.spec.partition = partition;
+            return Ok(true);
+        }
         self.reseat(Spec { replicas, partition, ..self.spec.clone() }, cx).map(|()| true)
     }
 

@@ -51,6 +51,13 @@ impl Recording {
         read_yaml(&self.path(file))
     }
 
+    /// The controller that was recorded, as `--controller` takes it.
+    pub fn release(&self) -> String {
+        let expected = self.read("expected.json");
+        let (system, version) = text(&expected["controller"]).split_once(' ').unwrap();
+        if version.starts_with('v') { format!("{system}@{version}") } else { system.to_owned() }
+    }
+
     /// What the scenario changes, as `TYPE.GROUP/NAME`.
     pub fn target(&self) -> String {
         let desired = self.read("scenario.yaml")["objects"][0].take();
