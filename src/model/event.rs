@@ -53,10 +53,12 @@ struct Series {
 impl Event {
     /// The reason of the only sign that a node is busy with an image.
     pub const PULLING: &str = "Pulling";
+    /// That of the only sign that a group of pods was replaced because one of them had crashed.
+    pub const RECREATE_GROUP: &str = "RecreateGroup";
 
     /// Events have no labels, so all of a namespace's are read, and only once something needs explaining.
-    pub fn queries(namespace: &str) -> [Query; 2] {
-        [("type", "Warning"), ("reason", Self::PULLING)].map(|(field, value)| Query {
+    pub fn queries(namespace: &str) -> [Query; 3] {
+        [("type", "Warning"), ("reason", Self::PULLING), ("reason", Self::RECREATE_GROUP)].map(|(field, value)| Query {
             select: Select::Field(field, value),
             ..Query::all(EVENT, namespace).optional()
         })

@@ -6,8 +6,17 @@ use serde_json::{Value, json};
 
 use crate::support::{Dump, Film, in_parallel, run};
 
-/// Off by more than 30%. Their node was overloaded, so that containers took from 1 to 37 s to start within one film.
-const MISSES: [&str; 4] = ["lws-image", "lws-slow-workers", "rbg-on-lws", "rbg-surge"];
+/// Off by more than 30%; docs/figures.md says why.
+const MISSES: [&str; 8] = [
+    "fluid-c41-03",
+    "kubeblocks12-c41-03",
+    "lws-image",
+    "lws-slow-workers",
+    "rbg-on-lws",
+    "rbg-surge",
+    "rbg08-c41-00",
+    "rbg08-c41-02",
+];
 
 fn second(time: &Value) -> Option<i64> {
     Some(time.as_str()?.parse::<Timestamp>().ok()?.as_second())

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use super::crashes::Crashes;
 use super::spec::{GROUP, GROUP_LABEL, HASH_LABEL, NAME_LABEL, Spec, TOPOLOGY, Template};
 use crate::model::value::count;
 use crate::model::{CONTROLLER_REVISION, Health, InstanceView, Object, POD, Pod, REVISION_LABEL, Result};
@@ -77,7 +78,7 @@ impl Groups {
                 own.templates.len() - 1
             })
         };
-        let mut current = None;
+        let (mut current, crashes) = (None, Crashes::of(live, cx.snapshot));
         for (index, pods) in members {
             let name = format!("{}-{index}", live.name());
             let leader = pods.iter().copied().find(|pod| pod.name() == name);
@@ -85,9 +86,8 @@ impl Groups {
             let of_set = set.and_then(|set| set.value()["status"]["currentRevision"].as_str());
             current = current.or(leader.filter(|it| it.label(REVISION_LABEL) == of_set).map(|_| revision));
             let has_topology = leader.is_none_or(|pod| has_topology(pod, desired));
-            let view = view(name, leader, &pods, &spec, cx)?;
-            let leader =
-                leader.filter(|pod| !pod.is_terminating()).map(|pod| pod.pod()).transpose()?.map(|it| it.health);
+            let view = view(name, leader, &pods, &spec, &crashes, cx)?;
+            let leader = leader.filter(|pod| !pod.is_terminating()).and(view.pods.first()).map(|pod| pod.health);
             own.found.insert(index, Found { revision, has_topology, leader, view });
         }
         own.leaders = set.map(|set| {
@@ -136,8 +136,16 @@ fn has_topology(object: &Object, desired: &Spec) -> bool {
     TOPOLOGY.iter().take(1 + usize::from(has_subgroups)).all(is_same)
 }
 
-fn view(name: String, leader: Option<&Object>, members: &[&Object], spec: &Spec, cx: Context) -> Result<InstanceView> {
-    let mut pods: Vec<Arc<Pod>> = members.iter().map(|pod| pod.pod()).collect::<Result<_>>()?;
+fn view(
+    name: String,
+    leader: Option<&Object>,
+    members: &[&Object],
+    spec: &Spec,
+    crashes: &Crashes,
+    cx: Context,
+) -> Result<InstanceView> {
+    let mut pods: Vec<Arc<Pod>> =
+        members.iter().map(|pod| Ok(crashes.judge(&name, pod.pod()?))).collect::<Result<_>>()?;
     pods.sort_by_key(|pod| pod.name.len());
     let head = leader.unwrap_or(members[0]);
     let workers = cx.snapshot.get(&STATEFUL_SET, head.namespace(), &name).filter(|set| set.is_controlled_by(head));

@@ -1,5 +1,6 @@
 //! The LeaderWorkerSet as a target. An instance is a group: a leader and its workers.
 
+mod crashes;
 mod ending;
 mod groups;
 mod history;

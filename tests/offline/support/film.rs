@@ -29,8 +29,9 @@ impl Film {
     /// The last state before the change, and then every state from the change on.
     pub fn frames(&self) -> (Dump, Vec<Dump>) {
         let (mut objects, mut before, mut after) = (BTreeMap::new(), None, Vec::new());
-        // Normal events say nothing that a verdict goes by.
-        for event in items(&self.0["events"]).iter().filter(|event| event["object"]["type"] != "Normal") {
+        // No other Normal event says anything that one look goes by.
+        let is_read = |object: &Value| object["type"] != "Normal" || object["reason"] == "RecreateGroup";
+        for event in items(&self.0["events"]).iter().filter(|event| is_read(&event["object"])) {
             let object = &event["object"];
             let dump = |objects: &BTreeMap<_, &Value>| Dump { items: objects.values().copied().cloned().collect() };
             if text(&object["metadata"]["resourceVersion"]).parse().ok() >= self.0["changedAt"].as_u64() {
