@@ -194,7 +194,9 @@ pub fn short_path(path: &FieldPath) -> String {
     let steps: Vec<_> = path.segments().chunk_by(|_, next| matches!(next, Segment::Key(_))).collect();
     let shortened = steps.iter().enumerate().flat_map(|(index, &step)| {
         let Some(next) = steps.get(index + 1) else { return step.to_vec() };
-        let is_wrapper = |name: &str| name == "template" || name.ends_with("Template") || name.ends_with("Pattern");
+        let is_wrapper = |name: &str| {
+            name == "template" || (name.ends_with("Template") && name != "leaderTemplate") || name.ends_with("Pattern")
+        };
         let leads_on = next[0].name() != "metadata" && index + 2 < steps.len();
         match step {
             [Segment::Field(name)] if name == "spec" || name == "metadata" || (is_wrapper(name) && leads_on) => {

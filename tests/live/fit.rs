@@ -72,6 +72,23 @@ fn a_policy_blocks_unless_it_refuses_todays_pods_too() {
     assert_eq!(codes(&plan["warnings"]), ["pod-refused"]);
 }
 
+/// As LeaderWorkerSet's own webhook does.
+#[test]
+fn a_pod_in_a_dry_run_has_the_ordinal_and_the_annotations_that_its_controller_gives() {
+    let Some(lab) = Lab::start() else { return };
+    lab.deploy(&stateful_set("web", 1));
+    let marks = json!({"labels": {"group.example/name": "web"}, "annotations": {"group.example/size": "2", "other.example/a": ""}});
+    lab.patch("Pod", "web-0", &json!({"metadata": marks}));
+    let proxy = lab.proxy();
+    proxy.run(&["apply", "sts/web", "--image=app=app:2", "--dry-run=server"]).expect_code(0);
+    let sent = proxy.log().into_iter().find(|request| request.url.contains("/pods?dryRun=All")).unwrap();
+    let metadata = serde_json::from_str::<Value>(&sent.body).unwrap()["metadata"].take();
+    assert_eq!(
+        (&metadata["name"], &metadata["annotations"]),
+        (&json!("web-100000"), &json!({"group.example/size": "2"}))
+    );
+}
+
 #[test]
 fn the_old_pods_share_of_a_quota_is_no_refusal() {
     let Some(lab) = Lab::start() else { return };

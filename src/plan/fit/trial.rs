@@ -1,6 +1,6 @@
 //! The server's word on a new pod, by a dry run.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::admission::{Fault, mentions};
 use super::lanes::Lane;
@@ -8,7 +8,7 @@ use super::shape::Shape;
 use super::sources::Trial;
 use super::{Case, Findings};
 use crate::model::value::{self, items, named, text};
-use crate::model::{Object, Reason};
+use crate::model::{MAX_REPLICAS, Object, PodTemplate, Reason};
 
 /// Refusals that say nothing of the pod that a controller makes later. Quota is judged last, so all else has passed,
 /// and the old pod still holds its share. The others are about objects that are yet to be made, or judged apart.
@@ -62,8 +62,19 @@ fn new_pod(shape: &Shape, lane: &Lane, authored: &Value, case: &Case) -> Option<
         }
     }
     value::set(&mut spec, &["volumes"], volumes);
-    let metadata = json!({"labels": shape.labels, "annotations": template.value["metadata"]["annotations"]});
-    assemble(&metadata, spec, shape, lane, case)
+    let mut annotations = of_controller(shape, template);
+    annotations.extend(template.value["metadata"]["annotations"].as_object().cloned().unwrap_or_default());
+    assemble(&json!({"labels": shape.labels, "annotations": annotations}), spec, shape, lane, case)
+}
+
+/// A controller's labels call its own webhook, which needs the annotations under the same prefix.
+fn of_controller(shape: &Shape, template: &PodTemplate) -> Map<String, Value> {
+    let prefix = |key: &str| key.split_once('/').map(|(prefix, _)| prefix.to_owned());
+    let added = shape.labels.keys().filter(|key| template.value["metadata"]["labels"].get(key).is_none());
+    let prefixes: Vec<_> = added.filter_map(|key| prefix(key)).collect();
+    let annotations = shape.sibling.iter().flat_map(|pod| &pod.meta().annotations);
+    let own = annotations.filter(|(key, _)| prefix(key).is_some_and(|it| prefixes.contains(&it)));
+    own.map(|(key, value)| (key.clone(), json!(value))).collect()
 }
 
 /// It has an owner, since policies often refuse a pod without one.
@@ -78,7 +89,11 @@ fn assemble(metadata: &Value, mut spec: Value, shape: &Shape, lane: &Lane, case:
             value::remove(&mut spec, &[added]);
         }
     }
+    // A webhook may read the ordinal from the name, which must be free all the same.
+    let stem = shape.sibling.as_ref().and_then(|pod| pod.name().rsplit_once('-'));
+    let stem = stem.filter(|(_, ordinal)| ordinal.parse::<usize>().is_ok());
     let metadata = json!({
+        "name": stem.map(|(stem, _)| format!("{stem}-{MAX_REPLICAS}")),
         "generateName": format!("{}-", case.set(lane).name),
         "namespace": shape.namespace,
         "labels": metadata["labels"],

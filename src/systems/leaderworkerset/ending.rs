@@ -79,7 +79,7 @@ pub fn conclude(state: &Rollout, steps: &[&Step], forecast: &mut SetForecast, cx
             false => (Reason::Partition, format!("the partition is {}", spec.partition), "rollout promote"),
         };
         let kept = if surplus.is_empty() { String::new() } else { format!(", and the surge {surplus} stays") };
-        let message = format!("{why}, so {} stay outdated{kept}", name_some(&forecast.remaining));
+        let message = format!("{why}, which leaves {} outdated{kept}", name_some(&forecast.remaining));
         End::Held(Notice::new(code, message).with_hint(hint::on(verb, object)))
     } else if !surplus.is_empty() && !broken.is_empty() {
         let message = format!("the surge {surplus} stays until {broken} is ready");
