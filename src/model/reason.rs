@@ -176,6 +176,7 @@ reasons! {
     UnreadinessTimer: "RBG updates an unready instance only after 10 s, and may not wake for it",
     SurgeRace: "A surge may end before the last new pod is ready",
     SkewFirstWave: "`maxSkew` does not bound the first wave",
+    ImageRespelt: "KubeBlocks restarts a sidecar for another spelling of its image",
     SkewRace: "`maxSkew` may have a pod replaced twice",
     ScalingRace: "Coordinated scaling may set a role back for a moment",
     AdapterOverrides: "A scaling adapter decides the role's count",

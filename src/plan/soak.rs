@@ -59,7 +59,7 @@ impl Soak {
         };
         let held = span(self.length.saturating_sub(self.left(now)).as_secs());
         let message = format!("pod {} {what}, {held} into --stable-for {}", was.name, span(self.length.as_secs()));
-        let events = hint::kubectl("events", &status.target.namespace).flag("--for", &format!("pod/{}", was.name));
+        let events = hint::kubectl("events", &status.target.namespace).flag("--for", format!("pod/{}", was.name));
         let log = is.and_then(|pod| Log::wanted_of(pod));
         (status.state, status.log) = (State::Stuck, log);
         status.reason = Some(Notice::new(Reason::Unstable, message).with_hint(events));

@@ -282,3 +282,17 @@ fn a_cluster_is_done_only_once_it_takes_the_next_request() {
         assert!(status["reason"]["message"].as_str().unwrap().ends_with("to leave the phase Updating"), "{status}");
     }
 }
+
+/// Seen with the MySQL add-on. The lab's own definitions get a second write within the upgrade, which hides it.
+#[test]
+fn the_first_change_after_an_upgrade_on_1_0_restarts_the_reloader() {
+    let mut upgraded = Recording::open("kubeblocks-ops-v1.0/ops-scale-in-with-tools").dump("before.yaml");
+    for object in upgraded.items.iter_mut().filter(|it| it["kind"] == "Pod" || it["kind"] == "InstanceSet") {
+        let text = object.to_string().replace("docker.io/store:", "docker.io/library/store:");
+        *object = serde_json::from_str(&text).unwrap();
+    }
+    assert_eq!(waves(&plan(&upgraded, &["db"])), "");
+    let scaled = plan(&upgraded, &["db", "--replicas", "2"]);
+    assert_eq!(waves(&scaled), "delete db-store-2, restart db-store-0, restart db-store-1");
+    assert!(codes(&scaled["warnings"]).contains(&"image-respelt"));
+}

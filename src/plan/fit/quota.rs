@@ -57,7 +57,7 @@ impl Quota {
         let named = items(&spec["scopes"]).iter().map(|it| serde_json::json!({"scopeName": it, "operator": "Exists"}));
         let scopes: Vec<_> = named.chain(items(&spec["scopeSelector"]["matchExpressions"]).iter().cloned()).collect();
         let by_priority = scopes.iter().any(|scope| scope["scopeName"] == "PriorityClass");
-        let classes = by_priority.then(|| case.sources.list(PRIORITY_CLASS, "")).unwrap_or_default();
+        let classes = if by_priority { case.sources.list(PRIORITY_CLASS, "") } else { Default::default() };
         let default = classes.iter().find(|(class, _)| class.value()["globalDefault"] == true);
         let default_priority = default.map(|(class, _)| class.name().to_owned()).unwrap_or_default();
         let hard = ResourceList::read(&spec["hard"]);

@@ -150,6 +150,9 @@ impl DesiredChild {
         let runs = self.live.is_some() && wanted["stop"] != true && basis["stop"] != true;
         let changes =
             if runs { configs.render_again(basis, wanted, &earlier, &mut self.assumptions) } else { Vec::new() };
+        if runs && is_news(basis, wanted) {
+            self.warnings.extend(configs.respell_reloader(&mut next, basis, wanted));
+        }
         // What comes late races with the work that the Component's own write has begun.
         let is_busy = ["template", "replicas"].iter().any(|field| next["spec"][field] != start["spec"][field]);
         let (late, prompt): (Vec<_>, Vec<_>) = changes.iter().partition(|it| (it.is_late && is_busy) || !it.is_certain);

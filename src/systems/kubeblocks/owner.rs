@@ -8,7 +8,7 @@ use super::child::DesiredChild;
 use super::derive::users_own;
 use super::operator::Operator;
 use super::ops_request::OpsRequest;
-use super::parameters::Configs;
+use super::parameters::{Configs, spelt_out_reloader};
 use super::parts::{self, Part};
 use super::rounds::Turns;
 use super::rules::{self, is_spelling};
@@ -357,7 +357,8 @@ fn definition_queries(owner: &Object, cx: Context) -> Vec<Query> {
         let Some((before, wanted)) = part.before.as_ref().zip(part.wanted.as_ref()) else { continue };
         let inputs = ["resources", "replicas", "tlsConfig", "volumeClaimTemplates", "serviceVersion", "compDef"];
         let is_reconfigured = due.iter().any(|request| request.asks("Reconfiguring", &part).next().is_some());
-        if is_reconfigured || inputs.iter().any(|field| !diff::same(&before[field], &wanted[field])) {
+        let may_respell = part.set.as_ref().is_some_and(|set| spelt_out_reloader(set.value()).is_some());
+        if is_reconfigured || may_respell || inputs.iter().any(|field| !diff::same(&before[field], &wanted[field])) {
             for catalog in [before, wanted].map(|spec| Catalog::of(text(&spec["compDef"]), cx.snapshot)) {
                 queries.extend(Configs::queries(&catalog, owner.namespace(), &part.name, is_reconfigured));
             }

@@ -14,6 +14,9 @@ use crate::model::value::{entry, items, named, named_mut, set, text};
 use crate::model::{CONFIG_MAP, Notice, Object, Parameter, ParameterEffect, Query, Reason, Selector, diff};
 use crate::sim::End;
 
+/// The container that reloads parameters on 1.0.
+const RELOADER: &str = "config-manager";
+
 /// A change to the files of one config template.
 #[derive(Debug, Clone)]
 pub struct ConfigChange {
@@ -101,8 +104,10 @@ impl<'a> Configs<'a> {
         spec: &Value,
         warnings: &mut Vec<Notice>,
     ) -> Result<Vec<ConfigChange>, End> {
-        let files: Vec<_> =
-            self.files(text(&spec["serviceVersion"])).into_iter().filter(|file| file.rules.is_object()).collect();
+        let mut files = self.files(text(&spec["serviceVersion"]));
+        // 1.0 also sets parameters that no ParametersDefinition covers, and restarts for them.
+        let takes_any = !self.operator.traits.checks_parameters && files.iter().all(|file| file.rules.is_null());
+        files.retain(|file| takes_any || file.rules.is_object());
         let refuse = |message: String| End::Rejected(Notice::new(Reason::OperationRefused, message));
         let Some(first) = files.first() else {
             let snapshot = self.catalog.snapshot;
@@ -140,6 +145,7 @@ impl<'a> Configs<'a> {
                 return Err(refuse(format!("the parameter {key} of {} {why}", self.part.role)));
             }
             let now = self.rendered(file).and_then(|content| settings(content).remove(key));
+            let now = now.or_else(|| self.pinned(file)[key].as_str());
             if now.is_some() && now == value.map(unquoted) {
                 continue;
             }
@@ -227,12 +233,37 @@ impl<'a> Configs<'a> {
         changes
     }
 
+    /// An upgrade on 1.0 spells the reloader's image out in full, and the next other change writes the add-on's spelling again.
+    pub fn respell_reloader(&self, set: &mut Value, old: &Value, new: &Value) -> Option<Notice> {
+        let short = spelt_out_reloader(set).filter(|_| self.operator.traits.compares_whole_images)?;
+        let version = text(&new["serviceVersion"]);
+        let files = self.files(version);
+        let mut tools =
+            files.iter().flat_map(|it| items(&it.rules["reloadAction"]["shellTrigger"]["toolsSetup"]["toolConfigs"]));
+        let tool = tools.find(|tool| tool["asContainerImage"] == true)?;
+        let mapped =
+            items(&tool["imageMappings"]).iter().find(|it| items(&it["serviceVersions"]).contains(&json!(version)));
+        let image = &mapped.unwrap_or(tool)["image"];
+        let is_upgrade = ["serviceVersion", "compDef"].iter().any(|field| old[field] != new[field]);
+        if is_upgrade || text(image).trim_start_matches("docker.io/") != short {
+            return None;
+        }
+        named_mut(entry(set, &["spec", "template", "spec", "containers"]), RELOADER)?["image"] = image.clone();
+        let message = format!(
+            "the first change after an upgrade restarts {RELOADER} in the pods of {}, to spell its image {} again",
+            self.part.role,
+            text(image)
+        );
+        Some(Notice::new(Reason::ImageRespelt, message))
+    }
+
     /// Adds the parameters that differ, but for those that a user has set. Says whether there are any.
     fn compare(&self, file: &File, old: &str, new: &str, change: &mut ConfigChange) -> bool {
         let (old, new, pinned) = (settings(old), settings(new), self.pinned(file));
         let keys: BTreeSet<_> = old.keys().chain(new.keys()).filter(|key| old.get(*key) != new.get(*key)).collect();
         let count = change.parameters.len();
-        for key in keys.into_iter().filter(|key| !pinned.contains(*key) && !file.lists("immutableParameters", key)) {
+        for key in keys.into_iter().filter(|key| pinned.get(*key).is_none() && !file.lists("immutableParameters", key))
+        {
             let [from, to] = [&old, &new].map(|side| side.get(key).copied());
             let parameter = file.parameter(key, from, to);
             let restarts = parameter.restarts();
@@ -257,10 +288,10 @@ impl<'a> Configs<'a> {
         self.state()["status"]["phase"] == "MergeFailed"
     }
 
-    fn pinned(&self, file: &File) -> BTreeSet<&str> {
+    /// The parameters that a user has set.
+    fn pinned(&self, file: &File) -> &Value {
         let item = named(&self.state()["spec"]["configItemDetails"], text(&file.config["name"]));
-        let given = item.and_then(|item| item["configFileParams"][file.name]["parameters"].as_object());
-        given.into_iter().flat_map(|parameters| parameters.keys()).map(String::as_str).collect()
+        item.map_or(&Value::Null, |item| &item["configFileParams"][file.name]["parameters"])
     }
 
     fn rendered(&self, file: &File) -> Option<&'a str> {
@@ -366,6 +397,11 @@ impl File<'_> {
         let effect = if is_dynamic && can_reload { ParameterEffect::Reload } else { ParameterEffect::Restart };
         Parameter::new(key, from, to, effect)
     }
+}
+
+/// The short name of the reloader's image, if that is one of Docker's own in its full spelling.
+pub fn spelt_out_reloader(set: &Value) -> Option<&str> {
+    text(&named(&set["spec"]["template"]["spec"]["containers"], RELOADER)?["image"]).strip_prefix("docker.io/library/")
 }
 
 fn is_managed(config: &Value) -> bool {

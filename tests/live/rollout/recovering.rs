@@ -57,7 +57,7 @@ fn a_restart_takes_one_pod_at_a_time_and_keeps_the_volumes() {
     let (pods, claims) = (uids(&lab, "Pod"), uids(&lab, "PersistentVolumeClaim"));
     lab.kubelet.hold();
     let mut restart = lab.spawn(&words("rollout restart web --wait"));
-    restart.wait_for_text("is used up");
+    restart.wait_for_text("may be unavailable");
     assert_eq!(terminating(&lab), ["web-1"]);
     lab.kubelet.step("web-1");
     wait_until("a new pod", || uids(&lab, "Pod").get("web-1").is_some_and(|uid| *uid != pods["web-1"]));
@@ -73,7 +73,7 @@ fn an_interrupted_restart_resumes() {
     let Some(lab) = lab_with(&web(3, &json!({"podManagementPolicy": "Parallel"}))) else { return };
     lab.kubelet.hold();
     let mut restart = lab.spawn(&words("rollout restart web"));
-    restart.wait_for_text("is used up");
+    restart.wait_for_text("may be unavailable");
     restart.interrupt();
     assert!(restart.finish().expect_code(7).stderr.contains("deleted pod/web-2"));
 

@@ -27,7 +27,7 @@ fn pods_that_serve_but_are_not_yet_available_count_against_the_budget() {
     wait_until("three ready pods", || lab.get("StatefulSet", "web")["status"]["readyReplicas"] == 3);
     let pods = uids(&lab, "Pod");
     let mut restart = lab.spawn(&words("rollout restart web"));
-    restart.wait_for_text("is used up");
+    restart.wait_for_text("may be unavailable");
     wait_until("three ready pods again", || {
         replaced(&lab, &pods).len() == 1 && lab.get("StatefulSet", "web")["status"]["readyReplicas"] == 3
     });
@@ -40,7 +40,7 @@ fn two_restarts_share_one_budget_and_each_does_all_of_its_work() {
     let pods = uids(&lab, "Pod");
     let first = begun_restart(&lab, "--instance=web-1,web-2 --wait");
     let mut second = lab.spawn(&words("rollout restart web --instance=web-0 --wait"));
-    second.wait_for_text("is used up");
+    second.wait_for_text("may be unavailable");
     assert_eq!(terminating(&lab), ["web-2"]);
     assert_eq!(codes(&run(&lab, "get -o json").json()["warnings"]), ["restart-open"; 2]);
     lab.kubelet.release();

@@ -64,3 +64,38 @@
   kind: ParamConfigRenderer
   metadata: {name: store-2}
   spec: {<<: *renderer, componentDef: store-2-0.1.0}
+# `tooled` reloads in an image of Docker's own, and `loose` has no ParametersDefinition.
+- apiVersion: apps.kubeblocks.io/v1
+  kind: ComponentDefinition
+  metadata: {name: tooled-0.1.0, annotations: *v1}
+  spec: *store
+- apiVersion: apps.kubeblocks.io/v1
+  kind: ComponentDefinition
+  metadata: {name: loose-0.1.0, annotations: *v1}
+  spec: *store
+- apiVersion: apps.kubeblocks.io/v1
+  kind: ComponentVersion
+  metadata: {name: tooled, annotations: *v1}
+  spec:
+    compatibilityRules: [{compDefs: [tooled-, loose-], releases: [r1.0, r1.1]}]
+    releases:
+    - {name: r1.0, serviceVersion: 1.0.0, images: {db: 'docker.io/store:1.0.0', exporter: &e registry.example/acme/exporter:1}}
+    - {name: r1.1, serviceVersion: 1.1.0, images: {db: 'docker.io/store:1.1.0', exporter: *e}}
+- apiVersion: parameters.kubeblocks.io/v1alpha1
+  kind: ParametersDefinition
+  metadata: {name: tooled}
+  spec:
+    fileName: store.conf
+    dynamicParameters: [timeout]
+    reloadAction:
+      shellTrigger:
+        command: [reload]
+        toolsSetup: {mountPoint: /tools, toolConfigs: [{name: tools, image: 'docker.io/store:1.0.0', asContainerImage: true}]}
+- apiVersion: parameters.kubeblocks.io/v1alpha1
+  kind: ParamConfigRenderer
+  metadata: {name: tooled}
+  spec: {<<: *renderer, componentDef: tooled-0.1.0, parametersDefs: [tooled]}
+- apiVersion: parameters.kubeblocks.io/v1alpha1
+  kind: ParamConfigRenderer
+  metadata: {name: loose}
+  spec: {<<: *renderer, componentDef: loose-0.1.0, parametersDefs: []}
