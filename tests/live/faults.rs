@@ -282,7 +282,8 @@ fn a_set_reads_no_pods_but_its_own() {
     for args in [&["plan", "web"][..], &["get", "web"], &NEW_IMAGE, &["rollout", "restart", "web", "--wait"]] {
         proxy.run(args).expect_code(0);
     }
-    let queries: Vec<_> = proxy.log().into_iter().filter(|request| request.url.contains("/pods?")).collect();
+    let is_list = |request: &Seen| request.method == "GET" && request.url.contains("/pods?");
+    let queries: Vec<_> = proxy.log().into_iter().filter(is_list).collect();
     assert!(
         !queries.is_empty() && queries.iter().all(|query| query.url.contains("labelSelector=app%3Dweb")),
         "{queries:#?}"

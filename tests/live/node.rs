@@ -27,7 +27,8 @@ impl<'a> Trial<'a> {
 
     #[track_caller]
     fn fails(&self, container: &Value, pod: &Value, causes: &[&str]) -> String {
-        let stuck = self.apply(container, pod, "--progress-deadline=5s").expect_code(4);
+        // Some of these causes are found before the write, and the verdict must find them too.
+        let stuck = self.apply(container, pod, "--progress-deadline=5s --allow=blocked").expect_code(4);
         let printed = (stuck.stdout + &stuck.stderr).split_whitespace().collect::<Vec<_>>().join(" ");
         assert!(causes.iter().all(|cause| printed.contains(cause)) && !printed.contains("no controller"), "{printed}");
         printed

@@ -219,10 +219,10 @@ fn leaderworkerset_roles() {
     roles.lab.deploy(&leaders);
     roles.list(&["get"]);
     try_target_and_copy(&mut roles, kind, "llm");
-    roles.run("watch", "rollout status llm");
-    roles.run("watch restart", "rollout restart llm --wait");
+    roles.run("watch", "rollout status lws/llm");
+    roles.run("watch restart", "rollout restart lws/llm --wait");
     // A rescue deletes a leader, as a restart does.
-    roles.run("watch write rescue", "rollout restart llm --instance llm-0 --wait");
+    roles.run("watch write rescue", "rollout restart lws/llm --instance llm-0 --wait");
     roles.assert_every_grant_was_used();
 }
 
