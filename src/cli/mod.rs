@@ -14,6 +14,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
+use futures::FutureExt;
 
 use crate::model::Problem;
 use adopt::{AdoptArgs, ReleaseArgs};
@@ -101,26 +102,28 @@ pub fn main() -> ExitCode {
 }
 
 async fn run(command: Command, global: &GlobalFlags) -> anyhow::Result<Exit> {
-    match command {
-        Command::Plan(args) => args.run(global).await,
-        Command::Apply(args) => args.run(global).await,
-        Command::Scale(args) => args.run(global).await,
-        Command::Pause(args) | Command::Rollout(Rollout::Pause(args)) => args.run(global).await,
-        Command::Resume(args) | Command::Rollout(Rollout::Resume(args)) => args.run(global).await,
-        Command::Rollout(Rollout::Status(args)) => args.run(global).await,
-        Command::Rollout(Rollout::Promote(args)) => args.run(global).await,
-        Command::Rollout(Rollout::Restart(args)) => args.run(global).await,
-        Command::Rollout(Rollout::History(args)) => args.run(global).await,
-        Command::Rollout(Rollout::Undo(args)) => args.run(global).await,
-        Command::Stop(args) => args.run(global).await,
-        Command::Start(args) => args.run(global).await,
-        Command::Switchover(args) => args.run(global).await,
-        Command::Get(args) => args.run(global).await,
-        Command::Adopt(args) => args.run(global).await,
-        Command::Release(args) => args.run(global).await,
-        Command::Explain(args) => args.run(global),
-        Command::Completion(args) => args.run().await,
-    }
+    // Boxed, or they would be optimised as one huge function.
+    let work = match command {
+        Command::Plan(args) => args.run(global).boxed_local(),
+        Command::Apply(args) => args.run(global).boxed_local(),
+        Command::Scale(args) => args.run(global).boxed_local(),
+        Command::Pause(args) | Command::Rollout(Rollout::Pause(args)) => args.run(global).boxed_local(),
+        Command::Resume(args) | Command::Rollout(Rollout::Resume(args)) => args.run(global).boxed_local(),
+        Command::Rollout(Rollout::Status(args)) => args.run(global).boxed_local(),
+        Command::Rollout(Rollout::Promote(args)) => args.run(global).boxed_local(),
+        Command::Rollout(Rollout::Restart(args)) => args.run(global).boxed_local(),
+        Command::Rollout(Rollout::History(args)) => args.run(global).boxed_local(),
+        Command::Rollout(Rollout::Undo(args)) => args.run(global).boxed_local(),
+        Command::Stop(args) => args.run(global).boxed_local(),
+        Command::Start(args) => args.run(global).boxed_local(),
+        Command::Switchover(args) => args.run(global).boxed_local(),
+        Command::Get(args) => args.run(global).boxed_local(),
+        Command::Adopt(args) => args.run(global).boxed_local(),
+        Command::Release(args) => args.run(global).boxed_local(),
+        Command::Explain(args) => return args.run(global),
+        Command::Completion(args) => args.run().boxed_local(),
+    };
+    work.await
 }
 
 fn in_runtime(global: &GlobalFlags, work: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {

@@ -131,7 +131,8 @@ async fn ask(plugin: &ExecConfig, may_prompt: bool) -> Result<Issued> {
         return Err(failed(format!("failed ({})", output.status)));
     }
     // The parser's error could quote a secret.
-    let issued = serde_saphyr::from_slice(&output.stdout).ok().map(|reply: PluginReply| reply.status);
+    let reply = serde_saphyr::from_slice(&output.stdout).ok().and_then(|reply| serde_json::from_value(reply).ok());
+    let issued = reply.map(|reply: PluginReply| reply.status);
     let issued = issued.filter(|issued| issued.token.is_some() || issued.client_certificate_data.is_some());
     issued.ok_or_else(|| failed("printed no ExecCredential with a token or a certificate".to_owned()))
 }

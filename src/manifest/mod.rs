@@ -22,7 +22,7 @@ use crate::model::{Meta, Object, Problem, Result, Snapshot, name_some};
 use source::{Fault, MAX_MANIFEST_BYTES, MAX_SNAPSHOT_BYTES, Piece, Sink, Source, too_deep};
 
 pub use apply::{LAST_APPLIED, apply, forget_last_applied, last_applied};
-pub use types::{check_types, unknown_fields};
+pub use types::{Type, check_types, unknown_fields};
 
 /// An object, and where it was written.
 #[derive(Debug, Clone)]

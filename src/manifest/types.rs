@@ -44,6 +44,8 @@ pub enum Form {
 }
 
 impl Type {
+    pub const POD_TEMPLATE: Self = Self("PodTemplateSpec");
+
     pub fn form(self) -> Form {
         let inside = |open, close| self.0.strip_prefix(open)?.split_once(close).map(|(inner, _)| Self(inner));
         match self.0 {
@@ -61,6 +63,18 @@ impl Type {
     pub fn fields(self) -> impl Iterator<Item = (&'static str, Self)> {
         let words = FIELDS.get(self.0).into_iter().flat_map(|fields| fields.split_ascii_whitespace());
         words.map(|word| word.split_once(':').map_or((word, Self("text")), |(name, of)| (name, Self(of))))
+    }
+
+    /// Drops what decoding into this type would: unknown fields and nulls.
+    pub fn prune(self, value: &mut Value) {
+        match (self.form(), value) {
+            (Form::List(of), Value::Array(list)) => list.iter_mut().for_each(|item| of.prune(item)),
+            (Form::Struct, Value::Object(fields)) => fields.retain(|key, inner| {
+                let known = self.fields().find(|(name, _)| name == key).filter(|_| !inner.is_null());
+                known.map(|(_, of)| of.prune(inner)).is_some()
+            }),
+            _ => {}
+        }
     }
 
     /// How a strategic merge pairs the items of this list: by a key, or by value if that is empty.
@@ -125,7 +139,7 @@ impl<'a> Cursor<'a> {
             "spec.selector" => Some(Type("LabelSelector")),
             pattern if pattern.ends_with(".volumeClaimTemplates.*.metadata") => Some(Type("ObjectMeta")),
             pattern if pattern.ends_with(".volumeClaimTemplates.*.spec") => Some(Type("PersistentVolumeClaimSpec")),
-            pattern if self.schema.pod_templates.contains(&pattern) => Some(Type("PodTemplateSpec")),
+            pattern if self.schema.pod_templates.contains(&pattern) => Some(Type::POD_TEMPLATE),
             _ => of,
         };
         Self { schema: self.schema, path, pattern, of }

@@ -4,11 +4,10 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
-use k8s_openapi::api::core::v1::PodTemplateSpec;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::api::{Api, DOMAIN, Operator, TemplatePaths};
+use crate::manifest::Type;
 use crate::model::value::{items, items_mut, remove, text};
 use crate::model::{
     Action, Explanation, FieldChange, FieldPath, FieldRule, Footprint, Kind, Notice, Object, PodTemplate, Problem,
@@ -57,14 +56,15 @@ impl Template {
         let mut components: Vec<Component> = Vec::new();
         for (index, item) in items(&listed).iter().enumerate() {
             let mut others = item.clone();
-            let [name, size, pod] =
+            let [name, size, mut pod] =
                 ["name", "size", "template"].map(|key| remove(&mut others, &[key]).unwrap_or_default());
             let (name, place) = (text(&name).to_owned(), format!("components[{index}]"));
             if name.is_empty() || components.iter().any(|earlier| earlier.name == name) {
                 return Err(malformed(&place, "needs a name of its own"));
             }
             let size = replica_count(&size, holder, &format!("{path}.{place}.size"))?.unwrap_or(0);
-            let pod = known_fields(pod);
+            // The server stores a misspelt field here, and the controller drops it.
+            Type::POD_TEMPLATE.prune(&mut pod);
             components.push(Component { name, size, pod, others });
         }
         Ok(Self::new(components, policies))
@@ -162,11 +162,6 @@ impl Naming {
             Self::Components => format!("{instance}-{component}-{id}"),
         }
     }
-}
-
-/// The server stores a misspelt field here, and the controller drops it.
-fn known_fields(pod: Value) -> Value {
-    PodTemplateSpec::deserialize(&pod).and_then(serde_json::to_value).unwrap_or(pod)
 }
 
 /// Sets an image in each of a list of components, as [`set_image`] does in one pod template.
