@@ -11,8 +11,8 @@ use std::{fs, thread};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderValue, Uri};
 use hyper_timeout::TimeoutConnector;
+use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
-use hyper_util::client::legacy::connect::{Connection, HttpConnector};
 use hyper_util::rt::TokioExecutor;
 use jiff::{SignedDuration, Timestamp};
 use kube::client::ConfigExt;
@@ -22,7 +22,8 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::{Mutex, oneshot};
-use tower::{BoxError, Service, ServiceBuilder};
+use tower::util::BoxCloneSyncService;
+use tower::{BoxError, Service, ServiceBuilder, ServiceExt};
 use tower_http::decompression::DecompressionLayer;
 
 use super::transport::root_cause;
@@ -172,26 +173,20 @@ fn build_client(config: &Config) -> kube::Result<Client> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
-    let Some(proxy) = &config.proxy_url else { return over(tcp, config) };
-    match proxy.scheme_str() {
-        Some("http") => over(tunnel(proxy, tcp), config),
+    let connector = match config.proxy_url.as_ref().map(|proxy| (proxy, proxy.scheme_str())) {
+        None => erased(tcp),
+        Some((proxy, Some("http"))) => erased(tunnel(proxy, tcp)),
         // The proxy's certificate is not the cluster's, so the system's authorities judge it.
-        Some("https") => {
-            over(tunnel(proxy, Config::new(proxy.clone()).rustls_https_connector_with_connector(tcp)?), config)
-        }
-        _ => {
+        Some((proxy, Some("https"))) => BoxCloneSyncService::new(
+            tunnel(proxy, Config::new(proxy.clone()).rustls_https_connector_with_connector(tcp)?)
+                .map_err(BoxError::from),
+        ),
+        Some((proxy, _)) => {
             let socks = SocksV5::new(proxy.clone(), tcp);
             let login = login_of(proxy).into_iter();
-            over(login.fold(socks, |socks, (user, password)| socks.with_auth(user, password)), config)
+            erased(login.fold(socks, |socks, (user, password)| socks.with_auth(user, password)))
         }
-    }
-}
-
-fn over<C>(connector: C, config: &Config) -> kube::Result<Client>
-where
-    C: Service<Uri, Future: Send, Error: Into<BoxError>> + Clone + Send + Sync + 'static,
-    C::Response: Connection + hyper::rt::Read + hyper::rt::Write + Send + Unpin,
-{
+    };
     let mut connector = TimeoutConnector::new(config.rustls_https_connector_with_connector(connector)?);
     connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
     let service = ServiceBuilder::new()
@@ -202,6 +197,15 @@ where
         .map_err(BoxError::from)
         .service(hyper_util::client::legacy::Client::builder(TokioExecutor::new()).build(connector));
     Ok(Client::new(service, &config.default_namespace))
+}
+
+/// One type for every way to connect, so that the HTTP client is compiled once.
+fn erased<C, Stream>(connector: C) -> BoxCloneSyncService<Uri, Stream, BoxError>
+where
+    C: Service<Uri, Future: Send, Response: Into<Stream>, Error: Into<BoxError>> + Clone + Send + Sync + 'static,
+    Stream: 'static,
+{
+    BoxCloneSyncService::new(connector.map_response(Into::into).map_err(Into::into))
 }
 
 fn tunnel<C>(proxy: &Uri, connector: C) -> Tunnel<C> {

@@ -61,18 +61,28 @@ impl Type {
 
     /// The fields of a struct; none for any other type.
     pub fn fields(self) -> impl Iterator<Item = (&'static str, Self)> {
-        let words = FIELDS.get(self.0).into_iter().flat_map(|fields| fields.split_ascii_whitespace());
-        words.map(|word| word.split_once(':').map_or((word, Self("text")), |(name, of)| (name, Self(of))))
+        self.words().map(Self::declared)
+    }
+
+    fn field(self, key: &str) -> Option<Self> {
+        let mut likely = self.words().filter(|word| word.starts_with(key)).map(Self::declared);
+        likely.find(|(name, _)| *name == key).map(|(_, of)| of)
+    }
+
+    fn words(self) -> impl Iterator<Item = &'static str> {
+        FIELDS.get(self.0).copied().unwrap_or_default().split_ascii_whitespace()
+    }
+
+    fn declared(word: &'static str) -> (&'static str, Self) {
+        word.split_once(':').map_or((word, Self("text")), |(name, of)| (name, Self(of)))
     }
 
     /// Drops what decoding into this type would: unknown fields and nulls.
     pub fn prune(self, value: &mut Value) {
         match (self.form(), value) {
             (Form::List(of), Value::Array(list)) => list.iter_mut().for_each(|item| of.prune(item)),
-            (Form::Struct, Value::Object(fields)) => fields.retain(|key, inner| {
-                let known = self.fields().find(|(name, _)| name == key).filter(|_| !inner.is_null());
-                known.map(|(_, of)| of.prune(inner)).is_some()
-            }),
+            (Form::Struct, Value::Object(fields)) => fields
+                .retain(|key, inner| self.field(key).filter(|_| !inner.is_null()).map(|of| of.prune(inner)).is_some()),
             _ => {}
         }
     }
@@ -110,10 +120,13 @@ impl<'a> Cursor<'a> {
             Some((_, Form::Map(of))) => self.below(self.path.key(key), dotted(&self.pattern), Some(of)),
             known => {
                 let field = match known {
-                    Some((of, _)) => of.fields().find(|(name, _)| *name == key),
-                    None => BORROWED.into_iter().find(|(name, _)| *name == key && self.listed_keys().is_some()),
+                    Some((of, _)) => of.field(key),
+                    None => BORROWED
+                        .into_iter()
+                        .find(|(name, _)| *name == key && self.listed_keys().is_some())
+                        .map(|(_, of)| of),
                 };
-                self.below(self.path.field(key), dotted(&self.pattern), field.map(|(_, of)| of))
+                self.below(self.path.field(key), dotted(&self.pattern), field)
             }
         }
     }

@@ -1,7 +1,8 @@
 //! A changed value as rows: one for each flag of a command line, and for each line of a script or a file.
 
 use serde_json::{Value, json};
-use similar::{Algorithm, DiffOp, capture_diff_slices};
+use similar::DiffOp;
+use similar::algorithms::{Capture, Replace, myers};
 
 use super::text::{between, transition};
 use crate::model::{FieldChange, redact};
@@ -16,9 +17,9 @@ pub fn rows(change: &FieldChange, is_wide: bool) -> Vec<String> {
     let (old, new) = (units(&from, is_command), units(&to, is_command));
     let mut rows = Vec::new();
     if !old.is_empty() && !new.is_empty() && (3..MOST_UNITS).contains(&(old.len() + new.len())) {
-        for edit in
-            capture_diff_slices(Algorithm::Myers, &old, &new).iter().filter(|it| !matches!(it, DiffOp::Equal { .. }))
-        {
+        let mut edits = Replace::new(Capture::new());
+        let Ok(()) = myers::diff_deadline_raw(&mut edits, &old, 0..old.len(), &new, 0..new.len(), None);
+        for edit in edits.into_inner().ops().iter().filter(|it| !matches!(it, DiffOp::Equal { .. })) {
             let mut added: Vec<_> = new[edit.new_range()].iter().collect();
             for gone in &old[edit.old_range()] {
                 let heir = added.iter().position(|unit| name(unit) == name(gone)).map(|at| added.remove(at));

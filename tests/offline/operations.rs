@@ -291,8 +291,8 @@ fn the_first_change_after_an_upgrade_on_1_0_restarts_the_reloader() {
         let text = object.to_string().replace("docker.io/store:", "docker.io/library/store:");
         *object = serde_json::from_str(&text).unwrap();
     }
-    assert_eq!(waves(&plan(&upgraded, &["db"])), "");
-    let scaled = plan(&upgraded, &["db", "--replicas", "2"]);
-    assert_eq!(waves(&scaled), "delete db-store-2, restart db-store-0, restart db-store-1");
+    assert_eq!(waves(&plan(&upgraded, &[])), "");
+    let scaled = plan(&upgraded, &["--replicas", "2"]);
+    assert_eq!(waves(&scaled), "delete db-store-2, restart db-store-1, restart db-store-0");
     assert!(codes(&scaled["warnings"]).contains(&"image-respelt"));
 }
