@@ -18,7 +18,6 @@ use crate::sim::history::{Stored, numbered};
 use crate::sim::ordinal::ordinal_in;
 use crate::sim::{End, Steering};
 
-/// The most pods that one set may ask for; more are refused as a mistake.
 const DEFAULT_BUDGET: IntOrString = IntOrString::Percent(10);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
