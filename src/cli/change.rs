@@ -61,6 +61,8 @@ impl PlanArgs {
         };
         let report = run::within_limits(&mut session, self.timeout, work).await?;
         print(|out| render::report(out, &report, self.output, Stage::Preview, Screen::of_stdout()))?;
+        // The process ends here, which frees the objects at once.
+        std::mem::forget(session);
         gates::pass(&report.gates)?;
         Ok(Exit::Done)
     }
