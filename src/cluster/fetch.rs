@@ -15,6 +15,8 @@ use crate::model::value::{items, text};
 use crate::model::{CLAIM, CONTROLLER_REVISION, Kind, Log, Object, POD, Query, Result, Select};
 
 const PAGE_SIZE: &str = "500";
+/// Where a longer list is read again from the cache, its first page is wasted.
+const SHORT_PAGE_SIZE: &str = "100";
 const LOG_LINES: &str = "10";
 const LOG_BYTES: &str = "65536";
 
@@ -133,12 +135,12 @@ impl Cluster {
         version: &str,
         from_cache: bool,
     ) -> Result<(Vec<Object>, String), Failure> {
-        let first = request.clone().with("limit", PAGE_SIZE);
+        let first = request.clone().with("limit", if from_cache { SHORT_PAGE_SIZE } else { PAGE_SIZE });
         let mut objects = Vec::new();
         let mut body = self.transport.call(&first).await?;
         // Most of a long list's time goes into decoding it from etcd, which the cache has done already.
         if from_cache && let Some(newest) = newest_of_unfinished(&body) {
-            let cached = request.with("resourceVersion", &newest).with("resourceVersionMatch", "NotOlderThan");
+            let cached = request.clone().with("resourceVersion", &newest).with("resourceVersionMatch", "NotOlderThan");
             body = self.transport.call_once(&cached).await.unwrap_or(body);
         }
         loop {
@@ -146,8 +148,8 @@ impl Cluster {
             // The server prepares the next page while this one is decoded.
             let mut next = JoinSet::new();
             if let Some(token) = metadata.r#continue.filter(|token| !token.is_empty()) {
-                let (transport, request) = (self.transport.clone(), first.clone().with("continue", &token));
-                next.spawn(async move { transport.call(&request).await });
+                let (transport, request) = (self.transport.clone(), request.clone().with("limit", PAGE_SIZE));
+                next.spawn(async move { transport.call(&request.with("continue", &token)).await });
             }
             for item in items.unwrap_or_default() {
                 objects.push(decode(item.get(), kind, version)?);

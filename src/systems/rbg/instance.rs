@@ -121,6 +121,16 @@ pub struct Instance {
 #[derive(Default)]
 pub struct Templates(HashMap<String, Rc<Template>>);
 
+/// What is read of an instance. It is kept with the object, since a rollout looks at each of thousands again and again.
+struct Reading {
+    /// Equal for the instances that have one template.
+    fingerprint: String,
+    has_identity_labels: bool,
+    ready_policy: String,
+    readiness_gates: Vec<Gate>,
+    status: Status,
+}
+
 #[derive(Deserialize)]
 struct Document<'a> {
     #[serde(borrow)]
@@ -204,10 +214,22 @@ struct ComponentStatus {
     updated_replicas: usize,
 }
 
+impl Reading {
+    fn of(instance: &Object) -> Result<Self> {
+        let Document { spec, status } = instance.parse()?;
+        Ok(Self {
+            fingerprint: spec.components.iter().map(ComponentText::fingerprint).collect(),
+            has_identity_labels: spec.components.iter().any(ComponentText::has_identity_labels),
+            ready_policy: spec.ready_policy,
+            readiness_gates: spec.readiness_gates,
+            status: status.unwrap_or_default(),
+        })
+    }
+}
+
 impl Templates {
-    fn of(&mut self, instance: &Object, spec: &Spec) -> Result<Rc<Template>> {
-        let key = spec.components.iter().map(ComponentText::fingerprint).collect();
-        if let Some(known) = self.0.get(&key) {
+    fn of(&mut self, instance: &Object, fingerprint: &str) -> Result<Rc<Template>> {
+        if let Some(known) = self.0.get(fingerprint) {
             return Ok(known.clone());
         }
         let mut spec = remove(&mut instance.to_value(), &["spec"]).unwrap_or_default();
@@ -215,7 +237,7 @@ impl Templates {
             IDENTITY_LABELS.iter().for_each(|key| drop(remove(labels, &[key])));
         });
         let template = Rc::new(Template::read(&spec, instance, "spec")?);
-        Ok(self.0.entry(key).or_insert(template).clone())
+        Ok(self.0.entry(fingerprint.to_owned()).or_insert(template).clone())
     }
 }
 
@@ -262,12 +284,13 @@ impl Instance {
         find: impl Fn(&str) -> Option<&'a Object>,
         templates: &mut Templates,
     ) -> Result<Self> {
-        let Document { spec, status } = object.parse()?;
-        let status = status.unwrap_or_default();
+        let kept = object.derived(Reading::of);
+        let reading = Result::as_ref(&kept).map_err(Problem::clone)?;
+        let status = &reading.status;
         let mut instance = Self {
             object: object.clone(),
-            template: templates.of(object, &spec)?,
-            has_identity_labels: spec.components.iter().any(ComponentText::has_identity_labels),
+            template: templates.of(object, &reading.fingerprint)?,
+            has_identity_labels: reading.has_identity_labels,
             reported: status.component_statuses.len(),
             health: Health::Ready,
             has_crashed: pods.iter().any(|pod| status.has_crashed(pod)),
@@ -279,10 +302,10 @@ impl Instance {
         };
         instance.inspect_pods(find)?;
         let observed = status.observed_generation >= object.meta().generation;
-        if !observed || spec.ready_policy == "None" {
+        if !observed || reading.ready_policy == "None" {
             instance.broken.clear();
         }
-        instance.inspect_status(&spec, &status, observed);
+        instance.inspect_status(reading, observed);
         if object.is_terminating() {
             instance.health = Health::Terminating;
             let finalizers = &object.meta().finalizers;
@@ -336,9 +359,9 @@ impl Instance {
         Ok(())
     }
 
-    fn inspect_status(&mut self, spec: &Spec, status: &Status, observed: bool) {
-        let name = self.object.name();
-        let closed_gate = spec.readiness_gates.iter().find(|gate| status.condition(&gate.condition_type).is_none());
+    fn inspect_status(&mut self, reading: &Reading, observed: bool) {
+        let (name, status) = (self.object.name(), &reading.status);
+        let closed_gate = reading.readiness_gates.iter().find(|gate| status.condition(&gate.condition_type).is_none());
         let ready = status.condition(Api::of(&self.object).ready_condition).is_some();
         if self.health == Health::Ready && ready {
             self.waiting =
