@@ -19,7 +19,7 @@ const TEXT_POINTERS: &str = "apiGroup fsGroupChangePolicy gmsaCredentialSpec gms
     supplementalGroupsPolicy volumeAttributesClassName volumeMode";
 
 /// One field that differs. List items with a name are written `containers[db]`, others `args[0]`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct FieldChange {
     pub path: FieldPath,
     /// Null where the field is absent.

@@ -18,7 +18,7 @@ use crate::sim::Context;
 const STUCK_FOR: Duration = Duration::from_millis(1500);
 /// Events are read once a rollout has stood still for this many seconds, so a smooth one never needs them.
 const EXPLAIN_AFTER: i64 = 3;
-const LONGEST_REST: Duration = Duration::from_secs(5);
+const LONGEST_REST: Duration = Duration::from_secs(8);
 
 pub struct Followed {
     pub scope: Scope,
@@ -234,7 +234,7 @@ pub async fn await_approved(
 
 /// How long events may gather after a look that took so long. The larger a rollout, the less one event tells.
 fn rest(took: Duration, instances: usize) -> Duration {
-    took.max(took.saturating_mul((instances / 200).min(25) as u32).min(LONGEST_REST))
+    took.max(took.saturating_mul((instances / 100).min(50) as u32).min(LONGEST_REST))
 }
 
 /// Returns once every rollout has ended. Call it inside [`super::within_limits`].

@@ -1,6 +1,6 @@
 //! The set of one part of a Cluster: as it is, and as the Cluster's spec and its requests are to make it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
@@ -357,14 +357,21 @@ impl DesiredChild {
         };
         let mut changes = diff::changes("", &users_own(before), &users_own(wanted));
         changes.retain(|change| !is_spelling(change));
-        let mut ignored = Vec::new();
+        let (mut ignored, mut by_tail) = (Vec::new(), HashMap::new());
+        for landed in &forecast.changes {
+            let path = landed.path.segments();
+            for start in 0..=path.len() {
+                by_tail.entry(&path[start..]).or_insert(landed);
+            }
+        }
+        let unheeded: HashSet<_> = forecast.ignored.iter().collect();
         for change in &mut changes {
             let tail = change.path.below("schedulingPolicy").unwrap_or_else(|| change.path.clone());
-            let landed = forecast.changes.iter().find(|landed| landed.path.segments().ends_with(tail.segments()));
+            let landed = by_tail.get(tail.segments());
             change.effect = landed.and_then(|landed| landed.effect);
             let is_dropped = (wanted["stop"] == true && !change.path.matches("stop"))
                 || (landed.is_none() && is_droppable(&change.path));
-            if is_dropped || landed.is_some_and(|landed| forecast.ignored.contains(&landed.path)) {
+            if is_dropped || landed.is_some_and(|landed| unheeded.contains(&landed.path)) {
                 ignored.push(change.path.clone());
             }
         }

@@ -3,6 +3,8 @@
 //! Much of a set comes from the definition and from KubeBlocks' agent, so the live set is edited and
 //! never built anew. The pod template changes only where the Component does.
 
+use std::collections::HashMap;
+
 use serde_json::{Value, json};
 
 use super::api::{annotation, label};
@@ -227,11 +229,14 @@ impl<'a> Derivation<'a> {
     /// A Component's variables go last in every container.
     fn env(&mut self) {
         let (old, new, is_changed) = (&self.basis["env"], &self.wanted["env"], self.is_changed("env"));
-        let is_behind = self.is_behind;
+        let (is_behind, given) = (self.is_behind, [old, new].map(|env| by_name(items(env))));
         for container in self.set.pointer_mut("/spec/template").into_iter().flat_map(containers_mut) {
-            let lacks = |variable: &Value| !items(&container["env"]).iter().any(|has| diff::same(has, variable));
+            let present = by_name(items(&container["env"]));
+            let lacks = |variable: &Value| {
+                !present.get(&variable["name"]).is_some_and(|all| all.iter().any(|has| diff::same(has, variable)))
+            };
             if is_changed || (is_behind && items(new).iter().any(lacks)) {
-                let is_own = |has: &&Value| [old, new].iter().all(|env| named(env, text(&has["name"])).is_none());
+                let is_own = |has: &&Value| given.iter().all(|env| !env.contains_key(&has["name"]));
                 let env = items(&container["env"]).iter().filter(is_own).chain(items(new)).cloned().collect();
                 set(container, &["env"], env);
             }
@@ -347,12 +352,20 @@ impl<'a> Derivation<'a> {
 
 /// A list with `new` in the place of `old`. Items keep their places, since the order counts.
 pub fn exchanged(list: &Value, old: &[Value], new: &[Value]) -> Value {
-    let among = |others: &[Value], item: &Value| others.iter().find(|other| other["name"] == item["name"]).cloned();
-    let stays = |item: &Value| match (among(old, item), among(new, item)) {
+    let [present, earlier, later] = [items(list), old, new].map(by_name);
+    let among =
+        |others: &HashMap<&Value, Vec<&Value>>, item: &Value| others.get(&item["name"]).map(|all| all[0].clone());
+    let stays = |item: &Value| match (among(&earlier, item), among(&later, item)) {
         (before, Some(after)) if before.as_ref() != Some(&after) => Some(after),
         (Some(_), None) => None,
         _ => Some(item.clone()),
     };
-    let added = new.iter().filter(|item| among(items(list), item).is_none() && among(old, item).is_none());
+    let added = new.iter().filter(|item| among(&present, item).is_none() && among(&earlier, item).is_none());
     items(list).iter().filter_map(stays).chain(added.cloned()).collect()
+}
+
+fn by_name(list: &[Value]) -> HashMap<&Value, Vec<&Value>> {
+    let mut found: HashMap<_, Vec<_>> = HashMap::new();
+    list.iter().for_each(|item| found.entry(&item["name"]).or_default().push(item));
+    found
 }

@@ -2,6 +2,8 @@
 //!
 //! What it adds to the pod templates does not depend on the rest of the role, and so is copied from the set that exists.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::api::{DOMAIN, GANG_ANNOTATION, Operator, PROFILE};
@@ -252,12 +254,9 @@ impl Injection<'_> {
         let names = if self.role.api.is_v1alpha1() { ENV_1 } else { ENV_2 };
         let is_injected = |each: &&Value| names.contains(&text(&each["name"])) && !earlier.contains(each);
         let mut env: Vec<_> = existing.iter().filter(is_injected).cloned().collect();
-        let injected = env.len();
-        for variable in items(&container["env"]).iter().rev() {
-            if env.iter().all(|other| other["name"] != variable["name"]) {
-                env.insert(injected, variable.clone());
-            }
-        }
+        let mut taken: HashSet<_> = env.iter().map(|each| &each["name"]).collect();
+        let own: Vec<_> = items(&container["env"]).iter().rev().filter(|each| taken.insert(&each["name"])).collect();
+        env.extend(own.into_iter().rev().cloned());
         if self.role.api.is_v1alpha1() {
             env.sort_by(|a, b| text(&a["name"]).cmp(text(&b["name"])));
         } else {

@@ -1,5 +1,7 @@
 //! Requests, spelt in the fields of roles and their adapters.
 
+use std::collections::HashMap;
+
 use serde_json::{Value, json};
 
 use super::api::{Api, GROUP_SET};
@@ -373,7 +375,9 @@ impl ContainerEdit<'_> {
         self.setting.apply(patch);
         if let Setting::Env(name, value) = self.setting {
             let mut env = items(&patch["env"]).to_vec();
-            env.sort_by_key(|variable| items(&wanted["env"]).iter().position(|it| it["name"] == variable["name"]));
+            let listed = items(&wanted["env"]).iter().enumerate().rev();
+            let places: HashMap<_, _> = listed.map(|(place, it)| (&it["name"], place)).collect();
+            env.sort_by_key(|variable| places.get(&variable["name"]).copied());
             env.extend(value.is_none().then(|| json!({"name": name, "$patch": "delete"})));
             set(patch, &["env"], env.into());
         }

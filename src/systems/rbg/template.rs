@@ -1,7 +1,7 @@
 //! An instance's spec, and what an instance does to its pods when that is overwritten.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt::Display;
 
 use serde_json::{Value, json};
@@ -217,12 +217,16 @@ impl Effect {
             .filter_map(|new| Some((&new.name, diff::encoded_changes("", &from.component(&new.name)?.pod, &new.pod))))
             .collect();
         let reshaped = !from.same_shape(to);
+        let of_each: Vec<HashSet<_>> = by_component.values().map(HashSet::from_iter).collect();
+        let mut listed = HashSet::new();
         for (name, changes) in &by_component {
             // A group's own labels change along with a size, and say nothing more.
             for change in changes.iter().filter(|change| !(reshaped && change.path.last().contains(DOMAIN))) {
-                let everywhere = by_component.values().all(|others| others.contains(change));
+                let everywhere = of_each.iter().all(|others| others.contains(change));
                 let path = paths.pod(name, everywhere).join(&change.path);
-                effect.add(name, FieldChange { path, effect: Some(action_for(&change.path)), ..change.clone() });
+                let change = FieldChange { path, effect: Some(action_for(&change.path)), ..change.clone() };
+                effect.worsen(name, &change);
+                effect.changes.extend(listed.insert(change.clone()).then_some(change));
             }
         }
         for new in &to.components {
@@ -310,11 +314,15 @@ impl Effect {
         self.changes.push(replacing(path, from, to));
     }
 
-    fn add(&mut self, component: &str, change: FieldChange) {
+    fn worsen(&mut self, component: &str, change: &FieldChange) {
         if let Some(action) = change.effect {
             let worst = self.actions.entry(component.to_owned()).or_insert(action);
             *worst = action.max(*worst);
         }
+    }
+
+    fn add(&mut self, component: &str, change: FieldChange) {
+        self.worsen(component, &change);
         if !self.changes.contains(&change) {
             self.changes.push(change);
         }
