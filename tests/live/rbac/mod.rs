@@ -203,6 +203,24 @@ fn kubeblocks_roles() {
     roles.assert_every_grant_was_used();
 }
 
+#[test]
+fn a_cluster_needs_no_right_to_what_only_operations_read() {
+    let Some(mut roles) = Roles::of("kubeblocks") else { return };
+    for recording in ["kubeblocks-v1.2/cluster-env", "kubeblocks-ops-v1.2/ops-restart"] {
+        roles.replay(recording, "after.yaml");
+        let user = roles.user_lacking("watch write", |[verb, group, resource]| {
+            let grant = format!("{verb} {resource}");
+            let others =
+                ["get opsrequests", "get clusterdefinitions", "list componentdefinitions", "list shardingdefinitions"];
+            group == "parameters.kubeblocks.io" || others.contains(&grant.as_str())
+        });
+        for command in ["get", "rollout status", "plan --replicas=4", "scale --replicas=4"] {
+            user.run(&command.split(' ').chain(["cluster/db"]).collect::<Vec<_>>()).expect_code(0);
+        }
+        assert_eq!(roles.lab.get("Cluster", "db")["spec"]["componentSpecs"][0]["replicas"], 4);
+    }
+}
+
 /// No controller of its own runs here, so the leaders' StatefulSet is made by hand.
 #[test]
 fn leaderworkerset_roles() {

@@ -46,10 +46,11 @@ impl Roles {
 
     /// The same, but for one verb on one resource.
     pub fn user_without(&self, more: &str, verb: &str, resource: &str) -> User {
-        let kept = self
-            .chosen(more)
-            .flat_map(|(_, role)| grants(role))
-            .filter(|grant| [&grant[0], &grant[2]] != [verb, resource]);
+        self.user_lacking(more, |grant| [&grant[0], &grant[2]] == [verb, resource])
+    }
+
+    pub fn user_lacking(&self, more: &str, lacks: impl Fn(&Grant) -> bool) -> User {
+        let kept = self.chosen(more).flat_map(|(_, role)| grants(role)).filter(|grant| !lacks(grant));
         let rule =
             |[verb, group, resource]: Grant| json!({"verbs": [verb], "apiGroups": [group], "resources": [resource]});
         self.proxy.serving(&self.lab.user(&kept.map(rule).collect()))
