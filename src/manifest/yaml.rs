@@ -18,6 +18,8 @@ use super::source::{
 
 /// Each respelling parses its document again; this bounds the text that is parsed so in one stream.
 const REPARSED_BYTES: usize = 16 << 20;
+/// From this length, half of a List takes longer to parse than a thread to start.
+const LONG_LIST_BYTES: usize = 32 << 10;
 
 /// With `cut_items`, the entries of a document's `items` are pieces of their own.
 pub fn split(input: impl BufRead, cut_items: bool, sink: Sink) -> Result<(), Fault> {
@@ -25,6 +27,13 @@ pub fn split(input: impl BufRead, cut_items: bool, sink: Sink) -> Result<(), Fau
     let mut writer = Writer::new(cut_items);
     let mut reparsed = 0;
     while let Some((mut text, lines_before)) = documents.read()? {
+        if let Some(pieces) =
+            (cut_items && text.len() >= LONG_LIST_BYTES).then(|| in_halves(&text, lines_before)).flatten()
+        {
+            drop(text);
+            pieces.into_iter().try_for_each(&mut *sink)?;
+            continue;
+        }
         let mut handed_on = 0;
         loop {
             let mut seen = 0;
@@ -42,6 +51,33 @@ pub fn split(input: impl BufRead, cut_items: bool, sink: Sink) -> Result<(), Fau
         }
     }
     Ok(())
+}
+
+/// The pieces of a List as kubectl lays it out, parsed on two threads. Nothing unless each half is sound by itself.
+fn in_halves(text: &str, lines_before: usize) -> Option<Vec<Piece>> {
+    let middle = text.len() / 2;
+    let dash = middle + memchr::memmem::find(&text.as_bytes()[middle..], b"\n- ")? + 1;
+    let dash_line = lines_before + memchr::memchr_iter(b'\n', &text.as_bytes()[..dash]).count() + 1;
+    let pieces_of = |half: &str, lines_before| {
+        let (mut writer, mut pieces) = (Writer::new(true), Vec::new());
+        let stopped = write(half, lines_before, &mut writer, &mut |piece| {
+            pieces.push(piece);
+            Ok(())
+        });
+        // What anchors copy is limited for a whole file.
+        (matches!(stopped, Ok(None)) && writer.copied_in_file == 0).then_some(pieces)
+    };
+    let (mut first, mut second) = std::thread::scope(|scope| {
+        let second = || pieces_of(&["items:\n", &text[dash..]].concat(), dash_line.checked_sub(2)?);
+        let second = std::thread::Builder::new().spawn_scoped(scope, second).ok()?;
+        pieces_of(&text[..=dash], lines_before).zip(second.join().ok()?)
+    })?;
+    // The first half ends with the bare dash, which is an empty item if the cut is really between two items.
+    let (head, empty, tail) = (first.pop()?, first.pop()?, second.pop()?);
+    let json = [head.json.strip_suffix("null]}")?, tail.json.strip_prefix(r#"{"items":["#)?].concat();
+    first.extend(second);
+    first.push(Piece { json, needs_rewrite: true, ..head });
+    (empty.line == dash_line).then_some(first)
 }
 
 /// Writes a document to its end, or up to a line that must be respelt first.
