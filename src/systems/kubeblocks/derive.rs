@@ -353,14 +353,12 @@ impl<'a> Derivation<'a> {
 /// A list with `new` in the place of `old`. Items keep their places, since the order counts.
 pub fn exchanged(list: &Value, old: &[Value], new: &[Value]) -> Value {
     let [present, earlier, later] = [items(list), old, new].map(by_name);
-    let among =
-        |others: &HashMap<&Value, Vec<&Value>>, item: &Value| others.get(&item["name"]).map(|all| all[0].clone());
-    let stays = |item: &Value| match (among(&earlier, item), among(&later, item)) {
-        (before, Some(after)) if before.as_ref() != Some(&after) => Some(after),
+    let stays = |item: &Value| match (earlier.get(&item["name"]), later.get(&item["name"])) {
+        (before, Some(after)) if before.is_none_or(|before| before[0] != after[0]) => Some(after[0].clone()),
         (Some(_), None) => None,
         _ => Some(item.clone()),
     };
-    let added = new.iter().filter(|item| among(&present, item).is_none() && among(&earlier, item).is_none());
+    let added = new.iter().filter(|item| !present.contains_key(&item["name"]) && !earlier.contains_key(&item["name"]));
     items(list).iter().filter_map(stays).chain(added.cloned()).collect()
 }
 

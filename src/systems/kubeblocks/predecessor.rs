@@ -1,5 +1,7 @@
 //! What a component ran before a change that another tool made, from the traces that an unfinished rollout leaves.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::api::label;
@@ -8,7 +10,7 @@ use super::edit::SpecLocation;
 use super::history::{Entry, images_in};
 use super::ops_request::OpsRequest;
 use super::rules::Effect;
-use crate::model::value::{items, named, remove, set, text};
+use crate::model::value::{items, remove, set, text};
 use crate::model::{Action, Health, Object, Result, diff};
 use crate::sim::Context;
 
@@ -56,10 +58,9 @@ fn of_survivor(child: &DesiredChild, live: &Entry, cx: Context) -> Result<Option
         set(&mut entry.fields, &["resources"], first["resources"].clone());
     }
     // A variable that the pod alone has may have been injected, unless it is why the pod is outdated.
-    let was_given = |variable: &&Value| {
-        let name = text(&variable["name"]);
-        named(&live.fields["env"], name).is_some() || causes.iter().any(|it| it.path.key_in("env") == Some(name))
-    };
+    let wanted = items(&live.fields["env"]).iter().map(|variable| text(&variable["name"]));
+    let given: HashSet<_> = wanted.chain(causes.iter().filter_map(|it| it.path.key_in("env"))).collect();
+    let was_given = |variable: &&Value| given.contains(text(&variable["name"]));
     match Vec::from_iter(items(&first["env"]).iter().filter(was_given).cloned()) {
         env if env.is_empty() => drop(remove(&mut entry.fields, &["env"])),
         env => set(&mut entry.fields, &["env"], env.into()),
