@@ -35,6 +35,7 @@ class Settings:
     has_claims: bool = False
     is_variant: bool = False
     is_filmed: bool = False
+    load: int | None = None
 
 
 def tidy(value: Any) -> Any:
@@ -59,7 +60,7 @@ def template(it: Settings) -> Object:
     main = {
         "name": "main",
         "image": f"localhost/app:{it.image}",
-        "env": [{"name": "MODE", "value": it.mode}],
+        "env": [{"name": "MODE", "value": it.mode}, *([{"name": "LOAD", "value": str(it.load)}] if it.load else [])],
         "resources": resources(it),
         "readinessProbe": probe if it.is_filmed else None,
     }

@@ -319,6 +319,9 @@ pub struct Step {
     /// How long it is estimated to hold up its wave.
     #[serde(skip)]
     pub seconds: Option<u64>,
+    /// How many such steps may be under way, where the next waits for this instance's first pod alone.
+    #[serde(skip)]
+    pub overlap: Option<usize>,
     /// Whether the instance is ready when the step begins.
     #[serde(skip)]
     pub was_ready: bool,
@@ -347,6 +350,7 @@ impl Step {
             switchover: false,
             is_primary: false,
             seconds: None,
+            overlap: None,
             was_ready: action != Action::Create,
             closes_gates: false,
             before: Footprint::default(),

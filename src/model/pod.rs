@@ -101,6 +101,13 @@ pub struct Startup {
     pub lag: u64,
 }
 
+impl Startup {
+    /// When it got its node, in Unix time.
+    pub fn placed(&self) -> i64 {
+        self.ready - self.whole.cast_signed()
+    }
+}
+
 /// What the tool needs of a pod beside its metadata.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Pod {

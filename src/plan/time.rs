@@ -8,6 +8,8 @@ use crate::model::{Action, Health, InstanceView, Plan, Pod, SetView, Stage, Star
 
 /// What a controller and a kubelet add to each step, in seconds as are all times here.
 const TURN: u64 = 1;
+/// A `Ready` condition that is late waits for the kubelet's round of 10 s. How long today's pods waited was chance.
+const HALF_ROUND: u64 = 5;
 
 /// The pace of each set, by name. It outlasts the pods that it was learnt from.
 #[derive(Debug, Clone, Default)]
@@ -17,6 +19,10 @@ pub struct Paces(HashMap<String, Pace>);
 struct Pace {
     /// From new pods to a ready instance.
     create: Option<u64>,
+    /// The part of that in which their node was setting up other instances' pods.
+    queue: u64,
+    /// The part of that in which its first pod was ready already.
+    trail: u64,
     /// From a start of the main container to a ready instance.
     load: Option<u64>,
     /// From there to the `Ready` condition, which a controller does not wait for, and the verdict does.
@@ -37,13 +43,19 @@ impl Paces {
     }
 
     pub fn learn(&mut self, views: &[SetView]) {
+        let arrivals = Arrivals::of(views);
         for view in views {
             let pace = self.0.entry(view.set.name.clone()).or_default();
-            let typical = |of: fn(&InstanceView) -> Option<u64>| median(view.instances.iter().filter_map(of).collect());
-            pace.create = typical(creation).or(pace.create);
-            pace.load = typical(|it| slowest(it, |start| start.load)).or(pace.load);
-            pace.lag = typical(|it| slowest(it, |start| start.lag)).unwrap_or(pace.lag);
-            pace.stop = typical(|it| it.pods.iter().map(|pod| pod.stop_seconds).max()).unwrap_or(pace.stop);
+            let typical =
+                |of: &dyn Fn(&InstanceView) -> Option<u64>| median(view.instances.iter().filter_map(of).collect());
+            pace.create = typical(&creation).or(pace.create);
+            pace.queue = typical(&|it| arrivals.queue(it)).unwrap_or(pace.queue);
+            let trail = |it: &InstanceView| Some(creation(it)?.saturating_sub(it.pods.first()?.startup?.whole));
+            pace.trail = typical(&trail).unwrap_or(pace.trail);
+            pace.load = typical(&|it| slowest(it, |start| start.load)).or(pace.load);
+            pace.lag = typical(&|it| slowest(it, |start| if start.lag > TURN { HALF_ROUND } else { start.lag }))
+                .unwrap_or(pace.lag);
+            pace.stop = typical(&|it| it.pods.iter().map(|pod| pod.stop_seconds).max()).unwrap_or(pace.stop);
             pace.min_ready = view.min_ready_seconds.into();
             if let Some(InstanceView { pods, .. }) = view.instances.iter().find(|it| !it.pods.is_empty()) {
                 pace.grace = pods.iter().map(|pod| pod.grace_seconds).max().unwrap_or_default();
@@ -66,11 +78,14 @@ impl Paces {
             let waves = plan.waves.iter().map(|wave| wave.steps.iter().filter(of_set).collect());
             paces.run(waves, HashMap::new())
         };
-        // Where no pod starts and none is known to linger, there is nothing to go by.
-        let has_evidence = |step: &Step| match step.action {
-            Action::Create | Action::Restart | Action::Recreate => true,
-            Action::Delete => self.0.get(&step.set).is_some_and(|pace| pace.stop > 0),
-            Action::Patch | Action::Resize => false,
+        // Where nothing loads and no pod is known to linger, there is nothing to go by.
+        let has_evidence = |step: &Step| {
+            self.0.get(&step.set).is_some_and(|pace| match step.action {
+                Action::Create | Action::Recreate => true,
+                Action::Restart => pace.loads_again(step) || pace.stop > 0 || pace.min_ready > 0,
+                Action::Delete => pace.stop > 0,
+                Action::Patch | Action::Resize => false,
+            })
         };
         // A rollout that cannot finish, or is not modelled, has no duration.
         let ends = plan.sets.iter().all(|set| set.outcome.comes_to_rest());
@@ -93,12 +108,14 @@ impl Paces {
         }
         for (later, wave) in plan.waves.iter_mut().rev().enumerate() {
             let starts = wave.steps.iter().any(|step| step.action != Action::Delete);
+            let is_alone = starts_one(&wave.steps);
             for step in &mut wave.steps {
-                let lag = self.0.get(&step.set).filter(|_| later == 0).map_or(0, |pace| pace.lag);
+                let lag = self.0.get(&step.set).map_or(0, |pace| pace.lag);
                 step.seconds = match step.action {
                     Action::Delete if starts && later > 0 => Some(0),
-                    Action::Delete => self.seconds(step),
-                    _ => self.seconds(step).map(|seconds| seconds.saturating_add(lag)),
+                    Action::Delete => self.seconds(step, is_alone),
+                    _ if later > 0 => self.seconds(step, is_alone).map(|seconds| self.until_next(step, seconds)),
+                    _ => self.seconds(step, is_alone).map(|seconds| seconds.saturating_add(lag)),
                 };
             }
         }
@@ -124,36 +141,47 @@ impl Paces {
         let mut wave_end = free.values().copied().max().unwrap_or(0);
         let mut end = wave_end;
         for (index, steps) in waves.enumerate() {
-            // By set, its slowest deletion and its slowest other step.
+            // By set, its slowest deletion, and how long its other steps hold up the next.
             let mut slowest = HashMap::<&str, (u64, Option<u64>)>::new();
-            for step in steps {
-                let (seconds, (deletion, other)) = (self.seconds(step)?, slowest.entry(&step.set).or_default());
-                match step.action {
-                    Action::Delete => *deletion = seconds.max(*deletion),
-                    _ => *other = Some(seconds).max(*other),
-                }
-            }
             let start = |set| free.get(set).copied().unwrap_or(if index == 0 { 0 } else { wave_end });
-            let mut next = HashMap::new();
-            for (set, (deletion, other)) in slowest {
-                // A set that has made new pods does not wait for the old ones to go.
-                next.insert(set, start(set).saturating_add(other.unwrap_or(deletion)));
-                let lag = self.0.get(set).map_or(0, |pace| pace.lag);
-                end = end.max(start(set).saturating_add(deletion.max(other.map_or(0, |it| it.saturating_add(lag)))));
+            let is_alone = starts_one(steps.iter().copied());
+            for step in steps {
+                let (seconds, (deletion, other)) =
+                    (self.seconds(step, is_alone)?, slowest.entry(&step.set).or_default());
+                let mut ended = start(step.set.as_str()).saturating_add(seconds);
+                if step.action == Action::Delete {
+                    *deletion = seconds.max(*deletion);
+                } else {
+                    *other = Some(self.until_next(step, seconds)).max(*other);
+                    ended = ended.saturating_add(self.0.get(&step.set)?.lag);
+                }
+                end = end.max(ended);
             }
+            // A set that has made new pods does not wait for the old ones to go.
+            let done = |(set, (deletion, other)): (_, (_, Option<u64>))| {
+                (set, start(set).saturating_add(other.unwrap_or(deletion)))
+            };
+            let next: HashMap<_, _> = slowest.into_iter().map(done).collect();
             wave_end = next.values().copied().max().unwrap_or(wave_end);
             free = next;
         }
         Some(end)
     }
 
-    fn seconds(&self, step: &Step) -> Option<u64> {
+    /// How much of a step's `seconds` passes before the next can begin.
+    fn until_next(&self, step: &Step, seconds: u64) -> u64 {
+        let Some((pace, overlap)) = self.0.get(&step.set).zip(step.overlap) else { return seconds };
+        seconds.saturating_sub(pace.trail).max(seconds.div_ceil(overlap.max(1) as u64))
+    }
+
+    fn seconds(&self, step: &Step, is_alone: bool) -> Option<u64> {
         let pace = self.0.get(&step.set)?;
+        let create = pace.create.map(|all| all.saturating_sub(if is_alone { pace.queue } else { 0 }));
         let parts = match step.action {
             Action::Patch | Action::Resize => [TURN, 0, if step.closes_gates { pace.min_ready } else { 0 }],
             Action::Delete => [TURN, pace.stop, 0],
-            Action::Create => [0, pace.create?, pace.min_ready],
-            Action::Recreate => [TURN + pace.stop, pace.create?, pace.min_ready],
+            Action::Create => [0, create?, pace.min_ready],
+            Action::Recreate => [TURN + pace.stop, create?, pace.min_ready],
             Action::Restart => [TURN + pace.stop, pace.restart(step)?, pace.min_ready],
         };
         Some(parts.into_iter().fold(0, u64::saturating_add))
@@ -163,15 +191,17 @@ impl Paces {
 impl Pace {
     /// A pod's readiness tells how long its main container loads, and nothing of another that has a probe.
     fn restart(&self, step: &Step) -> Option<u64> {
-        let lists = ["containers", "initContainers"];
-        let names = step.causes.iter().filter_map(|cause| lists.iter().find_map(|list| cause.path.key_in(list)));
-        let names: Vec<_> = names.collect();
-        let restarts = |container: &String| names.contains(&container.as_str());
-        if names.is_empty() || self.main.iter().any(restarts) || self.probed.iter().all(restarts) {
-            self.load
-        } else {
-            self.load.filter(|_| !self.probed.iter().any(restarts)).map(|_| TURN)
+        if self.loads_again(step) {
+            return self.load;
         }
+        let is_probed = restarted(step).iter().any(|name| self.probed.iter().any(|probed| probed == name));
+        self.load.filter(|_| !is_probed).map(|_| TURN)
+    }
+
+    fn loads_again(&self, step: &Step) -> bool {
+        let names = restarted(step);
+        let restarts = |container: &String| names.contains(&container.as_str());
+        names.is_empty() || self.main.iter().any(restarts) || self.probed.iter().all(restarts)
     }
 
     fn left(&self, instance: &InstanceView, is_surplus: bool, now: i64) -> Option<u64> {
@@ -206,13 +236,48 @@ impl Pace {
     }
 }
 
+/// How many pods each node got in each second.
+struct Arrivals<'a>(HashMap<(&'a str, i64), u64>);
+
+impl<'a> Arrivals<'a> {
+    fn of(views: &'a [SetView]) -> Self {
+        let mut counts = HashMap::new();
+        let pods = views.iter().flat_map(|view| &view.instances).flat_map(|instance| &instance.pods);
+        pods.filter_map(|pod| arrival(pod)).for_each(|place| *counts.entry(place).or_default() += 1);
+        Self(counts)
+    }
+
+    /// A node takes about a second for each pod's sandbox, so pods that came together started late.
+    fn queue(&self, instance: &InstanceView) -> Option<u64> {
+        let pod = instance.pods.first()?;
+        let ((node, placed), start) = (arrival(pod)?, pod.startup?);
+        let together: u64 = (placed - 1..=placed + 1).filter_map(|second| self.0.get(&(node, second))).sum();
+        let others = together.saturating_sub(instance.pods.len() as u64);
+        Some(others.min(start.whole.saturating_sub(start.load + TURN)))
+    }
+}
+
+fn arrival(pod: &Pod) -> Option<(&str, i64)> {
+    Some((pod.node.as_deref()?, pod.startup?.placed()))
+}
+
+fn starts_one<'a>(steps: impl IntoIterator<Item = &'a Step>) -> bool {
+    steps.into_iter().filter(|step| matches!(step.action, Action::Create | Action::Recreate)).count() == 1
+}
+
+/// The containers that a step's causes name.
+fn restarted(step: &Step) -> Vec<&str> {
+    let lists = ["containers", "initContainers"];
+    step.causes.iter().filter_map(|cause| lists.iter().find_map(|list| cause.path.key_in(list))).collect()
+}
+
 fn slowest(instance: &InstanceView, of: fn(&Startup) -> u64) -> Option<u64> {
     instance.pods.iter().map(|pod| pod.startup.as_ref().map(of)).reduce(|a, b| a.zip(b).map(|(a, b)| a.max(b)))?
 }
 
 /// The time during which any of its pods was starting: some start together, and some wait for others.
 fn creation(instance: &InstanceView) -> Option<u64> {
-    let spans = instance.pods.iter().map(|pod| pod.startup.map(|it| (it.ready - it.whole.cast_signed(), it.ready)));
+    let spans = instance.pods.iter().map(|pod| pod.startup.map(|it| (it.placed(), it.ready)));
     let mut spans: Vec<_> = spans.collect::<Option<_>>()?;
     spans.sort_unstable();
     let (mut total, mut reached) = (0, spans.first()?.0);

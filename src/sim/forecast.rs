@@ -50,6 +50,8 @@ pub struct SetForecast {
     pub instances: usize,
     /// How many of those are ready.
     pub ready: usize,
+    /// The [`Step::overlap`] of its recreations.
+    pub overlap: Option<usize>,
     /// The fewest that may be ready, where waves overlap by more than their steps show.
     pub fewest_ready: Option<usize>,
     /// The pods of those instances.

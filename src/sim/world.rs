@@ -356,6 +356,8 @@ impl<'a> World<'a> {
         forecast.end = fixed.cloned().unwrap_or(forecast.end);
         forecast.waves = self.events.take_waves(&self.nodes[set.0].track);
         mark_ties(&mut forecast.waves, &forecast.ties);
+        let recreations = forecast.waves.iter_mut().flatten().filter(|step| step.action == Action::Recreate);
+        recreations.for_each(|step| step.overlap = forecast.overlap);
         for step in forecast.waves.iter_mut().flatten().filter(|_| forecast.is_unnamed) {
             step.instance = None;
             step.pods.iter_mut().for_each(|pod| pod.name = None);

@@ -6,17 +6,8 @@ use serde_json::{Value, json};
 
 use crate::support::{Dump, Film, in_parallel, run};
 
-/// Off by more than 30%; docs/figures.md says why.
-const MISSES: [&str; 8] = [
-    "fluid-c41-03",
-    "kubeblocks12-c41-03",
-    "lws-image",
-    "lws-slow-workers",
-    "rbg-on-lws",
-    "rbg-surge",
-    "rbg08-c41-00",
-    "rbg08-c41-02",
-];
+/// Off by more than 30% for what no plan can know, which docs/figures.md names. Each has a second take, `-again`, that is not.
+const MISSES: [&str; 3] = ["lws-image", "rbg-surge", "rbg08-c41-01"];
 
 fn second(time: &Value) -> Option<i64> {
     Some(time.as_str()?.parse::<Timestamp>().ok()?.as_second())
@@ -62,10 +53,13 @@ fn the_estimate_is_within_30_percent_of_healthy_films() {
     let estimated: Vec<_> = healthy.iter().filter_map(|(name, it)| Some((name.as_str(), (*it)?))).collect();
     let is_miss = |(_, (estimate, real)): &&(_, (i64, i64))| (estimate - real).abs() * 100 > real * 30;
     assert_eq!(estimated.iter().filter(is_miss).map(|(name, _)| *name).collect::<Vec<_>>(), MISSES);
+    for name in MISSES {
+        assert!(estimated.iter().any(|(other, _)| *other == format!("{name}-again")), "{name} has no second take");
+    }
     assert!(estimated.len() * 10 >= healthy.len() * 7, "{} of {} have one", estimated.len(), healthy.len());
 }
 
-/// Two pods that took 8 and 9 s, with a merge patch on each.
+/// Two pods that took 8 and 9 s, of which one was a wait for the other, with a merge patch on each.
 fn estimate(pods: &Value, change: &Value) -> Value {
     let film = Film::open("statefulset-image");
     let mut before = film.frames().0;
@@ -77,15 +71,15 @@ fn estimate(pods: &Value, change: &Value) -> Value {
 #[test]
 fn min_ready_seconds_and_a_hook_that_sleeps_add_to_each_wave() {
     let seconds = |plan: Value| json!([plan["impact"]["seconds"], plan["waves"][0]["seconds"]]);
-    assert_eq!(seconds(estimate(&json!({}), &json!({}))), json!([18, 9]));
-    assert_eq!(seconds(estimate(&json!({}), &json!({"minReadySeconds": 100}))), json!([218, 109]));
+    assert_eq!(seconds(estimate(&json!({}), &json!({}))), json!([16, 8]));
+    assert_eq!(seconds(estimate(&json!({}), &json!({"minReadySeconds": 100}))), json!([216, 108]));
     let film = Film::open("statefulset-image");
     let mut container = film.frames().0.of_kind("Pod").next().unwrap()["spec"]["containers"][0].clone();
     for (hook, wave) in [
-        (json!({"sleep": {"seconds": 20}}), 29),
-        (json!({"exec": {"command": ["sh", "-c", "drain; /bin/sleep 10"]}}), 19),
+        (json!({"sleep": {"seconds": 20}}), 28),
+        (json!({"exec": {"command": ["sh", "-c", "drain; /bin/sleep 10"]}}), 18),
         // The grace period is 30 s.
-        (json!({"exec": {"command": ["sleep", "500"]}}), 39),
+        (json!({"exec": {"command": ["sleep", "500"]}}), 38),
     ] {
         container["lifecycle"] = json!({"preStop": hook});
         assert_eq!(

@@ -150,6 +150,7 @@ fn add_pace(state: &Rollout, steps: &[&Step], forecast: &mut SetForecast) {
         let hint = format!("if it is not, pass --assume {MAX_UNAVAILABLE_GATE}={}", !gate);
         forecast.assumptions.push(Notice::new(Reason::FeatureGate, message).with_hint(hint));
     }
+    forecast.overlap = if has_window { (!gate).then(|| spec.budget() + spec.surge()) } else { Some(rolled) };
     if spec.template.size == 1 || rolled == 0 || (has_window && (gate || !is_wide || spec.budget() == 0)) {
         return;
     }
@@ -157,7 +158,7 @@ fn add_pace(state: &Rollout, steps: &[&Step], forecast: &mut SetForecast) {
     let fewest = if has_window { untouched.max(spec.replicas.saturating_sub(spec.budget())) } else { untouched };
     forecast.fewest_ready = Some(fewest);
     let message = format!(
-        "each leader of {} is replaced once the last is ready, without its workers, so as few as {fewest} groups may be ready",
+        "each leader of {} is replaced once the last is ready, without its workers, so the ready groups may fall to {fewest}",
         spec.object
     );
     forecast.warnings.push(Notice::new(Reason::GroupsOverlap, message));
