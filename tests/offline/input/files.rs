@@ -22,38 +22,6 @@ fn each_object_knows_its_line() {
     assert_eq!(lines(&format!("\n{list}\n\n{item}")), ["3", "4", "7"]);
 }
 
-/// A long List is cut at the first dash past its middle, which here is in `middle`.
-#[test]
-fn a_long_list_reads_as_a_short_one_wherever_it_is_cut() {
-    let item = |name: &str, rest: &str| format!("- apiVersion: v1\n  kind: Pod\n  metadata: {{name: {name}}}\n{rest}");
-    let (a, b) = (item("a", "  spec: &spec {x: 1}\n"), item("b", ""));
-    let plain = item("a", "");
-    let untyped = "- metadata: {name: c}\n";
-    for (start, middle, is_sound) in [
-        (plain.clone(), format!("{b}{untyped}"), true),
-        (untyped.to_owned(), b.clone(), true),
-        (a.clone(), item("b", "  spec: *spec\n"), true),
-        (plain.clone(), format!("  note: |+\n    kept\n\n{b}"), true),
-        (plain.clone(), format!("-\n{b}"), true),
-        (plain.clone(), format!("-\nothers:\n{b}"), true),
-        (plain.clone(), item("b", "  spec: [cat, -]\n"), true),
-        (plain.clone(), format!("  note: 'quoted\n{b}'\n"), true),
-        (plain.clone(), item("b", "  spec: [\n"), false),
-        (plain.clone(), item("''", ""), false),
-        ("  - metadata: {name: c}\n".to_owned(), b.clone(), false),
-    ] {
-        let outcome = |padding: usize| {
-            let comment = format!("# {}\n", "x".repeat(padding));
-            let text = format!("{HEAD}---\napiVersion: v1\nitems:\n{start}{comment}{middle}kind: PodList\n");
-            let place = |origin: &str| origin.rsplit(':').next().unwrap().to_owned();
-            let all = read(text).map_err(|problem| problem.message)?;
-            Ok::<Vec<_>, String>(all.iter().map(|it| (place(&it.origin), it.object.to_value())).collect())
-        };
-        assert_eq!(outcome(100_000), outcome(1), "{start}{middle}");
-        assert_eq!(outcome(1).is_ok(), is_sound, "{start}{middle}");
-    }
-}
-
 #[test]
 fn an_error_names_the_file_the_line_and_the_cause() {
     let item = "{\n\"apiVersion\": \"v1\", \"kind\": \"Pod\",\n\"metadata\": {\"name\": \"a\"}}";

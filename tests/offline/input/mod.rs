@@ -1,5 +1,6 @@
 //! How files are read and merged. The live tests hold the same to kubectl itself.
 
+mod dumps;
 mod fields;
 mod files;
 mod limits;

@@ -1,244 +1,24 @@
-//! Turns a stream of YAML into JSON text, one document or list item at a time.
+//! Writes the events of YAML as JSON text, with the meaning that kubectl gives them.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::io::{BufRead, Read};
 use std::ops::Range;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Number;
 use serde_json::value::RawValue;
-use serde_saphyr::granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, ScanError, Span, Tag};
+use serde_saphyr::granit_parser::{Event, ScalarStyle, Tag};
 
-use super::source::{
+use crate::manifest::source::{
     Fault, MAX_ALIAS_BYTES_IN_FILE, MAX_ALIAS_BYTES_IN_OBJECT, MAX_DEPTH, MAX_OBJECT_BYTES, Piece, Sink, into_text,
     object_too_large, too_deep, too_many_aliases,
 };
 
-/// Each respelling parses its document again; this bounds the text that is parsed so in one stream.
-const REPARSED_BYTES: usize = 16 << 20;
-/// From this length, half of a List takes longer to parse than a thread to start.
-const LONG_LIST_BYTES: usize = 32 << 10;
-
-/// With `cut_items`, the entries of a document's `items` are pieces of their own.
-pub fn split(input: impl BufRead, cut_items: bool, sink: Sink) -> Result<(), Fault> {
-    let mut documents = Documents::new(input);
-    let mut writer = Writer::new(cut_items);
-    let mut reparsed = 0;
-    while let Some((mut text, lines_before)) = documents.read()? {
-        if let Some(pieces) =
-            (cut_items && text.len() >= LONG_LIST_BYTES).then(|| in_halves(&text, lines_before)).flatten()
-        {
-            drop(text);
-            pieces.into_iter().try_for_each(&mut *sink)?;
-            continue;
-        }
-        let mut handed_on = 0;
-        loop {
-            let mut seen = 0;
-            let stopped = write(&text, lines_before, &mut writer, &mut |piece| {
-                seen += 1;
-                if seen > handed_on { sink(piece) } else { Ok(()) }
-            });
-            let Some((line, respelling)) = stopped? else { break };
-            reparsed += text.len();
-            if reparsed > REPARSED_BYTES {
-                return Err(Fault::syntax(line, "YAML", "a -, : or # here needs quotes or a space beside it"));
-            }
-            text.replace_range(respelling.range, &respelling.text);
-            handed_on = seen.max(handed_on);
-        }
-    }
-    Ok(())
-}
-
-/// The pieces of a List as kubectl lays it out, parsed on two threads. Nothing unless each half is sound by itself.
-fn in_halves(text: &str, lines_before: usize) -> Option<Vec<Piece>> {
-    let middle = text.len() / 2;
-    let dash = middle + memchr::memmem::find(&text.as_bytes()[middle..], b"\n- ")? + 1;
-    let dash_line = lines_before + memchr::memchr_iter(b'\n', &text.as_bytes()[..dash]).count() + 1;
-    let pieces_of = |half: &str, lines_before| {
-        let (mut writer, mut pieces) = (Writer::new(true), Vec::new());
-        let stopped = write(half, lines_before, &mut writer, &mut |piece| {
-            pieces.push(piece);
-            Ok(())
-        });
-        // What anchors copy is limited for a whole file.
-        (matches!(stopped, Ok(None)) && writer.copied_in_file == 0).then_some(pieces)
-    };
-    let (mut first, mut second) = std::thread::scope(|scope| {
-        let second = || pieces_of(&["items:\n", &text[dash..]].concat(), dash_line.checked_sub(2)?);
-        let second = std::thread::Builder::new().spawn_scoped(scope, second).ok()?;
-        pieces_of(&text[..=dash], lines_before).zip(second.join().ok()?)
-    })?;
-    // The first half ends with the bare dash, which is an empty item if the cut is really between two items.
-    let (head, empty, tail) = (first.pop()?, first.pop()?, second.pop()?);
-    let json = [head.json.strip_suffix("null]}")?, tail.json.strip_prefix(r#"{"items":["#)?].concat();
-    first.extend(second);
-    first.push(Piece { json, needs_rewrite: true, ..head });
-    (empty.line == dash_line).then_some(first)
-}
-
-/// Writes a document to its end, or up to a line that must be respelt first.
-fn write(
-    text: &str,
-    lines_before: usize,
-    writer: &mut Writer,
-    sink: Sink,
-) -> Result<Option<(usize, Respelling)>, Fault> {
-    writer.start_document();
-    let mut options = Options::default();
-    options.set_emit_comments(false);
-    for event in Parser::new_from_str_with_options(text, options) {
-        let (event, span) = match event {
-            Ok(parsed) => parsed,
-            Err(error) => {
-                let line = lines_before + error.marker().line();
-                let respelling = respell_error(text, &error).ok_or_else(|| scan_fault(&error, line))?;
-                return Ok(Some((line, respelling)));
-            }
-        };
-        let line = lines_before + span.start.line();
-        if let Event::Scalar(plain, ScalarStyle::Plain, ..) = &event
-            && let Some(respelling) = respell_plain_scalar(text, plain, span)
-        {
-            return Ok(Some((line, respelling)));
-        }
-        if event == Event::DocumentEnd {
-            break;
-        }
-        writer.write(&event, line, sink)?;
-    }
-    Ok(None)
-}
-
-fn scan_fault(error: &ScanError, line: usize) -> Fault {
-    match error.kind() {
-        ErrorKind::RecursionLimitExceeded => too_deep(line),
-        // The parser's own message would quote it.
-        ErrorKind::UnexpectedCharacter { .. } => {
-            Fault::syntax(line, "YAML", "a character here is only allowed in quotes")
-        }
-        _ => Fault::syntax(line, "YAML", &error.info()),
-    }
-}
-
-/// Cuts a stream at every line that starts with `---`, as kubectl does before it parses anything.
-struct Documents<R> {
-    input: R,
-    lines_read: usize,
-    ended: bool,
-}
-
-impl<R: BufRead> Documents<R> {
-    pub fn new(input: R) -> Self {
-        Self { input, lines_read: 0, ended: false }
-    }
-
-    /// The next document's text, and how many lines come before it.
-    pub fn read(&mut self) -> Result<Option<(String, usize)>, Fault> {
-        if self.ended {
-            return Ok(None);
-        }
-        let lines_before = self.lines_read;
-        let (mut text, mut checked) = (Vec::new(), 0);
-        while self.append_line(&mut text)? {
-            // A List may be long, but a stretch this long without the start of an object never ends well.
-            if text.len() - checked > MAX_OBJECT_BYTES {
-                if memchr::memmem::find(&text[checked..], b"metadata").is_none() {
-                    return Err(object_too_large(lines_before + 1));
-                }
-                checked = text.len();
-            }
-        }
-        if text.last().is_some_and(|last| *last != b'\n') {
-            text.push(b'\n');
-        }
-        Ok(Some((into_text(text), lines_before)))
-    }
-
-    /// Whether the document had another line.
-    fn append_line(&mut self, text: &mut Vec<u8>) -> Result<bool, Fault> {
-        let start = text.len();
-        self.lines_read += 1;
-        let read = self.input.by_ref().take(MAX_OBJECT_BYTES as u64 + 1).read_until(b'\n', text);
-        self.ended = read.map_err(|error| Fault::unreadable(self.lines_read, &error))? == 0;
-        let line = &text[start..];
-        if has_control_character(line) {
-            let hint = "save the file as UTF-8, or as UTF-16 with a byte order mark";
-            return Err(Fault::new(self.lines_read, "not valid YAML: control characters are not allowed", hint));
-        }
-        if line.len() > MAX_OBJECT_BYTES {
-            return Err(object_too_large(self.lines_read));
-        }
-        if memchr::memchr_iter(b'\r', line).any(|at| line[at..].starts_with(b"\r---")) {
-            let message = "lines end in a lone CR, so kubectl would skip every document but the first";
-            return Err(Fault::new(self.lines_read, message, "save the file with LF or CRLF line ends"));
-        }
-        match line.strip_prefix(b"---").map(<[u8]>::trim_ascii) {
-            None => return Ok(!self.ended),
-            Some([] | [b'#', ..]) => text.truncate(start),
-            Some(_) => {
-                return Err(Fault::syntax(self.lines_read, "YAML", "only a comment may follow the separator ---"));
-            }
-        }
-        Ok(false)
-    }
-}
-
-/// It has no early exit, so that the compiler can test many bytes at once.
-fn has_control_character(line: &[u8]) -> bool {
-    line.iter().fold(false, |found, byte| found | (byte.is_ascii_control() & !matches!(byte, b'\t' | b'\n' | b'\r')))
-}
-
-/// A change to what kubectl reads and YAML 1.2 refuses or reads otherwise. It keeps the lines, and the meaning to kubectl.
-struct Respelling {
-    pub range: Range<usize>,
-    pub text: String,
-}
-
-/// For `[cat, -]`, `"text"# comment` and `"it\'s"`.
-fn respell_error(document: &str, error: &ScanError) -> Option<Respelling> {
-    let at = error.marker().byte_offset()?;
-    let (range, text) = match error.kind() {
-        ErrorKind::PlainScalarStartsWithDashFlowIndicator => (at..at + 1, "'-'"),
-        ErrorKind::CommentNotSeparated => (at..at, " "),
-        ErrorKind::UnknownQuotedScalarEscape => {
-            let backslash = at + escaped_apostrophe(document.get(at..)?)?;
-            (backslash..backslash + 1, "")
-        }
-        _ => return None,
-    };
-    document.get(range.clone()).map(|_| Respelling { range, text: text.to_owned() })
-}
-
-/// For `[echo, done:]`, where the colon is a part of the text.
-fn respell_plain_scalar(document: &str, text: &str, span: Span) -> Option<Respelling> {
-    let Range { start, end } = span.byte_range()?;
-    let is_cut_short = matches!(document.as_bytes().get(end..)?, [b':', b',' | b']' | b'}', ..]);
-    (is_cut_short && !text.is_empty() && document.get(start..end)? == text)
-        .then(|| Respelling { range: start..end + 1, text: format!("'{}:'", text.replace('\'', "''")) })
-}
-
-/// The place of the first `\'` in the quoted scalar that `text` starts with.
-fn escaped_apostrophe(text: &str) -> Option<usize> {
-    let mut bytes = text.bytes().enumerate().skip(1);
-    loop {
-        match bytes.next()? {
-            (_, b'"') => return None,
-            (at, b'\\') if bytes.next()?.1 == b'\'' => return Some(at),
-            _ => {}
-        }
-    }
-}
-
-/// Writes the YAML parser's events as JSON text.
-///
 /// An alias copies the text of its anchor, and `<<` copies that text's entries to where it stands.
 /// Of two equal keys the later wins when the JSON is parsed, which is kubectl's rule for both.
 #[derive(Default)]
-struct Writer {
+pub struct Writer {
     cut_items: bool,
     json: Vec<u8>,
     line: usize,
@@ -280,7 +60,7 @@ impl Writer {
         Self { cut_items, ..Self::default() }
     }
 
-    fn start_document(&mut self) {
+    pub fn start_document(&mut self) {
         *self = Self { copied_in_file: self.copied_in_file, ..Self::new(self.cut_items) };
     }
 
