@@ -1,9 +1,8 @@
 //! A snapshot that is kept current.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use futures::future::try_join_all;
 use http_body_util::BodyExt;
 use kube::client::Body;
 use serde::Deserialize;
@@ -112,8 +111,17 @@ impl Cache {
     }
 
     async fn add(&mut self, queries: &[Query]) -> Result<()> {
-        let answers = try_join_all(queries.iter().map(|query| answer(&self.cluster, query))).await?;
-        for (query, answer) in queries.iter().zip(answers) {
+        // A task for each, so that one list is decoded while another arrives.
+        let mut reads = JoinSet::new();
+        for (position, query) in queries.iter().cloned().enumerate() {
+            let cluster = self.cluster.clone();
+            reads.spawn(async move { answer(&cluster, &query).await.map(|answer| (position, answer)) });
+        }
+        let mut answers = BTreeMap::new();
+        while let Some(read) = reads.join_next().await {
+            answers.extend([read.map_err(|error| Problem::error(error.to_string()))??]);
+        }
+        for (query, answer) in queries.iter().zip(answers.into_values()) {
             let (state, objects) = match answer {
                 Answer::Objects(listing) => (State::Listed(listing.position), listing.objects),
                 Answer::NotServed => (State::NothingToWatch, Vec::new()),

@@ -60,8 +60,8 @@ impl Type {
     }
 
     /// The fields of a struct; none for any other type.
-    pub fn fields(self) -> impl Iterator<Item = (&'static str, Self)> {
-        self.words().map(Self::declared)
+    fn field_names(self) -> impl Iterator<Item = &'static str> {
+        self.words().map(|word| Self::declared(word).0)
     }
 
     fn field(self, key: &str) -> Option<Self> {
@@ -212,7 +212,7 @@ fn known_keys<'a>(cursor: &Cursor, open_api: &'a Value) -> Option<Vec<&'a str>> 
         keys.extend(TOP_LEVEL);
     } else if keys.is_empty() || is_open {
         match cursor.of.filter(|of| matches!(of.form(), Form::Struct)) {
-            Some(of) => of.fields().for_each(|(name, _)| keys.push(name)),
+            Some(of) => of.field_names().for_each(|name| keys.push(name)),
             None => keys.extend(cursor.listed_keys()?),
         }
     }

@@ -1,5 +1,5 @@
-//! A List as `kubectl get -o yaml` prints it. Nearly every line is a key and a word, which are read here five times as
-//! fast as by the YAML parser. That gets each other entry.
+//! A List as `kubectl get -o yaml` prints it. Nearly every line is a key and a word, which are read here, since the
+//! YAML parser would take most of a plan's time for them. It gets every other entry.
 
 use serde_saphyr::granit_parser::{Event, ScalarStyle, StructureStyle};
 

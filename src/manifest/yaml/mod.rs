@@ -15,6 +15,7 @@ pub use writer::json_number;
 
 /// Each respelling parses its document again; this bounds the text that is parsed so in one stream.
 const REPARSED_BYTES: usize = 16 << 20;
+const LOOK_AHEAD_BYTES: usize = 4 << 10;
 
 /// With `cut_items`, the entries of a document's `items` are pieces of their own.
 pub fn split(input: impl BufRead, cut_items: bool, sink: Sink) -> Result<(), Fault> {
@@ -109,7 +110,7 @@ impl<R: BufRead> Documents<R> {
         }
         let lines_before = self.lines_read;
         let (mut text, mut checked) = (Vec::new(), 0);
-        while self.append_line(&mut text)? {
+        while self.append_lines(&mut text)? {
             // A List may be long, but a stretch this long without the start of an object never ends well.
             if text.len() - checked > MAX_OBJECT_BYTES {
                 if memchr::memmem::find(&text[checked..], b"metadata").is_none() {
@@ -124,8 +125,25 @@ impl<R: BufRead> Documents<R> {
         Ok(Some((into_text(text), lines_before)))
     }
 
+    /// Takes at once the next whole lines, as far as none needs a closer look.
+    fn append_ordinary_lines(&mut self, text: &mut Vec<u8>) -> std::io::Result<()> {
+        let buffer = self.input.fill_buf()?;
+        let ahead = &buffer[..buffer.len().min(LOOK_AHEAD_BYTES)];
+        let ahead = &ahead[..memchr::memchr(b'\r', ahead).unwrap_or(ahead.len())];
+        let end = memchr::memmem::find(ahead, b"\n---").or_else(|| memchr::memrchr(b'\n', ahead));
+        let lines = &ahead[..end.map_or(0, |end| end + 1)];
+        if !lines.starts_with(b"---") && !has_control_character(lines) {
+            self.lines_read += memchr::memchr_iter(b'\n', lines).count();
+            text.extend_from_slice(lines);
+            let length = lines.len();
+            self.input.consume(length);
+        }
+        Ok(())
+    }
+
     /// Whether the document had another line.
-    fn append_line(&mut self, text: &mut Vec<u8>) -> Result<bool, Fault> {
+    fn append_lines(&mut self, text: &mut Vec<u8>) -> Result<bool, Fault> {
+        self.append_ordinary_lines(text).map_err(|error| Fault::unreadable(self.lines_read + 1, &error))?;
         let start = text.len();
         self.lines_read += 1;
         let read = self.input.by_ref().take(MAX_OBJECT_BYTES as u64 + 1).read_until(b'\n', text);
