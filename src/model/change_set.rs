@@ -167,6 +167,8 @@ impl Serialize for Write {
 #[derive(Debug, Clone)]
 pub enum Next {
     Write(Write),
+    /// Writes that do not depend on each other, made with no look in between.
+    Batch(Vec<Write>),
     /// Look again when something has changed.
     Wait(Notice),
     Done,

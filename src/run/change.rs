@@ -359,17 +359,15 @@ async fn step_through(
             continue;
         }
         let timing = scope.and(rollouts.first_mut()).map(|rollout| rollout.glance(session.cx()));
-        match next? {
+        let writes = match next? {
             Next::Done => break,
             // Watches of different kinds run apart, so the first write after a wait rests on a fresh read.
-            Next::Write(_) if scope.is_some() && waiting.take().is_some() => session.reload().await?,
-            Next::Write(write) => {
-                if scope.is_none() {
-                    count_repeat(&write, &mut patched)?;
-                }
-                waiting = None;
-                conflicts = if write_and_see(session, &write, conflicts, console).await? { 0 } else { conflicts + 1 };
+            Next::Write(_) if scope.is_some() && waiting.take().is_some() => {
+                session.reload().await?;
+                continue;
             }
+            Next::Write(write) => vec![write],
+            Next::Batch(writes) => writes,
             Next::Wait(why) => {
                 let since = match waiting.take() {
                     Some((earlier, since)) if earlier == why => since,
@@ -392,6 +390,17 @@ async fn step_through(
                 }
                 waiting = Some((why, since));
                 session.pause().await?;
+                continue;
+            }
+        };
+        if let Some(first) = writes.first().filter(|_| scope.is_none()) {
+            count_repeat(first, &mut patched)?;
+        }
+        waiting = None;
+        for write in &writes {
+            conflicts = if write_and_see(session, write, conflicts, console).await? { 0 } else { conflicts + 1 };
+            if conflicts > 0 {
+                break;
             }
         }
     }

@@ -34,17 +34,34 @@ pub fn next(flow: Flow) -> Result<Next> {
         Err(Stop::Write(write)) => Ok(Next::Write(*write)),
         Err(Stop::Wait(wait)) => Ok(Next::Wait(wait.0)),
         Err(Stop::Fail(problem)) => Err(problem),
-        Err(Stop::Each(_, stops)) => stops.into_iter().next().map_or(Ok(Next::Done), |(_, stop)| next(Err(stop))),
+        Err(Stop::Each(_, stops)) => {
+            let mut stops = stops.into_iter().map(|(_, stop)| stop);
+            let first = match stops.next() {
+                Some(Stop::Write(write)) => *write,
+                other => return next(other.map_or(Ok(()), Err)),
+            };
+            let more = stops.map_while(|stop| if let Stop::Write(write) = stop { Some(*write) } else { None });
+            // Members may share an object, such as a revision.
+            let mut written = HashSet::new();
+            Ok(Next::Batch(
+                [first].into_iter().chain(more).filter(|it| written.insert(it.object().to_string())).collect(),
+            ))
+        }
     }
 }
 
+/// Each look at a cluster costs as much as it has members, so the number of looks must not grow with them.
+const LOOKS_PER_STEP: usize = 100;
+
 /// Takes the steps of members that do not depend on each other.
 ///
-/// A cluster is looked over again after every write. A rehearsal moves all members at once, and so stays linear.
+/// A rehearsal moves all members at once, and a cluster a few at a time.
 #[track_caller]
 pub fn each<T>(snapshot: &Snapshot, members: impl IntoIterator<Item = T>, step: impl Fn(T) -> Flow) -> Flow {
+    let members = Vec::from_iter(members);
+    let at_once = if snapshot.is_rehearsal { usize::MAX } else { members.len().div_ceil(LOOKS_PER_STEP) };
     let stops = members.into_iter().enumerate().filter_map(|(at, member)| Some((at, step(member).err()?)));
-    let stops: Vec<_> = stops.take(if snapshot.is_rehearsal { usize::MAX } else { 1 }).collect();
+    let stops: Vec<_> = stops.take(at_once).collect();
     if stops.is_empty() { Ok(()) } else { Err(Stop::Each(Location::caller(), stops)) }
 }
 
@@ -75,7 +92,7 @@ pub fn rehearse(snapshot: &Snapshot, steps: impl Fn(&Snapshot) -> Flow) -> Resul
             }
         }
     }
-    // In a cluster, each member is finished before the next.
+    // In a cluster, a member is finished before the next, or before the next batch.
     writes.sort_by_key(|(turn, _)| *turn);
     Ok((writes.into_iter().map(|(_, write)| write).collect(), world))
 }
@@ -369,5 +386,36 @@ impl Upsert {
         let message = format!("{} of {live} was changed by someone else while it was held still", change.path);
         Err(Problem::error(message)
             .with_hint(format!("set it back to {}, and run the same command again", change.from)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Members from `done` on have a write to make, but for one that waits.
+    fn batch(members: usize, done: usize, waiting: usize) -> Vec<String> {
+        let step = |at: usize| {
+            let pod =
+                Object::from_value(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": at.to_string()}}))?;
+            match at {
+                _ if at < done => Ok(()),
+                _ if at == waiting => wait(String::new(), Write::Create(pod)),
+                _ => create(pod),
+            }
+        };
+        match next(each(&Snapshot::default(), 0..members, step)).unwrap() {
+            Next::Batch(writes) => writes.iter().map(|write| write.object().name().to_owned()).collect(),
+            other => vec![if matches!(other, Next::Done) { "done" } else { "wait" }.to_owned()],
+        }
+    }
+
+    #[test]
+    fn many_members_move_in_batches_that_end_at_a_wait() {
+        assert_eq!(batch(100, 5, 50), ["5"]);
+        assert_eq!(batch(300, 5, 50), ["5", "6", "7"]);
+        assert_eq!(batch(300, 5, 6), ["5"]);
+        assert_eq!(batch(300, 5, 5), ["wait"]);
+        assert_eq!(batch(300, 300, 5), ["done"]);
     }
 }
