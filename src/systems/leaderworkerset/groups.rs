@@ -86,7 +86,9 @@ impl Groups {
             let of_set = set.and_then(|set| set.value()["status"]["currentRevision"].as_str());
             current = current.or(leader.filter(|it| it.label(REVISION_LABEL) == of_set).map(|_| revision));
             let has_topology = leader.is_none_or(|pod| has_topology(pod, desired));
-            let view = view(name, leader, &pods, &spec, &crashes, cx)?;
+            // An outdated group comes back with another template, which may cure it.
+            let has_crashed = revision == newest && leader.is_some_and(|leader| crashes.have_ended(leader));
+            let view = view(name, leader, &pods, &spec, (&crashes, has_crashed), cx)?;
             let leader = leader.filter(|pod| !pod.is_terminating()).and(view.pods.first()).map(|pod| pod.health);
             own.found.insert(index, Found { revision, has_topology, leader, view });
         }
@@ -141,11 +143,11 @@ fn view(
     leader: Option<&Object>,
     members: &[&Object],
     spec: &Spec,
-    crashes: &Crashes,
+    (crashes, has_crashed): (&Crashes, bool),
     cx: Context,
 ) -> Result<InstanceView> {
     let mut pods: Vec<Arc<Pod>> =
-        members.iter().map(|pod| Ok(crashes.judge(&name, pod.pod()?))).collect::<Result<_>>()?;
+        members.iter().map(|pod| Ok(crashes.judge(&name, has_crashed, pod.pod()?))).collect::<Result<_>>()?;
     pods.sort_by_key(|pod| pod.name.len());
     let head = leader.unwrap_or(members[0]);
     let workers = cx.snapshot.get(&STATEFUL_SET, head.namespace(), &name).filter(|set| set.is_controlled_by(head));
@@ -165,7 +167,7 @@ fn view(
         uid: head.uid().to_owned(),
         revision: head.label(HASH_LABEL).unwrap_or_default().to_owned(),
         // Whatever ails its workers goes with the leader.
-        health: if leader.is_none_or(Object::is_terminating) { Health::Terminating } else { worst },
+        health: if !has_crashed && leader.is_none_or(Object::is_terminating) { Health::Terminating } else { worst },
         name,
         expected_pods,
         pods,

@@ -113,9 +113,10 @@ impl Rollout {
     fn take_groups(&mut self, seeks_rescues: bool) {
         let mut sound = BTreeSet::new();
         for found in self.start.found.values() {
-            match found.leader.filter(|_| found.view.health == Health::Failing) {
-                Some(leader) => drop(self.failing.insert(found.revision, (leader, Health::Failing))),
-                None => sound.extend(found.leader.map(|_| found.revision)),
+            if found.view.health == Health::Failing {
+                self.failing.insert(found.revision, (found.leader.unwrap_or(Health::Failing), Health::Failing));
+            } else {
+                sound.extend(found.leader.map(|_| found.revision));
             }
         }
         self.failing.retain(|revision, _| !sound.contains(revision));
