@@ -127,13 +127,13 @@ async fn run(command: Command, global: &GlobalFlags) -> anyhow::Result<Exit> {
 }
 
 fn in_runtime(global: &GlobalFlags, work: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {
-    // A snapshot needs no worker threads, and starting them would show in a small plan's time.
-    let mut builder = if global.is_offline() {
-        tokio::runtime::Builder::new_current_thread()
+    // A snapshot needs no worker threads or sockets, and starting them would show in a small plan's time.
+    let runtime = if global.is_offline() {
+        tokio::runtime::Builder::new_current_thread().enable_time().build()
     } else {
-        tokio::runtime::Builder::new_multi_thread()
+        tokio::runtime::Builder::new_multi_thread().enable_all().build()
     };
-    let runtime = builder.enable_all().build().context("cannot start")?;
+    let runtime = runtime.context("cannot start")?;
     let exit = runtime.block_on(work);
     // A hung credential plugin or name lookup must not keep the process alive.
     runtime.shutdown_background();

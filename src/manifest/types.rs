@@ -2,17 +2,24 @@
 //! values of the wrong type are found before they can pass for "no change".
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use serde_json::Value;
 
 use crate::model::value::{items, text};
 use crate::model::{FieldPath, Problem, Quantity, Result, Schema};
 
-static FIELDS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
+static STRUCTS: LazyLock<HashMap<&str, Struct>> = LazyLock::new(|| {
     let entries = include_str!("types.txt").split("\n\n").filter(|entry| !entry.starts_with('#'));
-    entries.filter_map(|entry| entry.split_once('\n')).collect()
+    let named = entries.filter_map(|entry| entry.split_once('\n'));
+    named.map(|(name, words)| (name, Struct { words, fields: OnceLock::new() })).collect()
 });
+
+struct Struct {
+    words: &'static str,
+    /// Read when first asked for, since a plan meets few of the structs.
+    fields: OnceLock<Vec<(&'static str, Type)>>,
+}
 
 /// Fields of a kind's own maps that have, in every supported system, the type that they have in a pod.
 const BORROWED: [(&str, Type); 9] = [
@@ -54,23 +61,19 @@ impl Type {
             "bool" => Form::Boolean,
             "quantity" => Form::Quantity,
             "int-or-text" => Form::IntegerOrText,
-            name if FIELDS.contains_key(name) => Form::Struct,
+            name if STRUCTS.contains_key(name) => Form::Struct,
             _ => inside('[', ']').map(Form::List).or_else(|| inside('{', '}').map(Form::Map)).unwrap_or(Form::Any),
         }
     }
 
     /// The fields of a struct; none for any other type.
-    fn field_names(self) -> impl Iterator<Item = &'static str> {
-        self.words().map(|word| Self::declared(word).0)
+    fn fields(self) -> &'static [(&'static str, Self)] {
+        let read = |words: &'static str| words.split_ascii_whitespace().map(Self::declared).collect();
+        STRUCTS.get(self.0).map_or(&[], |found| found.fields.get_or_init(|| read(found.words)))
     }
 
     fn field(self, key: &str) -> Option<Self> {
-        let mut likely = self.words().filter(|word| word.starts_with(key)).map(Self::declared);
-        likely.find(|(name, _)| *name == key).map(|(_, of)| of)
-    }
-
-    fn words(self) -> impl Iterator<Item = &'static str> {
-        FIELDS.get(self.0).copied().unwrap_or_default().split_ascii_whitespace()
+        self.fields().iter().find(|(name, _)| *name == key).map(|(_, of)| *of)
     }
 
     fn declared(word: &'static str) -> (&'static str, Self) {
@@ -212,7 +215,7 @@ fn known_keys<'a>(cursor: &Cursor, open_api: &'a Value) -> Option<Vec<&'a str>> 
         keys.extend(TOP_LEVEL);
     } else if keys.is_empty() || is_open {
         match cursor.of.filter(|of| matches!(of.form(), Form::Struct)) {
-            Some(of) => of.field_names().for_each(|name| keys.push(name)),
+            Some(of) => keys.extend(of.fields().iter().map(|(name, _)| *name)),
             None => keys.extend(cursor.listed_keys()?),
         }
     }

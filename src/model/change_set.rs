@@ -166,12 +166,25 @@ impl Serialize for Write {
 /// What a command of several steps does next. It follows from the snapshot alone, so a rerun resumes.
 #[derive(Debug, Clone)]
 pub enum Next {
-    Write(Write),
-    /// Writes that do not depend on each other, made with no look in between.
-    Batch(Vec<Write>),
+    /// At least one. They do not depend on each other, and are made with no look in between.
+    Write(Vec<Write>),
     /// Look again when something has changed.
     Wait(Notice),
     Done,
+}
+
+impl Next {
+    /// How many of so many members are written at once. Each look costs as much as there are members, so the number of
+    /// looks must not grow with them.
+    pub fn batch_size(members: usize) -> usize {
+        members.div_ceil(100).max(1)
+    }
+}
+
+impl From<Write> for Next {
+    fn from(write: Write) -> Self {
+        Self::Write(vec![write])
+    }
 }
 
 /// Every write of a command, of any kind. An object that several targets touch has one.

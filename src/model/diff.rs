@@ -1,12 +1,13 @@
 //! Differences between two specs, as a controller sees them after reading both into Go types.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 use serde_json::{Map, Value};
 
 use super::value::{items, remove};
-use super::{Action, FieldPath, Object, Quantity, redact};
+use super::{Action, FieldPath, Object, Quantity, Segment, redact};
 
 const PLAIN_FLAGS: &str = "readOnly hostNetwork hostPID hostIPC stdin stdinOnce tty isExclusive chapAuthDiscovery \
     chapAuthSession sslEnabled";
@@ -22,11 +23,17 @@ const TEXT_POINTERS: &str = "apiGroup fsGroupChangePolicy gmsaCredentialSpec gms
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct FieldChange {
     pub path: FieldPath,
-    /// Null where the field is absent.
-    pub from: Value,
-    pub to: Value,
+    /// Null where the field is absent. Shared, since a change is copied into each forecast and plan above it.
+    pub from: Arc<Value>,
+    pub to: Arc<Value>,
     /// What this field alone does to a pod, where it does anything.
     pub effect: Option<Action>,
+}
+
+impl FieldChange {
+    pub fn new(path: FieldPath, from: Value, to: Value, effect: Option<Action>) -> Self {
+        Self { path, from: from.into(), to: to.into(), effect }
+    }
 }
 
 impl Serialize for FieldChange {
@@ -42,14 +49,17 @@ impl Serialize for FieldChange {
 
 /// Whether two values mean the same: equal quantities, and no regard to nulls, empty maps and lists.
 pub fn same(old: &Value, new: &Value) -> bool {
-    old == new || changes("", old, new).is_empty()
+    Position::default().same(old, new)
+}
+
+/// Whether there are no [`encoded_changes`].
+pub fn same_encoded(old: &Value, new: &Value) -> bool {
+    Position::SPELT.same(old, new)
 }
 
 /// Every difference in meaning, with paths below `prefix`. The order of a list counts.
 pub fn changes(prefix: impl Into<FieldPath>, old: &Value, new: &Value) -> Vec<FieldChange> {
-    let mut found = Vec::new();
-    compare(&prefix.into(), Position::default(), old, new, &mut found);
-    found
+    Position::default().changes(&prefix.into(), old, new)
 }
 
 /// The differences between the specs of two versions of an object.
@@ -71,16 +81,12 @@ pub fn of_specs_beside(field: &str, old: &Object, new: &Object) -> Vec<FieldChan
 ///
 /// There an empty block is not an absent one, and `1Gi` is not `1073741824`.
 pub fn encoded_changes(prefix: impl Into<FieldPath>, old: &Value, new: &Value) -> Vec<FieldChange> {
-    let mut found = Vec::new();
-    compare(&prefix.into(), Position { is_encoded: true, is_spelt: true, ..Position::default() }, old, new, &mut found);
-    found
+    Position::SPELT.changes(&prefix.into(), old, new)
 }
 
 /// The differences that `Semantic.DeepEqual` finds: as [`encoded_changes`], but a quantity counts by its value.
 pub fn semantic_changes(prefix: impl Into<FieldPath>, old: &Value, new: &Value) -> Vec<FieldChange> {
-    let mut found = Vec::new();
-    compare(&prefix.into(), Position { is_encoded: true, ..Position::default() }, old, new, &mut found);
-    found
+    Position { is_spelt: false, ..Position::SPELT }.changes(&prefix.into(), old, new)
 }
 
 /// The keys of the value being compared, and of its parent.
@@ -94,6 +100,20 @@ struct Position<'a> {
 }
 
 impl<'a> Position<'a> {
+    const SPELT: Self = Self { key: "", parent: "", is_encoded: true, is_spelt: true };
+
+    fn changes(self, prefix: &FieldPath, old: &Value, new: &Value) -> Vec<FieldChange> {
+        let mut walk = Walk { path: prefix.segments().to_vec(), ..Walk::default() };
+        walk.compare(self, old, new);
+        walk.found
+    }
+
+    fn same(self, old: &Value, new: &Value) -> bool {
+        let mut walk = Walk { stops_at_first: true, ..Walk::default() };
+        walk.compare(self, old, new);
+        walk.count == 0
+    }
+
     fn child(self, key: &'a str) -> Self {
         Self { key, parent: self.key, ..self }
     }
@@ -162,73 +182,96 @@ impl<'a> Position<'a> {
     }
 }
 
-fn compare(path: &FieldPath, at: Position, old: &Value, new: &Value, found: &mut Vec<FieldChange>) {
-    if old == new || (at.omits(old) && at.omits(new)) || at.are_equal_quantities(old, new) {
-        return;
-    }
-    let empty = Map::new();
-    match (old, new) {
-        (Value::Object(_) | Value::Null, Value::Object(_) | Value::Null) => {
-            let known = found.len();
-            let keys = [old, new].into_iter().flat_map(|side| side.as_object().unwrap_or(&empty).keys());
-            for key in keys.collect::<BTreeSet<_>>() {
-                let is_key = !path.segments().is_empty() && (Position::is_free_form(at.key) || key.contains('.'));
-                let inner = if is_key { path.key(key) } else { path.field(key) };
-                compare(&inner, at.child(key), &old[key], &new[key], found);
-            }
-            if at.is_encoded && found.len() == known && at.omits(old) != at.omits(new) {
-                found.push(change(path, old, new));
-            }
-        }
-        (Value::Array(_) | Value::Null, Value::Array(_) | Value::Null) => compare_lists(path, at, old, new, found),
-        _ => found.push(change(path, old, new)),
-    }
+/// A walk down two values side by side.
+#[derive(Default)]
+struct Walk {
+    path: Vec<Segment>,
+    /// Whether the question is only if anything differs, so that nothing is kept.
+    stops_at_first: bool,
+    count: usize,
+    found: Vec<FieldChange>,
 }
 
-fn compare_lists(path: &FieldPath, at: Position, old: &Value, new: &Value, found: &mut Vec<FieldChange>) {
-    // The fields of an item have its list for a parent.
-    let item = Position { parent: "", ..at };
-    let (Some(old_names), Some(new_names)) = (unique_names(old), unique_names(new)) else {
-        if items(old).len() == items(new).len() && items(old).iter().chain(items(new)).all(Value::is_object) {
-            for (index, (old, new)) in items(old).iter().zip(items(new)).enumerate() {
-                compare(&path.key(index), item, old, new, found);
-            }
-        } else {
-            found.push(change(path, old, new));
+impl Walk {
+    fn compare(&mut self, at: Position, old: &Value, new: &Value) {
+        let is_answered = self.stops_at_first && self.count > 0;
+        if is_answered || old == new || (at.omits(old) && at.omits(new)) || at.are_equal_quantities(old, new) {
+            return;
         }
-        return;
-    };
-    let [old_items, new_items] = [(&old_names, old), (&new_names, new)]
-        .map(|(names, list)| names.iter().copied().zip(items(list)).collect::<HashMap<_, _>>());
-    let added = new_names.iter().filter(|name| !old_items.contains_key(*name));
-    for name in old_names.iter().chain(added) {
-        let inner = path.key(name);
-        match (old_items.get(name).copied(), new_items.get(name).copied()) {
-            (Some(old), Some(new)) if at.key != "env" => compare(&inner, item, old, new, found),
-            (Some(old), Some(new)) if is_same_item(item, old, new) => {}
-            (old, new) => found.push(change(&inner, old.unwrap_or(&Value::Null), new.unwrap_or(&Value::Null))),
+        match (old, new) {
+            (Value::Object(_) | Value::Null, Value::Object(_) | Value::Null) => self.compare_maps(at, old, new),
+            (Value::Array(_) | Value::Null, Value::Array(_) | Value::Null) => self.compare_lists(at, old, new),
+            _ => self.note(old, new),
         }
     }
-    let kept = |names: &[&str], others: &HashMap<&str, &Value>| -> Value {
-        names.iter().filter(|name| others.contains_key(*name)).copied().collect()
-    };
-    let (old_order, new_order) = (kept(&old_names, &new_items), kept(&new_names, &old_items));
-    if old_order != new_order {
-        found.push(change(path, &old_order, &new_order));
-    }
-}
 
-fn is_same_item(at: Position, old: &Value, new: &Value) -> bool {
-    let mut found = Vec::new();
-    compare(&FieldPath::default(), at, old, new, &mut found);
-    found.is_empty()
+    fn compare_maps(&mut self, at: Position, old: &Value, new: &Value) {
+        let known = self.count;
+        let keys = [old, new].into_iter().filter_map(Value::as_object).flat_map(Map::keys);
+        for key in keys.collect::<BTreeSet<_>>() {
+            let is_key = !self.path.is_empty() && (Position::is_free_form(at.key) || key.contains('.'));
+            let segment = if is_key { Segment::Key } else { Segment::Field }(key.clone());
+            self.below(segment, |walk| walk.compare(at.child(key), &old[key], &new[key]));
+        }
+        if at.is_encoded && self.count == known && at.omits(old) != at.omits(new) {
+            self.note(old, new);
+        }
+    }
+
+    fn compare_lists(&mut self, at: Position, old: &Value, new: &Value) {
+        // The fields of an item have its list for a parent.
+        let item = Position { parent: "", ..at };
+        let (Some(old_names), Some(new_names)) = (unique_names(old), unique_names(new)) else {
+            if items(old).len() == items(new).len() && items(old).iter().chain(items(new)).all(Value::is_object) {
+                for (index, (old, new)) in items(old).iter().zip(items(new)).enumerate() {
+                    self.below(Segment::Key(index.to_string()), |walk| walk.compare(item, old, new));
+                }
+            } else {
+                self.note(old, new);
+            }
+            return;
+        };
+        let mut compare_named = |name: &str, old: Option<&Value>, new: Option<&Value>| {
+            self.below(Segment::Key(name.to_owned()), |walk| match (old, new) {
+                (Some(old), Some(new)) if at.key != "env" => walk.compare(item, old, new),
+                (Some(old), Some(new)) if item.same(old, new) => {}
+                (old, new) => walk.note(old.unwrap_or(&Value::Null), new.unwrap_or(&Value::Null)),
+            });
+        };
+        if old_names == new_names {
+            let pairs = old_names.iter().zip(items(old).iter().zip(items(new)));
+            return pairs.for_each(|(name, (old, new))| compare_named(name, Some(old), Some(new)));
+        }
+        let [old_items, new_items] = [(&old_names, old), (&new_names, new)]
+            .map(|(names, list)| names.iter().copied().zip(items(list)).collect::<HashMap<_, _>>());
+        let added = new_names.iter().filter(|name| !old_items.contains_key(*name));
+        for name in old_names.iter().chain(added) {
+            compare_named(name, old_items.get(name).copied(), new_items.get(name).copied());
+        }
+        let kept = |names: &[&str], others: &HashMap<&str, &Value>| -> Value {
+            names.iter().filter(|name| others.contains_key(*name)).copied().collect()
+        };
+        let (old_order, new_order) = (kept(&old_names, &new_items), kept(&new_names, &old_items));
+        if old_order != new_order {
+            self.note(&old_order, &new_order);
+        }
+    }
+
+    fn below(&mut self, segment: Segment, look: impl FnOnce(&mut Self)) {
+        self.path.push(segment);
+        look(self);
+        self.path.pop();
+    }
+
+    fn note(&mut self, old: &Value, new: &Value) {
+        self.count += 1;
+        if !self.stops_at_first {
+            self.found.push(FieldChange::new(self.path.iter().cloned().collect(), old.clone(), new.clone(), None));
+        }
+    }
 }
 
 fn unique_names(list: &Value) -> Option<Vec<&str>> {
     let names: Vec<_> = items(list).iter().map(|item| item["name"].as_str()).collect::<Option<_>>()?;
     (names.iter().collect::<BTreeSet<_>>().len() == names.len()).then_some(names)
-}
-
-fn change(path: &FieldPath, old: &Value, new: &Value) -> FieldChange {
-    FieldChange { path: path.clone(), from: old.clone(), to: new.clone(), effect: None }
 }

@@ -105,6 +105,7 @@ struct Inner {
     value: OnceLock<Value>,
     pod: OnceLock<Arc<Pod>>,
     derived: OnceLock<Arc<dyn Any + Send + Sync>>,
+    defaulted: OnceLock<Object>,
 }
 
 #[derive(Deserialize)]
@@ -225,6 +226,7 @@ impl Object {
             value: OnceLock::new(),
             pod: OnceLock::new(),
             derived: OnceLock::new(),
+            defaulted: OnceLock::new(),
         })))
     }
 
@@ -331,9 +333,9 @@ impl Object {
         self.0.value.get_or_init(|| self.to_value())
     }
 
-    /// The whole object, parsed anew and not kept.
+    /// A copy of the whole object, which is not kept.
     pub fn to_value(&self) -> Value {
-        serde_json::from_str(self.json()).unwrap_or_default()
+        self.0.value.get().cloned().unwrap_or_else(|| serde_json::from_str(self.json()).unwrap_or_default())
     }
 
     /// Reads the fields that `T` names and skips the rest. The error names the object and field.
@@ -349,6 +351,17 @@ impl Object {
     pub fn derived<T: Any + Send + Sync>(&self, derive: fn(&Self) -> T) -> Arc<T> {
         let kept = self.0.derived.get_or_init(|| Arc::new(derive(self))).clone();
         kept.downcast().unwrap_or_else(|_| Arc::new(derive(self)))
+    }
+
+    /// A copy with the defaults of its kind. Calls `fill` only the first time.
+    pub fn defaulted(&self, fill: fn(&mut Value)) -> Result<Self> {
+        if let Some(filled) = self.0.defaulted.get() {
+            return Ok(filled.clone());
+        }
+        let mut value = self.to_value();
+        fill(&mut value);
+        let filled = Self::from_value(&value)?;
+        Ok(self.0.defaulted.get_or_init(|| filled).clone())
     }
 
     /// Calls `read` only the first time.

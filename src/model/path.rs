@@ -1,6 +1,7 @@
 //! Where in an object a field is.
 
 use std::fmt::{self, Display};
+use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 
@@ -8,7 +9,7 @@ use serde::{Serialize, Serializer};
 ///
 /// A pattern is a path as it is written, where `*` stands for any one field or key.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct FieldPath(Vec<Segment>);
+pub struct FieldPath(Arc<[Segment]>);
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Segment {
@@ -34,7 +35,7 @@ impl FieldPath {
     }
 
     pub fn join(&self, below: impl Into<Self>) -> Self {
-        self.0.iter().cloned().chain(below.into().0).collect()
+        self.0.iter().chain(below.into().segments()).cloned().collect()
     }
 
     pub fn segments(&self) -> &[Segment] {
@@ -51,7 +52,7 @@ impl FieldPath {
     }
 
     pub fn parent(&self) -> Self {
-        Self(self.0[..self.0.len().saturating_sub(1)].to_vec())
+        Self(self.0[..self.0.len().saturating_sub(1)].into())
     }
 
     /// The key that follows the first field with this name: `db` for `containers`.
@@ -78,7 +79,7 @@ impl FieldPath {
 
     /// What is left below the pattern.
     pub fn below(&self, pattern: &str) -> Option<Self> {
-        Some(Self(self.0[self.matched(0, pattern)?..].to_vec()))
+        Some(Self(self.0[self.matched(0, pattern)?..].into()))
     }
 
     pub fn contains(&self, pattern: &str) -> bool {

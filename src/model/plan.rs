@@ -145,12 +145,7 @@ pub enum ParameterEffect {
 impl Parameter {
     pub fn new(name: &str, from: Option<&str>, to: Option<&str>, effect: ParameterEffect) -> Self {
         let action = (effect == ParameterEffect::Restart).then_some(Action::Recreate);
-        let change = FieldChange {
-            path: FieldPath::from("parameters").key(name),
-            from: from.into(),
-            to: to.into(),
-            effect: action,
-        };
+        let change = FieldChange::new(FieldPath::from("parameters").key(name), from.into(), to.into(), action);
         Self { name: name.to_owned(), effect, change }
     }
 

@@ -141,8 +141,7 @@ fn has_arrived(change: &Value, live: &Value) -> bool {
     let names: Value =
         items(found).iter().map(|item| &item["name"]).filter(|it| items(&change["to"]).contains(it)).cloned().collect();
     let hidden = |to: &Value| {
-        let (_, to) =
-            redact::sides(&FieldChange { path: path.clone(), from: Value::Null, to: to.clone(), effect: None });
+        let (_, to) = redact::sides(&FieldChange::new(path.clone(), Value::Null, to.clone(), None));
         serde_json::from_str(&to.to_string().replace(redact::CHANGED, redact::HIDDEN)).unwrap_or(to)
     };
     let under_key = |value| json!({path.parent().last(): {path.last(): hidden(value)}});

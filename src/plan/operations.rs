@@ -48,7 +48,7 @@ pub fn verdict(sets: &[SetView], scope: &Scope, cx: Context) -> Option<(State, N
 
 /// What there is to say about a request in `-f` that the cluster has already.
 pub fn repeated(manifest: &Object, stored: &Object) -> Option<Notice> {
-    let is_other = diff::of_specs(stored, manifest).iter().any(|change| !change.to.is_null() && change.to != false);
+    let is_other = diff::of_specs(stored, manifest).iter().any(|change| !change.to.is_null() && *change.to != false);
     let (code, message) = match stored.value()["status"]["completionTimestamp"].as_str() {
         _ if is_other => {
             (Reason::KindNotModelled, format!("{stored} exists with another spec, and a request runs only once"))

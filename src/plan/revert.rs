@@ -36,7 +36,7 @@ impl Landed {
         let mut theirs = diff::of_specs(&self.stored, now).into_iter().filter(|change| !is_routine(change));
         let undone = theirs.find(|theirs| self.paths.iter().any(|ours| undoes(theirs, ours)))?;
         let who = writer_of(&self.stored, now, &undone.path).unwrap_or("another client");
-        let what = match (&undone.from, &undone.to) {
+        let what = match (&*undone.from, &*undone.to) {
             (_, Value::Null) => format!("removed {} from {now}", undone.path),
             (from, to @ Value::Number(_)) if from.is_number() => {
                 format!("changed {} of {now} from {from} to {to}", undone.path)
@@ -50,7 +50,8 @@ impl Landed {
 
 fn undoes(theirs: &FieldChange, ours: &FieldPath) -> bool {
     let field = theirs.path.last();
-    let empties = (matches!(field, "replicas" | "shards") && theirs.to == 0) || (field == "stop" && theirs.to == true);
+    let empties =
+        (matches!(field, "replicas" | "shards") && *theirs.to == 0) || (field == "stop" && *theirs.to == true);
     ours.starts_with(&theirs.path)
         || (theirs.path.starts_with(ours) && !theirs.from.is_null())
         || (empties && ours.starts_with(&theirs.path.parent()))

@@ -302,15 +302,14 @@ fn effective(writes: Vec<Write>, cx: Context) -> Result<Vec<Write>> {
 }
 
 fn changes_nothing(live: &Object, desired: &Object, cx: Context) -> Result<bool> {
-    let stored = |object| -> Result<Value> {
-        let mut value = cx.registry.with_defaults(object)?.to_value();
-        // A plain manifest in a snapshot stands for one that was applied already.
-        if live.is_manifest() {
-            manifest::forget_last_applied(&mut value);
-        }
-        Ok(value)
-    };
-    Ok(stored(live)? == stored(desired)?)
+    let (live, desired) = (cx.registry.with_defaults(live)?, cx.registry.with_defaults(desired)?);
+    if !live.is_manifest() {
+        return Ok(live.value() == desired.value());
+    }
+    // A plain manifest in a snapshot stands for one that was applied already.
+    let mut sides = [live.to_value(), desired.to_value()];
+    sides.iter_mut().for_each(manifest::forget_last_applied);
+    Ok(sides[0] == sides[1])
 }
 
 fn check_current_replicas(intent: &Intent, scope: &Scope, cx: Context) -> Result<()> {

@@ -40,7 +40,7 @@ pub fn set_own_containers(object: &Object, container: &str, setting: &Setting, d
 
 /// Whether Go writes the same bytes for both, which is what revisions go by.
 pub fn same_template(old: &Value, new: &Value) -> bool {
-    old == new || diff::encoded_changes("", old, new).is_empty()
+    diff::same_encoded(old, new)
 }
 
 /// Why no controller can run the selector and the template of this spec.

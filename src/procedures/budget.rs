@@ -1,5 +1,7 @@
 //! The one check before the tool itself takes an instance down.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -10,12 +12,14 @@ use crate::sim::{Context, SetForecast};
 
 /// A claim whose pod still runs after this many seconds was left by a command that has died.
 const CLAIM_LASTS: i64 = 30;
+/// So many instances are deleted well within that time.
+const MOST_CLAIMED: usize = 100;
 
 /// The pods of a set that some command is about to delete. Of two commands that write it at once, one must look again.
 #[derive(Debug, Serialize, Deserialize)]
 struct Taking {
     /// Their UIDs.
-    pods: Vec<String>,
+    pods: BTreeSet<String>,
     /// In Unix seconds.
     at: i64,
 }
@@ -37,38 +41,52 @@ pub struct Budget<'a> {
 impl Budget<'_> {
     /// Why this instance may not be taken down now. Only one that does not serve is free of the budget.
     pub fn reason_to_wait(&self, instance: &InstanceView) -> Result<Option<Notice>> {
-        if !instance.serves() {
-            return Ok(None);
-        }
-        let claimed = claimed(self.view, self.cx)?;
-        let is_up = |other: &&InstanceView| {
-            let is_available = other.health == Health::Ready || (other.serves() && !(self.is_replaced)(other));
-            other.name == instance.name || (is_available && other.pods.iter().all(|pod| !claimed.contains(&pod.uid)))
-        };
-        let down = self.view.desired.saturating_sub(self.view.instances.iter().filter(is_up).count());
-        Ok((down >= self.view.budget.min(self.shown_budget)).then(|| diagnosis::budget_used(self.view)))
+        Ok((instance.serves() && self.room_for(&[instance])? == 0).then(|| diagnosis::budget_used(self.view)))
     }
 
-    /// The next move towards `deletion`: to wait, to claim the instance, or the deletion itself.
+    /// How many of these instances, from the first on, may be down together with those that are down already.
+    fn room_for(&self, instances: &[&InstanceView]) -> Result<usize> {
+        let claimed = claimed(self.view, self.cx)?;
+        let is_up = |other: &InstanceView| {
+            let is_available = other.health == Health::Ready || (other.serves() && !(self.is_replaced)(other));
+            is_available && other.pods.iter().all(|pod| !claimed.contains(&pod.uid))
+        };
+        let mut up = self.view.instances.iter().filter(|other| is_up(other)).count();
+        let fits = |(earlier, instance): &(usize, &&InstanceView)| {
+            up += usize::from(!is_up(instance));
+            self.view.desired.saturating_sub(up) + earlier < self.view.budget.min(self.shown_budget)
+        };
+        Ok(instances.iter().enumerate().take_while(fits).count())
+    }
+
+    /// The next move towards the first of these deletions: to wait, to claim their instances, or to delete.
     ///
     /// `own_work` is what the set's controller is doing, for which it spends the same budget.
-    pub fn take_down(&self, instance: &InstanceView, deletion: Write, own_work: &SetForecast) -> Result<Next> {
-        let set = self.cx.snapshot.find(&self.view.set).filter(|_| instance.serves());
-        let Some(set) = set else { return Ok(Next::Write(deletion)) };
+    pub fn take_down(&self, queue: &[(&InstanceView, &Object)], own_work: &SetForecast) -> Result<Next> {
+        let delete = |count| Next::Write(queue.iter().take(count).map(|(_, pod)| Write::delete(pod)).collect());
+        let instances: Vec<_> = queue.iter().take(MOST_CLAIMED).map(|(instance, _)| *instance).collect();
+        let free = instances.iter().take_while(|instance| !instance.serves()).count();
+        let Some(set) = self.cx.snapshot.find(&self.view.set).filter(|_| free == 0) else {
+            return Ok(delete(free.max(1)));
+        };
         let is_rolling = own_work.waves.iter().flatten().any(Step::takes_down);
         let rolling =
             || Notice::new(Reason::Pending, format!("waiting for the rollout of {} to end", self.view.title()));
-        if let Some(why) = self.view.lag.clone().or(is_rolling.then(rolling)).or(self.reason_to_wait(instance)?) {
+        let fitting = &instances[..self.room_for(&instances)?];
+        let no_room = fitting.is_empty().then(|| diagnosis::budget_used(self.view));
+        if let Some(why) = self.view.lag.clone().or(is_rolling.then(rolling)).or(no_room) {
             return Ok(Next::Wait(why));
         }
         let mut pods = claimed(self.view, self.cx)?;
-        if instance.pods.iter().all(|pod| pods.contains(&pod.uid)) {
-            return Ok(Next::Write(deletion));
+        let ours =
+            fitting.iter().take_while(|instance| instance.pods.iter().all(|pod| pods.contains(&pod.uid))).count();
+        if ours > 0 {
+            return Ok(delete(ours));
         }
-        pods.extend(instance.pods.iter().map(|pod| pod.uid.clone()));
+        pods.extend(fitting.iter().flat_map(|instance| &instance.pods).map(|pod| pod.uid.clone()));
         let mut draft = Draft::default();
         Taking { pods, at: seconds(self.cx) }.write(draft.edit(set));
-        Ok(draft.writes()?.pop().map_or(Next::Done, Next::Write))
+        Ok(draft.writes()?.pop().map_or(Next::Done, Next::from))
     }
 }
 
@@ -76,9 +94,9 @@ fn taking(view: &SetView, cx: Context) -> Result<Option<Taking>> {
     cx.snapshot.find(&view.set).map_or(Ok(None), |set| Taking::read(set.value()))
 }
 
-fn claimed(view: &SetView, cx: Context) -> Result<Vec<String>> {
+fn claimed(view: &SetView, cx: Context) -> Result<BTreeSet<String>> {
     let Some(taking) = taking(view, cx)?.filter(|taking| seconds(cx) - taking.at < CLAIM_LASTS) else {
-        return Ok(Vec::new());
+        return Ok(BTreeSet::new());
     };
     let pods = view.instances.iter().flat_map(|instance| &instance.pods);
     let running = pods.filter(|pod| pod.health != Health::Terminating && taking.pods.contains(&pod.uid));

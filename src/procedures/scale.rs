@@ -51,7 +51,7 @@ impl Procedure for Scale {
             let views = Scope::new(intent.target.clone(), intent.part.clone()).views(cx)?;
             return Ok(match views.into_iter().find_map(|view| view.lag) {
                 Some(lag) => Next::Wait(lag),
-                None => Next::Write(first_write(&retention(intent))?.unwrap_or(count)),
+                None => first_write(&retention(intent))?.unwrap_or(count).into(),
             });
         }
         Ok(Next::Done)

@@ -118,7 +118,8 @@ impl Procedure for Undo {
             return Ok(Next::Wait(lag));
         }
         let root = Family::find(&scope.target, cx)?.root;
-        let mut waiting = None;
+        let (mut waiting, mut free) = (None, Vec::new());
+        let at_once = Next::batch_size(views.iter().map(|view| view.instances.len()).sum());
         for rescue in rescues(Change::none(&root, cx), &views, cx)? {
             let Some(view) = views.iter().find(|view| view.set.name == rescue.step.set) else { continue };
             let instance = view.instances.iter().find(|it| Some(&it.name) == rescue.step.instance.as_ref());
@@ -130,11 +131,19 @@ impl Procedure for Undo {
             let budget = Budget { view, shown_budget, is_replaced: &|other: &InstanceView| other.updated, cx };
             match instance.map(|instance| budget.reason_to_wait(instance)).transpose()?.flatten() {
                 Some(why) => waiting = waiting.or(Some(why)),
-                None => return Ok(Next::Write(rescue.write)),
+                None if instance.is_some_and(|instance| !instance.serves()) => free.push(rescue.write),
+                None if free.is_empty() => return Ok(rescue.write.into()),
+                None => break,
+            }
+            if free.len() == at_once {
+                break;
             }
         }
+        if !free.is_empty() {
+            return Ok(Next::Write(free));
+        }
         let last = end_of_canary(&root, &views, &pending(&root, cx)?, cx)?;
-        Ok(waiting.map(Next::Wait).or(last.map(Next::Write)).unwrap_or(Next::Done))
+        Ok(waiting.map(Next::Wait).or(last.map(Next::from)).unwrap_or(Next::Done))
     }
 
     /// Notes that the end of the undo has been seen, so that the next plain undo is a new one.

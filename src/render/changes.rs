@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use similar::DiffOp;
 use similar::algorithms::{Capture, Replace, myers};
 
-use super::text::{between, transition};
+use super::text::between;
 use crate::model::{FieldChange, redact};
 
 /// Longer texts are shown as one row, since a diff can take quadratic time.
@@ -28,7 +28,7 @@ pub fn rows(change: &FieldChange, is_wide: bool) -> Vec<String> {
             rows.extend(added.into_iter().map(|unit| between(&Value::Null, &json!(unit), is_wide)));
         }
     }
-    if rows.is_empty() { vec![transition(change, is_wide)] } else { rows }
+    if rows.is_empty() { vec![between(&from, &to, is_wide)] } else { rows }
 }
 
 /// What a flag or a setting is called.
@@ -65,7 +65,7 @@ mod tests {
     use super::*;
 
     fn of(path: &str, from: Value, to: Value) -> Vec<String> {
-        rows(&FieldChange { path: path.into(), from, to, effect: None }, false)
+        rows(&FieldChange::new(path.into(), from, to, None), false)
     }
 
     #[test]

@@ -131,7 +131,8 @@ fn json_line(document: &impl Serialize) -> io::Result<String> {
 /// JSON lets a string hold C1 controls and direction marks as they are; a terminal would obey them.
 fn escape_unsafe(json: String) -> String {
     let is_raw = |character| character != '\n' && is_unsafe(character);
-    if !json.contains(is_raw) {
+    // Of ASCII, serde leaves only DEL unescaped.
+    if json.is_ascii() && !json.contains('\x7f') {
         return json;
     }
     json.chars().map(|each| if is_raw(each) { format!("\\u{:04x}", u32::from(each)) } else { each.into() }).collect()

@@ -329,8 +329,7 @@ mod tests {
     #[test]
     fn a_difference_at_the_end_of_long_values_is_visible() {
         let image = |tag| json!(format!("{}:{tag}", "registry/".repeat(30)));
-        let shown =
-            transition(&FieldChange { path: "image".into(), from: image(1), to: image(2), effect: None }, false);
+        let shown = transition(&FieldChange::new("image".into(), image(1), image(2), None), false);
         assert_eq!(shown, "…stry/registry/:1 -> …stry/registry/:2");
     }
 }

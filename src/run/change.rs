@@ -366,8 +366,7 @@ async fn step_through(
                 session.reload().await?;
                 continue;
             }
-            Next::Write(write) => vec![write],
-            Next::Batch(writes) => writes,
+            Next::Write(writes) => writes,
             Next::Wait(why) => {
                 let since = match waiting.take() {
                     Some((earlier, since)) if earlier == why => since,

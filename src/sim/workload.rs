@@ -267,10 +267,7 @@ impl Registry {
 
     /// The object as the API server would store it.
     pub fn with_defaults(&self, object: &Object) -> Result<Object> {
-        let Some(workload) = self.of(object) else { return Ok(object.clone()) };
-        let mut value = object.to_value();
-        (workload.layout().fill_defaults)(&mut value);
-        Object::from_value(&value)
+        self.of(object).map_or_else(|| Ok(object.clone()), |it| object.defaulted(it.layout().fill_defaults))
     }
 
     /// The snapshot as the writes leave it, before any controller has acted.

@@ -301,10 +301,21 @@ impl<'a> Scalar<'a> {
             Self::Bool(flag) => serde_json::to_writer(json, flag),
             Self::Integer(number) => serde_json::to_writer(json, number),
             Self::Float(number) => serde_json::to_writer(json, &json_number(*number)?),
-            Self::Text(text) => serde_json::to_writer(json, text),
+            Self::Text(text) if needs_escape(text) => serde_json::to_writer(json, text),
+            Self::Text(text) => {
+                json.push(b'"');
+                json.extend_from_slice(text.as_bytes());
+                json.push(b'"');
+                Ok(())
+            }
         }
         .ok()
     }
+}
+
+/// It has no early exit, so that the compiler can test many bytes at once.
+fn needs_escape(text: &str) -> bool {
+    text.bytes().fold(false, |found, byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\'))
 }
 
 /// Go writes a whole float without a fraction, so `3.0` reaches the server as `3`.

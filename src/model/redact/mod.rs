@@ -56,7 +56,7 @@ pub fn said_by(pod: &Value, said: &str) -> String {
 
 /// Both sides of a change, fit to print.
 pub fn sides(change: &FieldChange) -> (Value, Value) {
-    let (mut from, mut to) = (change.from.clone(), change.to.clone());
+    let (mut from, mut to) = (Value::clone(&change.from), Value::clone(&change.to));
     if are_shown() {
         return (from, to);
     }

@@ -5,7 +5,7 @@ use crate::model::cause_alone;
 use crate::model::sealed::{self, Vault};
 
 fn shown(path: &str, to: Value) -> String {
-    sides(&FieldChange { path: path.into(), from: Value::Null, to, effect: None }).1.to_string()
+    sides(&FieldChange::new(path.into(), Value::Null, to, None)).1.to_string()
 }
 
 /// Each has the credential `hunter2`, or one that starts so.
@@ -116,7 +116,7 @@ fn references_and_counts_in_objects_stay() {
 #[test]
 fn only_a_credential_that_changes_says_so() {
     let args = |key: &str, size: &str| json!(["--api-key", key, "--tp-size", size]);
-    let to = |to| sides(&FieldChange { path: "args".into(), from: args("old", "4"), to, effect: None }).1;
+    let to = |to| sides(&FieldChange::new("args".into(), args("old", "4"), to, None)).1;
     assert_eq!(to(args("old", "8")), args(HIDDEN, "8"));
     assert_eq!(to(args("new", "4")), args(CHANGED, "4"));
 }

@@ -31,7 +31,7 @@ impl From<Problem> for Stop {
 pub fn next(flow: Flow) -> Result<Next> {
     match flow {
         Ok(()) => Ok(Next::Done),
-        Err(Stop::Write(write)) => Ok(Next::Write(*write)),
+        Err(Stop::Write(write)) => Ok(Next::from(*write)),
         Err(Stop::Wait(wait)) => Ok(Next::Wait(wait.0)),
         Err(Stop::Fail(problem)) => Err(problem),
         Err(Stop::Each(_, stops)) => {
@@ -43,15 +43,12 @@ pub fn next(flow: Flow) -> Result<Next> {
             let more = stops.map_while(|stop| if let Stop::Write(write) = stop { Some(*write) } else { None });
             // Members may share an object, such as a revision.
             let mut written = HashSet::new();
-            Ok(Next::Batch(
+            Ok(Next::Write(
                 [first].into_iter().chain(more).filter(|it| written.insert(it.object().to_string())).collect(),
             ))
         }
     }
 }
-
-/// Each look at a cluster costs as much as it has members, so the number of looks must not grow with them.
-const LOOKS_PER_STEP: usize = 100;
 
 /// Takes the steps of members that do not depend on each other.
 ///
@@ -59,7 +56,7 @@ const LOOKS_PER_STEP: usize = 100;
 #[track_caller]
 pub fn each<T>(snapshot: &Snapshot, members: impl IntoIterator<Item = T>, step: impl Fn(T) -> Flow) -> Flow {
     let members = Vec::from_iter(members);
-    let at_once = if snapshot.is_rehearsal { usize::MAX } else { members.len().div_ceil(LOOKS_PER_STEP) };
+    let at_once = if snapshot.is_rehearsal { usize::MAX } else { Next::batch_size(members.len()) };
     let stops = members.into_iter().enumerate().filter_map(|(at, member)| Some((at, step(member).err()?)));
     let stops: Vec<_> = stops.take(at_once).collect();
     if stops.is_empty() { Ok(()) } else { Err(Stop::Each(Location::caller(), stops)) }
@@ -405,7 +402,7 @@ mod tests {
             }
         };
         match next(each(&Snapshot::default(), 0..members, step)).unwrap() {
-            Next::Batch(writes) => writes.iter().map(|write| write.object().name().to_owned()).collect(),
+            Next::Write(writes) => writes.iter().map(|write| write.object().name().to_owned()).collect(),
             other => vec![if matches!(other, Next::Done) { "done" } else { "wait" }.to_owned()],
         }
     }

@@ -195,7 +195,8 @@ impl Rollout {
     /// An ended pod keeps the controller from noticing that the last old one has gone. Any edit wakes it.
     fn sleeps_for(&self) -> Option<&str> {
         let has_waited = self.moves > 0 || self.pods.terminating().next().is_some();
-        let is_edited = self.live.as_ref().is_none_or(|live| !diff::of_specs(live, &self.desired).is_empty());
+        let is_edited =
+            self.live.as_ref().is_none_or(|live| !diff::same(&live.value()["spec"], &self.desired.value()["spec"]));
         let is_idle = self.recreates() && self.total() == 0 && self.replicas > 0 && (has_waited || !is_edited);
         let is_long = count(&self.spec()["progressDeadlineSeconds"]) > Some(SHORT_WAIT);
         self.pods.ended().filter(|_| is_idle && is_long).map(|pod| pod.name.as_str())

@@ -347,12 +347,8 @@ impl DesiredChild {
         let name = |spec: &Option<Value>| json!(spec.as_ref().map(|_| &self.part.name));
         let (Some(before), Some(wanted)) = (&self.part.before, &self.last) else {
             let (from, to) = (name(&self.part.before), name(&self.last));
-            forecast.changes = Vec::from_iter((from != to).then(|| FieldChange {
-                path: self.list_path().into(),
-                from,
-                to,
-                effect: None,
-            }));
+            forecast.changes =
+                Vec::from_iter((from != to).then(|| FieldChange::new(self.list_path().into(), from, to, None)));
             return;
         };
         let mut changes = diff::changes("", &users_own(before), &users_own(wanted));
@@ -435,12 +431,7 @@ fn switchover(members: &Members, asked: &Value, is_guessed: bool) -> Result<Opti
     let moves =
         giver.role.as_ref().is_none_or(|role| spec.is_leader(role)) && to != Some(from) && members.slots.len() > 1;
     let to = json!(to.filter(|to| !to.is_empty()).unwrap_or("(another instance)"));
-    Ok(moves.then(|| FieldChange {
-        path: giver.role.as_deref().unwrap_or("primary").into(),
-        from: json!(from),
-        to,
-        effect: None,
-    }))
+    Ok(moves.then(|| FieldChange::new(giver.role.as_deref().unwrap_or("primary").into(), json!(from), to, None)))
 }
 
 fn is_droppable(path: &FieldPath) -> bool {

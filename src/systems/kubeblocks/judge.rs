@@ -335,5 +335,5 @@ fn is_default(change: &FieldChange) -> bool {
         "apiVersion" => json!("v1"),
         _ => return ALWAYS_SET.contains(&key) || change.path.contains("resources.requests"),
     };
-    change.to == default
+    *change.to == default
 }

@@ -244,7 +244,7 @@ impl<'a> OpsRequest<'a> {
     fn is_undone(self, cluster: &Object, parts: &[Part]) -> bool {
         let mut again = cluster.to_value();
         let is_later = self.0.value()["status"]["clusterGeneration"].as_i64() < Some(cluster.meta().generation);
-        let is_lost = |change: &diff::FieldChange| !change.path.ends_with("componentDef") && change.to != "";
+        let is_lost = |change: &diff::FieldChange| !change.path.ends_with("componentDef") && *change.to != "";
         is_later
             && matches!(self.kind(), "Upgrade" | "VerticalScaling" | "VolumeExpansion" | "Stop" | "Start")
             && self.apply(&mut again, parts).is_ok()

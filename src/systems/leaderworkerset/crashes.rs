@@ -26,8 +26,9 @@ impl<'a> Crashes<'a> {
 
     /// Whether this leader is being deleted for one more crash of many.
     pub fn have_ended(&self, leader: &Object) -> bool {
-        let created = leader.meta().creation_timestamp.parse::<Timestamp>().ok();
-        leader.is_terminating() && self.last_of_loop(leader.name()).zip(created).is_some_and(|(last, made)| last > made)
+        let is_since_creation =
+            |last| leader.meta().creation_timestamp.parse::<Timestamp>().is_ok_and(|made| last > made);
+        leader.is_terminating() && self.last_of_loop(leader.name()).is_some_and(is_since_creation)
     }
 
     /// A pod that has crashed is failing, if its group has been recreated for that again and again. So is each pod of a

@@ -19,7 +19,7 @@ pub fn describe_change(state: &Rollout, forecast: &mut SetForecast) {
     for key in TOPOLOGY.into_iter().filter(|key| live.annotation(key) != desired.annotation(key)) {
         let (path, [from, to]) =
             (FieldPath::from("metadata.annotations").key(key), [live, desired].map(|it| it.annotation(key).into()));
-        forecast.changes.push(FieldChange { path, from, to, effect: Some(Action::Recreate) });
+        forecast.changes.push(FieldChange::new(path, from, to, Some(Action::Recreate)));
     }
     state.start.are_assumed.then(|| forecast.assume_members(live));
 }

@@ -87,8 +87,8 @@ impl Groups {
             current = current.or(leader.filter(|it| it.label(REVISION_LABEL) == of_set).map(|_| revision));
             let has_topology = leader.is_none_or(|pod| has_topology(pod, desired));
             // An outdated group comes back with another template, which may cure it.
-            let has_crashed = revision == newest && leader.is_some_and(|leader| crashes.have_ended(leader));
-            let view = view(name, leader, &pods, &spec, (&crashes, has_crashed), cx)?;
+            let has_ended = revision == newest && leader.is_some_and(|leader| crashes.have_ended(leader));
+            let view = view(name, leader, &pods, &spec, &crashes, has_ended, cx)?;
             let leader = leader.filter(|pod| !pod.is_terminating()).and(view.pods.first()).map(|pod| pod.health);
             own.found.insert(index, Found { revision, has_topology, leader, view });
         }
@@ -143,11 +143,12 @@ fn view(
     leader: Option<&Object>,
     members: &[&Object],
     spec: &Spec,
-    (crashes, has_crashed): (&Crashes, bool),
+    crashes: &Crashes,
+    has_ended: bool,
     cx: Context,
 ) -> Result<InstanceView> {
     let mut pods: Vec<Arc<Pod>> =
-        members.iter().map(|pod| Ok(crashes.judge(&name, has_crashed, pod.pod()?))).collect::<Result<_>>()?;
+        members.iter().map(|pod| Ok(crashes.judge(&name, has_ended, pod.pod()?))).collect::<Result<_>>()?;
     pods.sort_by_key(|pod| pod.name.len());
     let head = leader.unwrap_or(members[0]);
     let workers = cx.snapshot.get(&STATEFUL_SET, head.namespace(), &name).filter(|set| set.is_controlled_by(head));
@@ -167,7 +168,7 @@ fn view(
         uid: head.uid().to_owned(),
         revision: head.label(HASH_LABEL).unwrap_or_default().to_owned(),
         // Whatever ails its workers goes with the leader.
-        health: if !has_crashed && leader.is_none_or(Object::is_terminating) { Health::Terminating } else { worst },
+        health: if !has_ended && leader.is_none_or(Object::is_terminating) { Health::Terminating } else { worst },
         name,
         expected_pods,
         pods,

@@ -407,7 +407,7 @@ fn condemned_changes(live: &SetSpec, desired: &SetSpec) -> Vec<FieldChange> {
 /// The changes to a role outside its templates.
 fn role_changes(part: &Part) -> Vec<FieldChange> {
     let whole = |from, to, action| {
-        vec![FieldChange { path: FieldPath::from("spec.roles").key(&part.role_name), from, to, effect: Some(action) }]
+        vec![FieldChange::new(FieldPath::from("spec.roles").key(&part.role_name), from, to, Some(action))]
     };
     match (part.before, part.role) {
         (Some(before), Some(role)) => diff::changes("", &settings(before, part.had), &settings(role, part.replicas)),

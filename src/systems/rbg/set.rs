@@ -217,7 +217,7 @@ pub fn describe_change(live: Option<&SetSpec>, desired: &SetSpec, steps: &[&Step
         forecast.changes.extend(changes);
         if live.pattern != desired.pattern {
             let [from, to] = [live, desired].map(|spec| Value::from(format!("{:?}", spec.pattern)));
-            forecast.changes.push(FieldChange { path: desired.pattern_path(), from, to, effect: Some(Action::Delete) });
+            forecast.changes.push(FieldChange::new(desired.pattern_path(), from, to, Some(Action::Delete)));
         }
     }
     let updates = steps.iter().any(|step| matches!(step.action, Action::Restart | Action::Recreate));

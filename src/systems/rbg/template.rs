@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::api::{Api, DOMAIN, Operator, TemplatePaths};
 use crate::manifest::Type;
-use crate::model::value::{items, items_mut, remove, text};
+use crate::model::value::{items_mut, remove, text};
 use crate::model::{
     Action, Explanation, FieldChange, FieldPath, FieldRule, Footprint, Kind, Notice, Object, PodTemplate, Problem,
     Reason, Result, Setting, diff,
@@ -49,13 +49,12 @@ impl Template {
         };
         let mut policies = value.clone();
         remove(&mut policies, &["$patch"]);
-        let listed = remove(&mut policies, &["components"]).unwrap_or_default();
+        let mut listed = remove(&mut policies, &["components"]).unwrap_or_default();
         if !listed.is_array() {
             return Err(malformed("components", "must be a list"));
         }
         let mut components: Vec<Component> = Vec::new();
-        for (index, item) in items(&listed).iter().enumerate() {
-            let mut others = item.clone();
+        for (index, mut others) in items_mut(&mut listed).iter_mut().map(Value::take).enumerate() {
             let [name, size, mut pod] =
                 ["name", "size", "template"].map(|key| remove(&mut others, &[key]).unwrap_or_default());
             let (name, place) = (text(&name).to_owned(), format!("components[{index}]"));
@@ -82,7 +81,7 @@ impl Template {
     pub fn same_components(&self, other: &Self) -> bool {
         let alike = |(a, b): (&Component, &Component)| {
             (&a.name, a.size) == (&b.name, b.size)
-                && diff::encoded_changes("", &a.pod, &b.pod).is_empty()
+                && diff::same_encoded(&a.pod, &b.pod)
                 && diff::same(&a.others, &b.others)
         };
         self.components.len() == other.components.len() && self.components.iter().zip(&other.components).all(alike)
@@ -337,7 +336,7 @@ pub fn labels_lost(operator: &Operator) -> Notice {
 }
 
 fn replacing(path: FieldPath, from: Value, to: Value) -> FieldChange {
-    FieldChange { path, from, to, effect: Some(Action::Recreate) }
+    FieldChange::new(path, from, to, Some(Action::Recreate))
 }
 
 fn action_for(path: &FieldPath) -> Action {

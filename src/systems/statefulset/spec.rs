@@ -195,7 +195,7 @@ pub fn template_changes(dialect: &dyn Dialect, policy: UpdatePolicy, old: &Value
     let mut changes = in_place::with_effects(table, encoded_changes(TEMPLATE, old, new));
     // Only an image that replaces another can be patched in.
     let is_one_sided =
-        |it: &&mut FieldChange| it.effect == Some(Action::Restart) && [&it.from, &it.to].map(text).contains(&"");
+        |it: &&mut FieldChange| it.effect == Some(Action::Restart) && [text(&it.from), text(&it.to)].contains(&"");
     changes.iter_mut().filter(is_one_sided).for_each(|change| change.effect = Some(Action::Recreate));
     changes
 }

@@ -99,8 +99,8 @@ proptest! {
             1 => json!([{"name": "a", "k": inner}, {"name": "b", "k": beside}]),
             _ => json!([{"k": inner}, {"k": beside}]),
         });
-        let found: Vec<_> = diff::changes("", &wrapped(0), &wrapped(1)).into_iter().map(|change| (change.from, change.to)).collect();
-        prop_assert_eq!(found, [(json!(0), json!(1))]);
+        let found: Vec<_> = diff::changes("", &wrapped(0), &wrapped(1)).into_iter().map(|change| json!([*change.from, *change.to])).collect();
+        prop_assert_eq!(found, [json!([0, 1])]);
     }
 }
 

@@ -1,14 +1,16 @@
 //! Restarts instances by deleting their pods within the budget, or by a stamp on their template. Instance objects and volumes stay.
 
+mod journal;
+#[cfg(test)]
+mod tests;
+
 use std::cell::{OnceCell, RefCell};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::Procedure;
 use super::budget::{self, Budget, within_budget};
-use crate::model::stored::Record;
 use crate::model::value::{self, text};
 use crate::model::{
     Action, Cause, Draft, Footprint, InstanceView, Intent, Next, Notice, Object, Operation, Outcome, POD, Pod, PodStep,
@@ -18,95 +20,9 @@ use crate::plan::route::{Routed, route};
 use crate::plan::{self, Family, Planned, Scope, assemble, diagnosis, pending, volumes};
 use crate::pod::template::RESTARTED_AT;
 use crate::sim::{self, Change, Context, End, SetForecast};
+use journal::{Journal, REMEMBERED};
 
-/// A restart that began this many seconds ago, and has no pod left to replace, is over.
-const REMEMBERED: i64 = 3600;
-
-/// The open restarts, kept on the first set of each.
-#[derive(Debug, Serialize, Deserialize)]
-struct Journals {
-    #[serde(flatten)]
-    first: Journal,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    others: Vec<Journal>,
-}
-
-impl Record for Journals {
-    const NAME: &str = "restart";
-}
-
-/// Which pods one restart replaces.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Journal {
-    sets: Vec<String>,
-    /// Empty for all.
-    instances: Vec<String>,
-    /// When the youngest pod was created. Every earlier pod is old.
-    created_before: String,
-    /// The UIDs of the old pods that were created in that very second.
-    also: Vec<String>,
-    /// Of the sets, when it began. After any change of a spec the same command means a new restart.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    generations: Vec<i64>,
-    /// In Unix seconds.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    began: Option<i64>,
-}
-
-impl Journal {
-    fn all_of(holder: &Object) -> Result<Vec<Self>> {
-        Ok(Journals::read(holder.value())?.into_iter().flat_map(|it| [it.first].into_iter().chain(it.others)).collect())
-    }
-
-    fn store(mut all: Vec<Self>, holder: &Object, draft: &mut Draft) {
-        match all.is_empty() {
-            true => Journals::erase(draft.edit(holder)),
-            false => Journals { first: all.remove(0), others: all }.write(draft.edit(holder)),
-        }
-    }
-
-    fn is_old(&self, pod: &Object) -> bool {
-        pod.meta().creation_timestamp < self.created_before || self.also.iter().any(|uid| uid == pod.uid())
-    }
-
-    fn asks_the_same(&self, other: &Self) -> bool {
-        (&self.sets, &self.instances) == (&other.sets, &other.instances)
-    }
-
-    fn covers(&self, instance: &InstanceView) -> bool {
-        self.instances.is_empty() || self.instances.contains(&instance.name)
-    }
-
-    fn old_pods<'a>(&self, view: &SetView, instance: &InstanceView, cx: Context<'a>) -> Vec<&'a Object> {
-        let pods = instance.pods.iter().filter_map(|pod| cx.snapshot.get(&POD, &view.set.namespace, &pod.name));
-        pods.filter(|pod| self.is_old(pod) && !pod.is_terminating()).collect()
-    }
-
-    /// How many instances of `views` it has yet to restart.
-    fn left(&self, views: &[SetView], cx: Context) -> usize {
-        let own = views.iter().filter(|view| self.sets.contains(&view.set.name));
-        let all = own.flat_map(|view| view.instances.iter().map(move |instance| (view, instance)));
-        all.filter(|(view, instance)| self.covers(instance) && !self.old_pods(view, instance, cx).is_empty()).count()
-    }
-}
-
-/// A warning for each restart of these sets that has instances left.
-pub fn open_restarts(views: &[SetView], cx: Context) -> Vec<Notice> {
-    let holders = views.iter().filter_map(|view| cx.snapshot.find(&view.set));
-    let holders = holders.filter(|set| set.annotation(&Journals::key()).is_some());
-    let warn = |holder: &Object, journal: Journal| {
-        let left = journal.left(views, cx);
-        let view = views.iter().find(|view| view.set.name == holder.name()).filter(|_| left > 0)?;
-        let target = view.owners.last().filter(|_| journal.sets.len() > 1).unwrap_or(&view.set);
-        let command = hint::plugin("rollout restart", target);
-        let command = journal.instances.iter().fold(command, |command, name| command.flag("--instance", name));
-        let message = format!("a restart of {target} is open, with {left} left to restart");
-        Some(Notice::new(Reason::RestartOpen, message).with_hint(format!("unless it is running, finish it: {command}")))
-    };
-    let journals = |holder| Journal::all_of(holder).unwrap_or_default().into_iter().map(move |it| (holder, it));
-    holders.flat_map(journals).filter_map(|(holder, journal)| warn(holder, journal)).collect()
-}
+pub use journal::open_restarts;
 
 #[derive(Debug, Clone)]
 pub struct Restart {
@@ -127,7 +43,7 @@ struct Shown {
     /// By set.
     budgets: HashMap<String, usize>,
     /// The claims that pods part from.
-    losses: Vec<String>,
+    losses: BTreeSet<String>,
 }
 
 /// A restart as one snapshot shows it.
@@ -217,26 +133,28 @@ impl Procedure for Restart {
         let Some(Shown { journal, budgets, losses }) = self.shown.borrow().clone() else { return Ok(Next::Done) };
         let position = self.position(Some(journal), cx)?;
         if let Some(write) = position.record()?.filter(|_| !has_written) {
-            return Ok(Next::Write(write));
+            return Ok(write.into());
         }
         let under_way = pending(&Family::find(&self.scope.target, cx)?.root, cx)?;
         let mut next = Next::Done;
         for view in &position.views {
             let Some(&shown_budget) = budgets.get(&view.set.name) else { continue };
-            let Some((instance, pods)) = position.queue(view).into_iter().next() else { continue };
-            let Some(pod) = pods.first() else { continue };
+            let batch = position.batch(view);
+            // The other pods of an instance follow once it no longer serves, unless its controller replaces them.
+            let deletions: Vec<_> =
+                batch.iter().map_while(|(instance, pods)| Some((*instance, *pods.first()?))).collect();
+            let Some(&(instance, _)) = deletions.first() else { continue };
             let is_replaced = |other: &InstanceView| position.journal.old_pods(view, other, cx).is_empty();
             let own_work = under_way.iter().find(|set| set.name == view.set.name).cloned().unwrap_or_default();
-            let waves = vec![vec![step(view, instance, &pods)]];
+            let waves = vec![batch.iter().map(|(instance, pods)| step(view, instance, pods)).collect()];
             let mut alone = SetForecast { waves, unmounted: own_work.unmounted.clone(), ..SetForecast::default() };
             volumes::add_partings(&mut alone, &view.set.namespace, false, cx.snapshot);
             if let Some(Volume { name, .. }) = alone.volumes.iter().find(|volume| !losses.contains(&volume.name)) {
-                let message =
-                    format!("{} would now lose the volume {name}, which the plan did not show", instance.name);
+                let message = format!("{} would now lose the volume {name}, which the plan did not show", view.set);
                 return Err(Problem::refused(message));
             }
             let budget = Budget { view, shown_budget, is_replaced: &is_replaced, cx };
-            let mut step = budget.take_down(instance, Write::delete(pod), &own_work)?;
+            let mut step = budget.take_down(&deletions, &own_work)?;
             if matches!(step, Next::Write(_)) && view.primary.as_ref() == Some(&instance.name) && instance.serves() {
                 step = self.hand_over(view, &instance.name, cx)?.unwrap_or(step);
             }
@@ -299,7 +217,7 @@ impl Restart {
         self.switchovers
             .borrow_mut()
             .extend(scope.operations.into_iter().flatten().map(|name| (primary.to_owned(), name)));
-        Ok(Some(writes.into_iter().next().map_or(waiting, Next::Write)))
+        Ok(Some(writes.into_iter().next().map_or(waiting, Next::from)))
     }
 
     /// Has these sets restart themselves, but for those that are doing so already.
@@ -389,8 +307,7 @@ impl Restart {
         };
         let created_before = pods().map(|pod| &pod.meta().creation_timestamp).max().cloned().unwrap_or_default();
         let youngest = pods().filter(|pod| pod.meta().creation_timestamp == created_before);
-        let mut also: Vec<_> = youngest.map(|pod| pod.uid().to_owned()).collect();
-        also.sort();
+        let also = youngest.map(|pod| pod.uid().to_owned()).collect();
         Journal {
             sets: views.iter().map(|view| view.set.name.clone()).collect(),
             instances: self.instances.clone(),
@@ -459,6 +376,14 @@ impl<'a> Position<'a> {
         queue
     }
 
+    /// The start of the queue. A primary goes alone, since it hands its role over first.
+    fn batch<'v>(&self, view: &'v SetView) -> Vec<(&'v InstanceView, Vec<&'a Object>)> {
+        let mut queue = self.queue(view);
+        let primary = queue.iter().position(|(instance, _)| view.primary.as_ref() == Some(&instance.name));
+        queue.truncate(primary.unwrap_or(usize::MAX).clamp(1, Next::batch_size(view.instances.len())));
+        queue
+    }
+
     fn forecast(&self, view: &SetView, under_way: &[SetForecast]) -> Result<SetForecast> {
         let standing = under_way.iter().find(|set| set.name == view.set.name).cloned().unwrap_or_default();
         if budget::is_rolling(&standing) && !self.is_resumed && Journal::all_of(self.holder)?.is_empty() {
@@ -510,20 +435,5 @@ fn step(view: &SetView, instance: &InstanceView, old: &[&Object]) -> Step {
         before: held.clone(),
         after: held,
         ..Step::new(&view.set.name, Some(&instance.name), Action::Recreate, Cause::list(["rollout restart"]))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn format_1_is_read_and_written() {
-        let stored =
-            r#"{"also":["u1"],"createdBefore":"2026-01-02T03:04:05Z","instances":[],"sets":["db"],"version":1}"#;
-        let journals = Journals::decode(stored, "db").unwrap();
-        assert_eq!(Journals::key(), "kubectl-instance/restart");
-        assert_eq!(journals.first.sets, ["db"]);
-        assert_eq!(journals.encode(), stored);
     }
 }

@@ -1,0 +1,81 @@
+use serde_json::json;
+
+use super::*;
+use crate::model::{Overrides, Snapshot};
+use crate::systems::REGISTRY;
+
+/// A StatefulSet and its pods, of which the lowest are unready.
+fn cluster(replicas: usize, budget: usize, unready: usize) -> (Object, Snapshot) {
+    let labels = json!({"app": "db", "controller-revision-hash": "r"});
+    let pod_spec = json!({"containers": [{"name": "main", "image": "db:1"}]});
+    let set = json!({
+        "apiVersion": "apps/v1",
+        "kind": "StatefulSet",
+        "metadata": {"name": "db", "namespace": "default", "uid": "db", "generation": 1},
+        "spec": {
+            "replicas": replicas,
+            "podManagementPolicy": "Parallel",
+            "updateStrategy": {"rollingUpdate": {"maxUnavailable": budget}},
+            "selector": {"matchLabels": {"app": "db"}},
+            "template": {"metadata": {"labels": {"app": "db"}}, "spec": pod_spec},
+        },
+        "status": {"observedGeneration": 1, "currentRevision": "r", "updateRevision": "r"},
+    });
+    let (set, mut snapshot) =
+        (REGISTRY.with_defaults(&Object::from_value(&set).unwrap()).unwrap(), Snapshot::default());
+    snapshot.insert(set.clone());
+    let owners =
+        json!([{"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db", "uid": "db", "controller": true}]);
+    for ordinal in 0..replicas {
+        let (name, ready) = (format!("db-{ordinal}"), if ordinal < unready { "False" } else { "True" });
+        let pod = json!({
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"name": name, "namespace": "default", "uid": name, "labels": labels, "ownerReferences": owners},
+            "spec": pod_spec,
+            "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": ready}]},
+        });
+        snapshot.insert(Object::from_value(&pod).unwrap());
+    }
+    (set, snapshot)
+}
+
+/// The ordinals that each look deletes, until the restart must wait. No pod comes back.
+fn deletions(replicas: usize, budget: usize, unready: usize) -> Vec<Vec<usize>> {
+    fn cx<'a>(snapshot: &'a Snapshot, overrides: &'a Overrides) -> Context<'a> {
+        Context { snapshot, overrides, registry: &REGISTRY, now: None }
+    }
+    let ((set, mut snapshot), overrides) = (cluster(replicas, budget, unready), Overrides::default());
+    let restart = Restart::new(Scope::new(set.reference(), None), Vec::new());
+    restart.plan(cx(&snapshot, &overrides), &[]).unwrap();
+    let mut looks = Vec::new();
+    while let Next::Write(writes) = restart.next(cx(&snapshot, &overrides), true).unwrap() {
+        let claims = snapshot.find(&set.reference()).unwrap().annotation("kubectl-instance/taking").unwrap_or_default();
+        let deleted = writes.iter().filter(|write| write.verb() == "delete").map(|write| {
+            let ordinal = write.object().name()["db-".len()..].parse().unwrap();
+            assert!(ordinal < unready || claims.contains(&format!("\"db-{ordinal}\"")), "{ordinal} was not claimed");
+            ordinal
+        });
+        looks.push(Vec::from_iter(deleted));
+        snapshot = REGISTRY.after(&snapshot, &writes).unwrap();
+    }
+    looks.retain(|deleted| !deleted.is_empty());
+    looks
+}
+
+#[test]
+fn a_small_set_is_looked_at_before_each_deletion() {
+    assert_eq!(deletions(100, 3, 0), [[99], [98], [97]]);
+}
+
+#[test]
+fn a_large_set_goes_in_batches_up_to_its_budget() {
+    assert_eq!(deletions(300, 7, 0), [&[299, 298, 297][..], &[296, 295, 294], &[293]]);
+    assert_eq!(deletions(300, 1, 0), [[299]]);
+}
+
+#[test]
+fn unready_pods_go_first_and_leave_less_room_for_a_batch() {
+    assert_eq!(deletions(300, 6, 4), [&[3, 2, 1][..], &[0], &[299, 298]]);
+    assert_eq!(deletions(300, 2, 4), [&[3, 2, 1][..], &[0]]);
+}
