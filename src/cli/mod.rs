@@ -90,8 +90,25 @@ pub fn command() -> clap::Command {
     Cli::command()
 }
 
+// Defining every command, each with a copy of the global flags, would be a tenth of a small plan's time.
+#[derive(Parser)]
+struct PlanAlone {
+    #[command(flatten)]
+    args: PlanArgs,
+    #[command(flatten)]
+    global: GlobalFlags,
+}
+
+fn parse() -> Cli {
+    let mut words = std::env::args_os().skip(1).peekable();
+    match words.peek().is_some_and(|first| first == "plan").then(|| PlanAlone::try_parse_from(words)) {
+        Some(Ok(PlanAlone { args, global })) => Cli { command: Command::Plan(args), global },
+        _ => Cli::parse(),
+    }
+}
+
 pub fn main() -> ExitCode {
-    let Cli { command, global } = Cli::parse();
+    let Cli { command, global } = parse();
     global.shape_output();
     let exit = in_runtime(&global, run(command, &global)).unwrap_or_else(|error| {
         let problem = error.downcast().unwrap_or_else(|untyped| Problem::error(format!("{untyped:#}")));

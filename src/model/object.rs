@@ -237,6 +237,13 @@ impl Object {
         })
     }
 
+    /// The same, for an object whose [`Object::value`] will be read.
+    pub fn keeping(value: Value) -> Result<Self> {
+        let object = Self::from_value(&value)?;
+        object.0.value.get_or_init(|| value);
+        Ok(object)
+    }
+
     pub fn api_version(&self) -> &str {
         &self.0.header.api_version
     }
@@ -360,7 +367,7 @@ impl Object {
         }
         let mut value = self.to_value();
         fill(&mut value);
-        let filled = Self::from_value(&value)?;
+        let filled = Self::keeping(value)?;
         Ok(self.0.defaulted.get_or_init(|| filled).clone())
     }
 

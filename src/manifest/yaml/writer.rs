@@ -325,8 +325,7 @@ pub fn json_number(number: f64) -> Option<Number> {
 
 fn number(text: &str) -> Option<Scalar<'static>> {
     let is_numeric = |byte: u8| byte.is_ascii_hexdigit() || b"+-._xXoO".contains(&byte);
-    if !text.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first)) || !text.bytes().all(is_numeric)
-    {
+    if !text.starts_with(|first: char| matches!(first, '0'..='9' | '+' | '-' | '.')) || !text.bytes().all(is_numeric) {
         return None;
     }
     let between_digits = |(at, _)| {

@@ -81,7 +81,7 @@ impl DesiredChild {
         let mut child = Self {
             part: part.clone(),
             live,
-            desired: Object::from_value(&start)?,
+            desired: Object::keeping(start)?,
             later: Vec::new(),
             last: part.wanted.clone(),
             parameters: Vec::new(),
@@ -125,23 +125,22 @@ impl DesiredChild {
 
     fn derive(&mut self, basis: &Value, part: &Part, is_behind: bool, number: usize, after: &Snapshot) -> Result<()> {
         let Some(wanted) = &part.wanted else { return Ok(()) };
-        let start = self.newest().to_value();
-        let operator = self.operator.clone();
+        let (newest, operator) = (self.newest().clone(), self.operator.clone());
+        let start = newest.value();
         let Derivation { set: mut next, failure, warnings, earlier, catalog, .. } =
             Derivation::of(start.clone(), [basis, wanted], is_behind, &operator, after);
         let doubt = part.before.as_ref().and_then(|before| first_unmodelled(before, wanted));
         let failures = [part.failure.clone(), failure, doubt.map(|field| End::Unknown(unmodelled(&field)))];
         failures.into_iter().flatten().for_each(|failure| self.fail(failure));
         self.warnings.extend(warnings.into_iter().chain(part.warning.clone()));
-        // The volumes have the version that the set last got, which a refused one has not replaced.
-        let mut ran = basis.clone();
-        start["metadata"]["annotations"]
-            .get(label::SERVICE_VERSION)
-            .into_iter()
-            .for_each(|it| set(&mut ran, &["serviceVersion"], it.clone()));
         let is_asked =
             |before: &Value| ["serviceVersion", "instances"].iter().any(|field| before[field] != wanted[field]);
         if part.before.as_ref().is_some_and(is_asked) {
+            // The volumes have the version that the set last got, which a refused one has not replaced.
+            let mut ran = basis.clone();
+            if let Some(version) = start["metadata"]["annotations"].get(label::SERVICE_VERSION) {
+                set(&mut ran, &["serviceVersion"], version.clone());
+            }
             self.warnings.extend(version_changes(&part.role, &ran, wanted, after));
         }
 

@@ -3,6 +3,7 @@
 //! Much of a set comes from the definition and from KubeBlocks' agent, so the live set is edited and
 //! never built anew. The pod template changes only where the Component does.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
@@ -48,14 +49,14 @@ pub struct Derivation<'a> {
 }
 
 /// A Component's spec without what the parameters controller has noted in `configs`.
-pub fn users_own(spec: &Value) -> Value {
-    let mut own = spec.clone();
+pub fn users_own(spec: &Value) -> Cow<'_, Value> {
+    let mut own = Cow::Borrowed(spec);
     let is_noted = |config: &Value| {
         let rendered = text(&config["configMap"]["name"]).ends_with(&format!("-{}", text(&config["name"])));
         config["configHash"].is_string() || (rendered && config["variables"].is_null())
     };
-    if let Some(Value::Array(configs)) = own.get_mut("configs") {
-        configs.retain(|config| !is_noted(config));
+    if items(&spec["configs"]).iter().any(is_noted) {
+        own.to_mut()["configs"] = items(&spec["configs"]).iter().filter(|config| !is_noted(config)).cloned().collect();
     }
     own
 }
@@ -229,13 +230,18 @@ impl<'a> Derivation<'a> {
     /// A Component's variables go last in every container.
     fn env(&mut self) {
         let (old, new, is_changed) = (&self.basis["env"], &self.wanted["env"], self.is_changed("env"));
-        let (is_behind, given) = (self.is_behind, [old, new].map(|env| by_name(items(env))));
-        for container in self.set.pointer_mut("/spec/template").into_iter().flat_map(containers_mut) {
+        if !(is_changed || self.is_behind) {
+            return;
+        }
+        let given = [old, new].map(|env| by_name(items(env)));
+        let lacks_any = |container: &Value| {
             let present = by_name(items(&container["env"]));
-            let lacks = |variable: &Value| {
+            items(new).iter().any(|variable| {
                 !present.get(&variable["name"]).is_some_and(|all| all.iter().any(|has| diff::same(has, variable)))
-            };
-            if is_changed || (is_behind && items(new).iter().any(lacks)) {
+            })
+        };
+        for container in self.set.pointer_mut("/spec/template").into_iter().flat_map(containers_mut) {
+            if is_changed || lacks_any(container) {
                 let is_own = |has: &&Value| given.iter().all(|env| !env.contains_key(&has["name"]));
                 let env = items(&container["env"]).iter().filter(is_own).chain(items(new)).cloned().collect();
                 set(container, &["env"], env);

@@ -42,14 +42,14 @@ fn children(live: Option<&Object>, desired: &Object, after: &Snapshot, cx: Conte
     // A manifest in a snapshot stands for a request that has run.
     let is_new = |request: OpsRequest| cx.snapshot.find(&request.0.reference()).is_none();
     let is_queued = requests.iter().any(|it| !it.has_ended() && it.is_stored() && !it.touches_no_pod());
-    let (mut cluster, mut number) = (desired.to_value(), usize::from(children.iter().any(DesiredChild::has_news)));
+    let (mut cluster, mut number) = (desired.clone(), usize::from(children.iter().any(DesiredChild::has_news)));
     let is_changed = number > 0;
     let holdup = live.and_then(|live| {
         let views = requests.iter().filter(|it| it.is_stored()).map(|it| it.view(live, &parts, false, cx));
         views.into_iter().find(|view| view.standing == Standing::Abandoned)?.notice
     });
     for request in requests.into_iter().filter(|it| it.is_due() && (is_new(*it) || it.is_stored())) {
-        let mut changed = cluster.clone();
+        let mut changed = cluster.to_value();
         let early = request.refusal_in(&phase(live)).filter(|_| !is_queued && !is_changed && number == 0);
         let queued = holdup.clone().filter(|_| request.spec()["force"] != true && !request.touches_no_pod());
         let hindrance = early.map(End::Rejected).or(queued.map(End::Blocked));
@@ -66,7 +66,8 @@ fn children(live: Option<&Object>, desired: &Object, after: &Snapshot, cx: Conte
                     .for_each(|child| child.assumptions.push(Notice::new(Reason::NoPodTouched, &message)));
             }
             Ok(()) => {
-                let next = cx.registry.with_defaults(&Object::from_value(&changed)?)?;
+                let changed = Object::keeping(changed)?;
+                let next = cx.registry.with_defaults(&changed)?;
                 let next_parts = parts::of(live, &next, after, cx)?;
                 if number == 0 {
                     children = make(&next_parts)?;

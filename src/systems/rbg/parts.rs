@@ -154,8 +154,8 @@ impl<'a> Group<'a> {
         let (earlier, snapshot) = (self.live_role(role.name()), self.after);
         let derivation = Derivation { operator: self.operator, group: self.desired, role, earlier, existing, snapshot };
         match derivation.set(replicas) {
-            Ok(set) if role.foreign().is_some() => self.cx.registry.with_defaults(&Object::from_value(&set)?).map(Ok),
-            Ok(set) => Object::from_value(&set).map(Ok),
+            Ok(set) if role.foreign().is_some() => self.cx.registry.with_defaults(&Object::keeping(set)?).map(Ok),
+            Ok(set) => Object::keeping(set).map(Ok),
             Err(refusal) => Ok(Err(refusal)),
         }
     }
