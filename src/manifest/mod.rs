@@ -56,7 +56,8 @@ pub fn kustomize(folder: &std::path::Path) -> Result<Vec<Document>> {
         let message = format!("{source} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
         return Err(Problem::error(message).with_hint("correct the kustomization"));
     }
-    let found = read_stream(output.stdout.as_slice(), Purpose::Manifest).map_err(|fault| fault.in_source(&source))?;
+    let found =
+        read_stream(output.stdout.as_slice(), 0, Purpose::Manifest).map_err(|fault| fault.in_source(&source))?;
     let document = |(line, object)| Document { object, origin: format!("{source}:{line}") };
     match found.objects.is_empty() {
         true => Err(Problem::error(format!("{source} renders no objects")).with_hint("check its resources")),
@@ -164,15 +165,16 @@ fn read_source(source: &Source, purpose: Purpose) -> Result<Contents> {
         Purpose::Manifest => MAX_MANIFEST_BYTES,
         Purpose::Snapshot => MAX_SNAPSHOT_BYTES,
     };
-    read_stream(source.open(limit)?, purpose).map_err(|fault| fault.in_source(source))
+    read_stream(source.open(limit)?, source.size(), purpose).map_err(|fault| fault.in_source(source))
 }
 
-fn read_stream(mut input: impl Read, purpose: Purpose) -> Result<Contents, Fault> {
-    let mut head = Vec::new();
+/// `size` is what the input is expected to have, so that no buffer is grown step by step.
+fn read_stream(mut input: impl Read, size: usize, purpose: Purpose) -> Result<Contents, Fault> {
+    let mut head = Vec::with_capacity(size.min(HEAD_BYTES));
     input.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut head).map_err(|error| Fault::unreadable(1, &error))?;
     let is_whole = head.len() < HEAD_BYTES;
-    let rest = input.take(if is_whole { 0 } else { u64::MAX });
-    let all = BufReader::with_capacity(BUFFER_BYTES, head.as_slice().chain(rest));
+    let (left, buffer) = if is_whole { (0, 0) } else { (u64::MAX, BUFFER_BYTES) };
+    let all = head.as_slice().chain(BufReader::with_capacity(buffer, input.take(left)));
     if !head.trim_ascii_start().starts_with(b"{") {
         return collect(purpose, |sink| yaml::split(all, true, sink));
     }

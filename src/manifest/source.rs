@@ -93,6 +93,12 @@ fn add_folder(folder: &Path, recursive: bool, sources: &mut Vec<Source>) -> Resu
 }
 
 impl Source {
+    /// In bytes; 0 where that is not known.
+    pub fn size(&self) -> usize {
+        let Self::File(path) = self else { return 0 };
+        fs::metadata(path).map_or(0, |metadata| metadata.len() as usize)
+    }
+
     /// Its text as UTF-8, without a byte order mark. Reading fails after `limit` bytes.
     pub fn open(&self, limit: usize) -> Result<impl Read + Send + use<>> {
         let bytes: Box<dyn Read + Send> = match self {

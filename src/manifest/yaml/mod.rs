@@ -109,7 +109,9 @@ impl<R: BufRead> Documents<R> {
             return Ok(None);
         }
         let lines_before = self.lines_read;
-        let (mut text, mut checked) = (Vec::new(), 0);
+        // The first document of a dump is all of it.
+        let expected = if lines_before == 0 { self.input.fill_buf().map_or(0, <[u8]>::len) } else { 0 };
+        let (mut text, mut checked) = (Vec::with_capacity(expected), 0);
         while self.append_lines(&mut text)? {
             // A List may be long, but a stretch this long without the start of an object never ends well.
             if text.len() - checked > MAX_OBJECT_BYTES {
