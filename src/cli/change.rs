@@ -1,5 +1,6 @@
 //! `plan`, `apply` and `scale`, and the flags with which they describe a change.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -363,14 +364,14 @@ impl Requested<'_> {
         if !self.flags.has_manifests() {
             return Ok(self.named(session).await?.iter().map(|object| intent(object, None)).collect());
         }
-        let mut intents: Vec<Intent> = Vec::new();
+        let (mut intents, mut seen) = (Vec::new(), HashSet::new());
         for document in &self.documents {
             let object = placed(document, session.namespace(), self.global.connection.namespace.as_deref())?;
-            if intents.iter().any(|earlier| earlier.target.same_name(&object.reference())) {
+            if !seen.insert([object.group(), object.kind(), object.namespace(), object.name()].map(str::to_owned)) {
                 return Err(Problem::error(format!("{}: {object} appears a second time", document.origin))
                     .with_hint("keep one of the two"));
             }
-            intents.push(intent(&object, Some(Request::Apply(object.to_value()))));
+            intents.push(intent(&object, Some(Request::Apply(object.clone()))));
         }
         Ok(intents)
     }

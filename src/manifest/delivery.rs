@@ -42,7 +42,7 @@ pub fn applier_of(live: &Object, last: Option<&Object>, chosen: Option<Tool>) ->
         (None, None) if is_helms => (Tool::Helm, HELM),
         (None, None) => (Tool::Kubectl, "kubectl"),
     };
-    Applier { tool, manager: manager.to_owned(), last: last.map(Object::to_value), is_own: false }
+    Applier { tool, manager: manager.to_owned(), last: last.cloned(), is_own: false }
 }
 
 /// What the applier's write of `manifest` stores.
@@ -50,7 +50,7 @@ pub fn apply_as(applier: &Applier, live: &Value, manifest: &Value, schema: &Sche
     let manifest = without_server_set(with_marks(manifest, live));
     let is_plain = text(&live["metadata"]["uid"]).is_empty();
     let recorded = Some(last_applied(live)?).filter(|last| !last.is_null());
-    let given = applier.last.as_ref().map(|last| with_marks(last, live));
+    let given = applier.last.as_ref().map(|last| with_marks(last.value(), live));
     let last = match applier.tool {
         Tool::Kubectl if recorded.is_some() || given.is_none() => {
             return apply_with(Some(live), &manifest, schema, true);
@@ -132,7 +132,7 @@ pub fn changes(applier: &Applier, live: &Object, manifest: &Value) -> Result<boo
             managed::owned_by(live.value(), &applier.manager)
         }
         Tool::Kubectl if live.annotation(LAST_APPLIED).is_some() => Some(last_applied(live.value())?),
-        _ => applier.last.clone().or(Some(last_applied(live.value())?)),
+        _ => applier.last.as_ref().map(Object::to_value).or(Some(last_applied(live.value())?)),
     };
     let (last, manifest) = (last.filter(Value::is_object).map(|last| bare(&last)), bare(manifest));
     let is_as_before = last.as_ref().is_some_and(|last| holds(last, &manifest));

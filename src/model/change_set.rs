@@ -34,7 +34,7 @@ pub struct Intent {
 impl Intent {
     pub fn manifest(&self) -> Option<&Value> {
         match self.requests.first()? {
-            Request::Apply(manifest) => Some(manifest),
+            Request::Apply(manifest) => Some(manifest.value()),
             _ => None,
         }
     }
@@ -56,7 +56,7 @@ pub struct Applier {
     /// Its name in `managedFields`.
     pub manager: String,
     /// The manifest of the earlier release.
-    pub last: Option<Value>,
+    pub last: Option<Object>,
     /// Whether this command makes the write in that tool's name.
     pub is_own: bool,
 }

@@ -105,7 +105,8 @@ struct Inner {
     value: OnceLock<Value>,
     pod: OnceLock<Arc<Pod>>,
     derived: OnceLock<Arc<dyn Any + Send + Sync>>,
-    defaulted: OnceLock<Object>,
+    /// Nothing inside where it has its defaults already.
+    defaulted: OnceLock<Option<Object>>,
 }
 
 #[derive(Deserialize)]
@@ -360,15 +361,15 @@ impl Object {
         kept.downcast().unwrap_or_else(|_| Arc::new(derive(self)))
     }
 
-    /// A copy with the defaults of its kind. Calls `fill` only the first time.
+    /// With the defaults of its kind. Calls `fill` only the first time.
     pub fn defaulted(&self, fill: fn(&mut Value)) -> Result<Self> {
-        if let Some(filled) = self.0.defaulted.get() {
-            return Ok(filled.clone());
+        if self.0.defaulted.get().is_none() {
+            let mut value = self.value().clone();
+            fill(&mut value);
+            let filled = (value != *self.value()).then(|| Self::keeping(value)).transpose()?;
+            self.0.defaulted.get_or_init(|| filled);
         }
-        let mut value = self.to_value();
-        fill(&mut value);
-        let filled = Self::keeping(value)?;
-        Ok(self.0.defaulted.get_or_init(|| filled).clone())
+        Ok(self.0.defaulted.get().and_then(Option::as_ref).unwrap_or(self).clone())
     }
 
     /// Calls `read` only the first time.

@@ -4,12 +4,13 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::IntOrString;
+use super::Object;
 use super::value::{entry, items, named, remove, set};
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub enum Request {
     /// What `kubectl apply` would do with this manifest.
-    Apply(Value),
+    Apply(Object),
     /// A JSON merge patch on the target.
     Patch(Value),
     Edit(Edit),

@@ -32,7 +32,7 @@ pub fn queries(object: &Object, cx: Context) -> Vec<Query> {
 /// The same for a change, whose manifest may name things that the live object does not.
 pub fn reads_for(intent: &Intent, cx: Context) -> Vec<Query> {
     let manifests = intent.requests.iter().filter_map(|request| match request {
-        Request::Apply(manifest) => Object::from_value(manifest).ok(),
+        Request::Apply(manifest) => Some(manifest),
         _ => None,
     });
     let mut all: Vec<_> = cx.snapshot.find(&intent.target).map(|live| queries(live, cx)).unwrap_or_default();

@@ -259,7 +259,8 @@ impl Release {
             (live.map(|it| delivery::with_data(it.value())), delivery::with_data(manifest.value()));
         let applied = match live.filter(|_| self.is_preview || self.tool.is_some()).map(|live| self.applier(live)) {
             Some(mut applier) => {
-                applier.last = applier.last.as_ref().map(delivery::with_data);
+                applier.last =
+                    applier.last.map(|last| Object::keeping(delivery::with_data(last.value()))).transpose()?;
                 delivery::apply_as(&applier, &stored.unwrap_or_default(), &manifest, &schema)
             }
             None => manifest::apply(stored.as_ref(), &manifest, &schema),

@@ -45,7 +45,7 @@ pub fn route(intent: &Intent, earlier: &Rc<ChangeSet>, cx: Context) -> Result<Ro
     let scope = Scope::new(live.map_or_else(|| intent.target.clone(), Object::reference), intent.part.clone());
     let creation = match intent.requests.first() {
         Some(Request::Apply(manifest)) if cx.snapshot.find(&intent.target).is_none() => {
-            Some(new_object(manifest, intent.applier.is_some(), cx)?)
+            Some(new_object(manifest.value(), intent.applier.is_some(), cx)?)
         }
         _ => None,
     };
@@ -117,6 +117,7 @@ impl Router<'_> {
                 )
             }
             Request::Apply(manifest) => {
+                let manifest = manifest.value();
                 let desired = self.merge_manifest(manifest)?;
                 self.replace(desired)?;
                 let controller = self.cx.registry.require(object)?;

@@ -66,8 +66,11 @@ fn check(system: &str, workload: impl Fn(&Value) -> Value + Sync) {
 
 fn touches_pods(live: &Value, desired: &Value) -> bool {
     let live = REGISTRY.with_defaults(&Object::from_value(live).unwrap()).unwrap();
-    let intent =
-        Intent { target: live.reference(), requests: vec![Request::Apply(desired.clone())], ..Intent::default() };
+    let intent = Intent {
+        target: live.reference(),
+        requests: vec![Request::Apply(Object::from_value(desired).unwrap())],
+        ..Intent::default()
+    };
     let snapshot = Snapshot::from_iter([live]);
     let cx = Context { snapshot: &snapshot, overrides: &Overrides::default(), registry: &REGISTRY, now: None };
     !plan(&[intent], cx).unwrap()[0].plan.waves.is_empty()

@@ -1,6 +1,7 @@
 //! The set of one part of a Cluster: as it is, and as the Cluster's spec and its requests are to make it.
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use serde_json::{Value, json};
 
@@ -31,7 +32,7 @@ pub struct DesiredChild {
     /// The specs that it gets after that, each with its turn and whether it is certain to come by itself.
     later: Vec<(Object, Turn, bool)>,
     /// The Component spec that it ends with.
-    last: Option<Value>,
+    last: Option<Rc<Value>>,
     parameters: Vec<Parameter>,
     switchovers: Vec<FieldChange>,
     pub operator: Operator,
@@ -73,7 +74,7 @@ impl DesiredChild {
         let is_starting = was_stopped && part.wanted.as_ref().is_some_and(|wanted| wanted["stop"] != true);
         let race = Some(&start).filter(|_| is_starting).and_then(|set| shrinking_start(set, part));
         let started = part.wanted.as_ref().filter(|wanted| was_stopped || wanted["stop"] == true).map(|wanted| {
-            let mut running = wanted.clone();
+            let mut running = Value::clone(wanted);
             remove(&mut running, &["stop"]);
             Object::from_value(&Derivation::of(start.clone(), [basis, &running], true, operator, after).set)
         });
@@ -135,7 +136,7 @@ impl DesiredChild {
         self.warnings.extend(warnings.into_iter().chain(part.warning.clone()));
         let is_asked =
             |before: &Value| ["serviceVersion", "instances"].iter().any(|field| before[field] != wanted[field]);
-        if part.before.as_ref().is_some_and(is_asked) {
+        if part.before.as_deref().is_some_and(is_asked) {
             // The volumes have the version that the set last got, which a refused one has not replaced.
             let mut ran = basis.clone();
             if let Some(version) = start["metadata"]["annotations"].get(label::SERVICE_VERSION) {
@@ -343,7 +344,7 @@ impl DesiredChild {
 
     /// Replaces the set's changes with the owner's, which the user knows. Images have no field there, so they stay.
     fn describe_changes(&self, forecast: &mut SetForecast) {
-        let name = |spec: &Option<Value>| json!(spec.as_ref().map(|_| &self.part.name));
+        let name = |spec: &Option<Rc<Value>>| json!(spec.as_ref().map(|_| &self.part.name));
         let (Some(before), Some(wanted)) = (&self.part.before, &self.last) else {
             let (from, to) = (name(&self.part.before), name(&self.last));
             forecast.changes =

@@ -1,6 +1,7 @@
 //! The components of a Cluster, each with the spec that it had and the one that it is to have.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use serde_json::{Value, json};
 
@@ -28,9 +29,9 @@ pub struct Part {
     pub component: Option<Object>,
     pub set: Option<Object>,
     /// The Component spec that the live owner asks for.
-    pub before: Option<Value>,
+    pub before: Option<Rc<Value>>,
     /// Nothing if the part is to go.
-    pub wanted: Option<Value>,
+    pub wanted: Option<Rc<Value>>,
     /// Whether it stands for a finished rollout, as nothing of it was read.
     pub is_assumed: bool,
     /// Why the Cluster does not hand the wanted spec down, or why that cannot be told.
@@ -44,7 +45,7 @@ impl Part {
     /// The Component spec that the set was made from, or is first made from.
     pub fn basis(&self) -> &Value {
         let own = self.component.as_ref().map(|component| &component.value()["spec"]);
-        own.or(self.before.as_ref()).or(self.wanted.as_ref()).unwrap_or(&Value::Null)
+        own.or(self.before.as_deref()).or(self.wanted.as_deref()).unwrap_or(&Value::Null)
     }
 
     /// Whether the set has yet to get that spec.
@@ -70,16 +71,16 @@ impl Part {
     fn resolve(&mut self, snapshot: &Snapshot, after: &Snapshot) {
         let own = self.component.as_ref().map_or(&Value::Null, |component| &component.value()["spec"]);
         let named = |spec: &Value| [spec["compDef"].clone(), spec["serviceVersion"].clone()];
-        let is_same = self.before.as_ref().map(named) == self.wanted.as_ref().map(named);
-        if let Some(before) = &mut self.before
+        let is_same = self.before.as_deref().map(named) == self.wanted.as_deref().map(named);
+        if let Some(before) = self.before.as_mut().map(Rc::make_mut)
             && catalog::resolve(before, own, snapshot).is_err()
             && let Some(wanted) = self.wanted.as_mut().filter(|_| is_same && own.is_null() && self.is_assumed)
         {
             // A plain manifest stands for a Cluster that runs, though its add-on may have dropped that version since.
-            return set(wanted, &["compDef"], before["compDef"].clone());
+            return set(Rc::make_mut(wanted), &["compDef"], before["compDef"].clone());
         }
-        let running = self.before.as_ref().filter(|_| own.is_null()).unwrap_or(own);
-        match self.wanted.as_mut().map(|wanted| catalog::resolve(wanted, running, after)) {
+        let running = self.before.as_deref().filter(|_| own.is_null()).unwrap_or(own);
+        match self.wanted.as_mut().map(|wanted| catalog::resolve(Rc::make_mut(wanted), running, after)) {
             Some(Err(failure)) => self.failure = Some(failure),
             resolved => self.warning = resolved.and_then(Result::ok).flatten(),
         }
@@ -149,8 +150,8 @@ fn of_component(live: Option<&Object>, desired: &Object, cx: Context) -> Part {
         name: desired.name().to_owned(),
         is_assumed: set.is_none() && live.is_some_and(|live| cx.snapshot.omits_members_of(live)),
         component: live.filter(|live| !live.is_manifest()).cloned(),
-        before: live.map(|live| live.value()["spec"].clone()),
-        wanted: Some(desired.value()["spec"].clone()),
+        before: live.map(|live| live.value()["spec"].clone().into()),
+        wanted: Some(desired.value()["spec"].clone().into()),
         set,
         ..Part::default()
     }
@@ -167,7 +168,7 @@ fn of_cluster(live: Option<&Object>, desired: &Object, after: &Snapshot, cx: Con
             .collect();
     }
     for part in &mut unclaimed {
-        part.before = earlier.iter().find(|request| request.covers(part)).map(|request| request.spec.clone());
+        part.before = earlier.iter().find(|request| request.covers(part)).map(|request| request.spec.clone().into());
     }
     let mut parts = Vec::new();
     let topology = catalog::topology(&desired.value()["spec"], after);
@@ -180,7 +181,7 @@ fn of_cluster(live: Option<&Object>, desired: &Object, after: &Snapshot, cx: Con
         let mut claimed: Vec<_> = unclaimed.extract_if(.., stays).take(request.count).collect();
         claimed.extend((claimed.len() + 1..=request.count).map(|number| request.new_part(desired.name(), number)));
         let failure = request.refusal.or(topology.clone().err()).map(End::Rejected);
-        let wanting = |part| Part { wanted: Some(request.spec.clone()), failure: failure.clone(), ..part };
+        let wanting = |part| Part { wanted: Some(request.spec.clone().into()), failure: failure.clone(), ..part };
         parts.extend(claimed.into_iter().map(wanting));
     }
     parts.append(&mut unclaimed);
@@ -204,7 +205,7 @@ fn reconsider(part: &mut Part, live: &Object, desired: &Object, has_topology: bo
     // A Cluster rewrites its Components only when it has changed itself.
     if let Some(component) = part.component.as_ref().filter(|it| old == new && api::has_generation_of(it, live)) {
         let own = || Some(component.value()["spec"].clone());
-        (part.before, part.wanted) = (own(), part.wanted.as_ref().and_then(|_| own()));
+        (part.before, part.wanted) = (own().map(Rc::new), part.wanted.as_ref().and_then(|_| own()).map(Rc::new));
     }
     let sharding = |spec: &Value| {
         let sharding = named(&spec["shardings"], &part.role)?;

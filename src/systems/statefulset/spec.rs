@@ -87,7 +87,7 @@ impl Spec {
             let (parent, key) = path.rsplit_once('.').unwrap_or(("", path));
             visit_mut(&mut filled, &format!("{TEMPLATE}.spec.{parent}"), &mut |holder| drop(remove(holder, &[key])));
         }
-        let object = Object::from_value(&filled)?;
+        let object = Object::keeping(filled)?;
         let fields = object.parse::<Fields>()?.spec;
         let StrategyFields { r#type, rolling_update } = fields.update_strategy.unwrap_or_default();
         let strategy = match r#type.as_deref() {
@@ -97,7 +97,7 @@ impl Spec {
             _ => Strategy::Untyped,
         };
         let rolling = rolling_update.unwrap_or_default();
-        let spec = &filled["spec"];
+        let spec = &object.value()["spec"];
         let retention = &spec["persistentVolumeClaimRetentionPolicy"];
         Ok(Self {
             replicas: replica_count(&spec["replicas"], &object, "spec.replicas")?.unwrap_or_default(),

@@ -38,7 +38,7 @@ impl Dump {
     /// As `apply -f` does.
     #[track_caller]
     pub fn applied(&self, manifest: &Value) -> Self {
-        let requests = [Request::Apply(manifest.clone()), Request::Edit(Edit::KeepForUndo)];
+        let requests = [Request::Apply(Object::from_value(manifest).unwrap()), Request::Edit(Edit::KeepForUndo)];
         self.changed(manifest["kind"].as_str().unwrap(), &requests).unwrap()
     }
 
