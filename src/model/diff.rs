@@ -1,6 +1,7 @@
 //! Differences between two specs, as a controller sees them after reading both into Go types.
 
 use std::collections::{BTreeSet, HashMap};
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use serde::ser::{Serialize, SerializeStruct, Serializer};
@@ -20,7 +21,7 @@ const TEXT_POINTERS: &str = "apiGroup fsGroupChangePolicy gmsaCredentialSpec gms
     supplementalGroupsPolicy volumeAttributesClassName volumeMode";
 
 /// One field that differs. List items with a name are written `containers[db]`, others `args[0]`.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FieldChange {
     pub path: FieldPath,
     /// Null where the field is absent. Shared, since a change is copied into each forecast and plan above it.
@@ -33,6 +34,13 @@ pub struct FieldChange {
 impl FieldChange {
     pub fn new(path: FieldPath, from: Value, to: Value, effect: Option<Action>) -> Self {
         Self { path, from: from.into(), to: to.into(), effect }
+    }
+}
+
+/// Few changes share a path, and a value may be large.
+impl Hash for FieldChange {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.path.hash(state);
     }
 }
 
@@ -210,7 +218,7 @@ impl Walk {
         let keys = [old, new].into_iter().filter_map(Value::as_object).flat_map(Map::keys);
         for key in keys.collect::<BTreeSet<_>>() {
             let is_key = !self.path.is_empty() && (Position::is_free_form(at.key) || key.contains('.'));
-            let segment = if is_key { Segment::Key } else { Segment::Field }(key.clone());
+            let segment = if is_key { Segment::Key } else { Segment::Field }(key.as_str().into());
             self.below(segment, |walk| walk.compare(at.child(key), &old[key], &new[key]));
         }
         if at.is_encoded && self.count == known && at.omits(old) != at.omits(new) {
@@ -224,7 +232,7 @@ impl Walk {
         let (Some(old_names), Some(new_names)) = (unique_names(old), unique_names(new)) else {
             if items(old).len() == items(new).len() && items(old).iter().chain(items(new)).all(Value::is_object) {
                 for (index, (old, new)) in items(old).iter().zip(items(new)).enumerate() {
-                    self.below(Segment::Key(index.to_string()), |walk| walk.compare(item, old, new));
+                    self.below(Segment::Key(index.to_string().into()), |walk| walk.compare(item, old, new));
                 }
             } else {
                 self.note(old, new);
@@ -232,7 +240,7 @@ impl Walk {
             return;
         };
         let mut compare_named = |name: &str, old: Option<&Value>, new: Option<&Value>| {
-            self.below(Segment::Key(name.to_owned()), |walk| match (old, new) {
+            self.below(Segment::Key(name.into()), |walk| match (old, new) {
                 (Some(old), Some(new)) if at.key != "env" => walk.compare(item, old, new),
                 (Some(old), Some(new)) if item.same(old, new) => {}
                 (old, new) => walk.note(old.unwrap_or(&Value::Null), new.unwrap_or(&Value::Null)),

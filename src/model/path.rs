@@ -13,9 +13,9 @@ pub struct FieldPath(Arc<[Segment]>);
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Segment {
-    Field(String),
+    Field(Arc<str>),
     /// The name or index of a list's item, or a key that the user chose. It may hold any character.
-    Key(String),
+    Key(Arc<str>),
 }
 
 impl Segment {
@@ -27,11 +27,11 @@ impl Segment {
 
 impl FieldPath {
     pub fn field(&self, name: &str) -> Self {
-        self.0.iter().cloned().chain([Segment::Field(name.to_owned())]).collect()
+        self.0.iter().cloned().chain([Segment::Field(name.into())]).collect()
     }
 
     pub fn key(&self, key: impl Display) -> Self {
-        self.0.iter().cloned().chain([Segment::Key(key.to_string())]).collect()
+        self.0.iter().cloned().chain([Segment::Key(key.to_string().into())]).collect()
     }
 
     pub fn join(&self, below: impl Into<Self>) -> Self {
@@ -58,7 +58,7 @@ impl FieldPath {
     /// The key that follows the first field with this name: `db` for `containers`.
     pub fn key_in(&self, field: &str) -> Option<&str> {
         self.0.windows(2).find_map(|pair| match pair {
-            [Segment::Field(name), Segment::Key(key)] if name == field => Some(key.as_str()),
+            [Segment::Field(name), Segment::Key(key)] if **name == *field => Some(&**key),
             _ => None,
         })
     }
@@ -110,7 +110,7 @@ fn parse(text: &str) -> impl Iterator<Item = (bool, &str)> {
 /// For paths that the source spells out. A name from an object goes in by [`FieldPath::key`].
 impl From<&str> for FieldPath {
     fn from(text: &str) -> Self {
-        parse(text).map(|(is_key, name)| if is_key { Segment::Key } else { Segment::Field }(name.to_owned())).collect()
+        parse(text).map(|(is_key, name)| if is_key { Segment::Key } else { Segment::Field }(name.into())).collect()
     }
 }
 

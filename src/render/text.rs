@@ -199,7 +199,7 @@ pub fn short_path(path: &FieldPath) -> String {
         };
         let leads_on = next[0].name() != "metadata" && index + 2 < steps.len();
         match step {
-            [Segment::Field(name)] if name == "spec" || name == "metadata" || (is_wrapper(name) && leads_on) => {
+            [Segment::Field(name)] if matches!(&**name, "spec" | "metadata") || (is_wrapper(name) && leads_on) => {
                 Vec::new()
             }
             [list, Segment::Key(name)] if list.name() == "containers" => vec![Segment::Field(name.clone())],

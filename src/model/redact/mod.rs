@@ -93,7 +93,7 @@ pub fn replace(value: &mut Value, with: Replacer) {
 fn replace_at(path: &FieldPath, value: &mut Value, with: Replacer) {
     let beside = match path.segments() {
         // Where a name is repeated the path holds an index, which tells nothing.
-        [.., Segment::Key(name), Segment::Field(field)] if field == "value" => {
+        [.., Segment::Key(name), Segment::Field(field)] if &**field == "value" => {
             Beside::name(if name.parse::<usize>().is_ok() { "secret" } else { name })
         }
         // The name of a list's item, such as a container's, says nothing of its fields.

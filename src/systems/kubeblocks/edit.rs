@@ -10,6 +10,7 @@ use super::child::DesiredChild;
 use super::history::{self, Entry};
 use super::members::Members;
 use super::operator::{Operator, Window};
+use super::parts::Part;
 use super::predecessor;
 use super::spec::containers_mut;
 use crate::model::value::{count, entry, items, named, named_mut, remove, set, set_default, text};
@@ -80,7 +81,7 @@ pub fn edit_owner(
     draft: &mut Draft,
     cx: Context,
 ) -> Result<()> {
-    let mut places = places(owner, draft.current(owner), part, children)?;
+    let mut places = places(owner, draft.current(owner), part, children.iter().map(|it| &it.part))?;
     if matches!(edit, Edit::Undo(_) | Edit::KeepForUndo) {
         predecessor::find(&mut places, children, cx)?;
     }
@@ -224,10 +225,11 @@ pub fn places<'a>(
     owner: &'a Object,
     root: &Value,
     part: Option<&str>,
-    children: &'a [DesiredChild],
+    parts: impl IntoIterator<Item = &'a Part>,
 ) -> Result<Vec<SpecLocation<'a>>> {
+    let parts = Vec::from_iter(parts);
     let place = |list, name: &str| {
-        let sets = children.iter().filter(|it| it.part.role == name).filter_map(|it| it.part.set.as_ref());
+        let sets = parts.iter().filter(|it| it.role == name).filter_map(|it| it.set.as_ref());
         SpecLocation { object: owner, part: Some(name.to_owned()), sets: sets.collect(), predecessor: None, list }
     };
     let all: Vec<_> = if owner.is(&CLUSTER) {
@@ -236,7 +238,7 @@ pub fn places<'a>(
         };
         entries("componentSpecs").chain(entries("shardings")).collect()
     } else {
-        children.iter().map(|child| place(None, &child.part.role)).collect()
+        parts.iter().map(|part| place(None, &part.role)).collect()
     };
     match part {
         Some(part) if all.iter().all(|place| place.name() != part) => {

@@ -27,7 +27,7 @@ pub fn operate(
     draft: &mut Draft,
     cx: Context,
 ) -> Result<()> {
-    let places = places(owner, draft.current(owner), part, children)?;
+    let places = places(owner, draft.current(owner), part, children.iter().map(|it| &it.part))?;
     let children: Vec<_> = children.iter().filter(|child| part.is_none_or(|part| child.part.role == part)).collect();
     // Without a part, a request that only one component can take goes to that one.
     let the_one = |takes: &dyn Fn(&SpecLocation) -> bool| {

@@ -125,7 +125,7 @@ impl Reconciler for Components<'_> {
         let child = &self.children[at];
         child.conclude(forecast, &world.steps(set).collect::<Vec<_>>(), world.cx)?;
         forecast.warnings.extend(self.editors.iter().cloned());
-        let places = edit::places(self.owner, self.owner.value(), Some(&child.part.role), &self.children[at..=at]);
+        let places = edit::places(self.owner, self.owner.value(), Some(&child.part.role), [&child.part]);
         for place in places.unwrap_or_default() {
             edit::name_pause(&place, forecast)?;
             history::advise_rescue(&place, forecast);
@@ -264,7 +264,7 @@ impl Workload for Owner {
     fn complete(&self, live: &Object, draft: &mut Draft, cx: Context) -> Result<()> {
         let drafted = Object::from_value(draft.current(live))?;
         let parts = parts::of(Some(live), &drafted, cx.snapshot, cx).unwrap_or_default();
-        for place in edit::places(live, drafted.value(), None, &[])? {
+        for place in edit::places(live, drafted.value(), None, [])? {
             let own = parts.iter().find(|part| part.role == place.name() && part.failure.is_none());
             let Some(wanted) = own.and_then(|part| part.wanted.as_ref()) else { continue };
             let (had, fields) = (place.fields(live.value()), place.edit(draft)?);
@@ -315,14 +315,14 @@ impl Workload for Owner {
     }
 
     fn hold(&self, owner: &Object, part: Option<&str>, what: &Holding, draft: &mut Draft, cx: Context) -> Result<()> {
-        let children = as_they_are(owner, cx)?;
-        let places = edit::places(owner, draft.current(owner), part, &children).unwrap_or_default();
+        let parts = parts::of(cx.snapshot.find(&owner.reference()), owner, cx.snapshot, cx)?;
+        let places = edit::places(owner, draft.current(owner), part, &parts).unwrap_or_default();
         places.iter().try_for_each(|place| edit::hold(place, what, draft))
     }
 
     fn history(&self, owner: &Object, part: Option<&str>, cx: Context) -> Result<Vec<History>> {
         let children = as_they_are(owner, cx)?;
-        let mut places = edit::places(owner, owner.value(), part, &children)?;
+        let mut places = edit::places(owner, owner.value(), part, children.iter().map(|it| &it.part))?;
         predecessor::find(&mut places, &children, cx)?;
         places.iter().map(history::history).collect()
     }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::api::{DOMAIN, GANG_ANNOTATION, Operator, PROFILE};
 use super::role::{Form, Role, RunsAs, shortened};
 use super::template::Naming;
-use crate::model::value::{count, entry, items, items_mut, named, named_mut, set, set_default, text};
+use crate::model::value::{count, entry, items, items_mut, named, named_mut, remove, set, set_default, text};
 use crate::model::{Kind, Notice, Object, Snapshot};
 use crate::pod::template::RESTARTED_AT;
 
@@ -37,7 +37,7 @@ pub fn set_kind(role: Role) -> Option<&'static Kind> {
 impl Derivation<'_> {
     /// The set with `replicas`, before any coordination. The error is why the controller refuses the role.
     pub fn set(&self, replicas: usize) -> Result<Value, Notice> {
-        let components = self.role.components()?;
+        let mut components = self.role.components()?;
         let mut object = self.existing.map_or_else(|| self.skeleton(), Object::to_value);
         set(&mut object, &["spec", "replicas"], json!(replicas));
         set(&mut object, &["spec", "minReadySeconds"], self.role.value["minReadySeconds"].clone());
@@ -45,7 +45,10 @@ impl Derivation<'_> {
             let template = entry(&mut object, &["spec", workload.fields[0]]);
             match self.role.form().filter(|_| workload.has_workers) {
                 Some(form) => self.fill_leader_and_workers(template, &form, &components),
-                None => *template = components.first().map(|it| self.inject(it, template)).unwrap_or_default(),
+                None => {
+                    let pod = components.first_mut().map(|it| self.inject(it, template, &self.earlier_components()));
+                    *template = pod.unwrap_or_default();
+                }
             }
             (workload.hand_down)(entry(&mut object, &["spec"]), self.role, replicas);
         } else if let Some(form) = self.role.form() {
@@ -84,11 +87,12 @@ impl Derivation<'_> {
 
     /// A role with a plain template gives it to both, and has no workers.
     fn fill_leader_and_workers(&self, group: &mut Value, form: &Form, components: &[Value]) {
+        let earlier = self.earlier_components();
         for (key, name, component) in
             [("leaderTemplate", "leader", components.first()), ("workerTemplate", "worker", components.last())]
         {
-            let named = json!({"name": name, "template": component.map(|component| &component["template"])});
-            let pod = self.inject(&named, &group[key]);
+            let mut named = json!({"name": name, "template": component.map(|component| &component["template"])});
+            let pod = self.inject(&mut named, &group[key], &earlier);
             set(group, &[key], pod);
         }
         set(group, &["size"], json!(count(self.role.at(form.size)).unwrap_or(1)));
@@ -98,19 +102,24 @@ impl Derivation<'_> {
         }
     }
 
-    fn inject(&self, component: &Value, existing: &Value) -> Value {
+    fn earlier_components(&self) -> Value {
+        self.earlier.and_then(|role| role.components().ok()).unwrap_or_default().into()
+    }
+
+    /// Takes the pod template out of `component`, and returns it with what the controller adds.
+    fn inject(&self, component: &mut Value, existing: &Value, earlier: &Value) -> Value {
+        let template = remove(component, &["template"]).unwrap_or_default();
         let name = text(&component["name"]);
-        let earlier = Value::from(self.earlier.and_then(|role| role.components().ok()).unwrap_or_default());
         let is_leader_worker = self.role.form().is_some_and(|form| form.naming == Naming::LeaderWorker);
         let is_worker = name == "worker" && (is_leader_worker || self.role.has_foreign_workers());
         let injection = Injection {
             role: self.role,
             existing,
-            earlier: counterpart(&earlier, name),
+            earlier: counterpart(earlier, name),
             with_sidecars: !is_worker,
             snapshot: self.snapshot,
         };
-        let mut pod = injection.apply(component["template"].clone());
+        let mut pod = injection.apply(template);
         set(&mut pod, &["metadata", "labels", self.role.api.group_label], json!(self.group.name()));
         pod
     }
@@ -120,8 +129,10 @@ impl Derivation<'_> {
         let service = self.service_name(&existing["components"]);
         let serves_all =
             self.operator.restart_config && self.role.at("leaderWorkerPattern.sharedServiceSelection") == "All";
+        let earlier = self.earlier_components();
         for component in &mut components {
-            let mut pod = self.inject(component, counterpart(&existing["components"], text(&component["name"])));
+            let mut pod =
+                self.inject(component, counterpart(&existing["components"], text(&component["name"])), &earlier);
             let size = count(if is_leader_worker { self.role.at(form.size) } else { &component["size"] });
             set(&mut pod, &["metadata", "labels", self.role.api.size_label], json!(size.unwrap_or(1).to_string()));
             set(component, &["template"], pod);

@@ -1,5 +1,6 @@
 //! A group's earlier templates, role by role, and the way back to them.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
@@ -49,7 +50,7 @@ const MAX_BYTES: usize = 64 << 10;
 /// RBG's revisions, after those of our record that it no longer has.
 fn revisions(roles: &Roles, group: &Object) -> Result<Vec<Stored<Object>>> {
     let stored = stored(group, roles.cx.snapshot);
-    let (mut all, vault) = (Vec::new(), Vault::of(roles.spec(roles.holder.value())));
+    let (mut all, vault) = (Vec::new(), LazyCell::new(|| Vault::of(roles.spec(roles.holder.value()))));
     for (number, mut spec) in Kept::read(roles.holder.value())?.into_iter().flat_map(|kept| kept.revisions) {
         if stored.first().is_some_and(|oldest| number < oldest.number) {
             vault.open(&mut spec);
