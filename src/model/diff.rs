@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 use serde_json::{Map, Value};
 
-use super::value::{items, remove};
+use super::value::items;
 use super::{Action, FieldPath, Object, Quantity, Segment, redact};
 
 const PLAIN_FLAGS: &str = "readOnly hostNetwork hostPID hostIPC stdin stdinOnce tty isExclusive chapAuthDiscovery \
@@ -77,12 +77,26 @@ pub fn of_specs(old: &Object, new: &Object) -> Vec<FieldChange> {
 
 /// The same, but for one field of the spec.
 pub fn of_specs_beside(field: &str, old: &Object, new: &Object) -> Vec<FieldChange> {
-    let [old, new] = [old, new].map(|object| {
-        let mut spec = object.value()["spec"].clone();
-        remove(&mut spec, &[field]);
-        spec
+    changes_beside("spec", &[field], &old.value()["spec"], &new.value()["spec"])
+}
+
+/// The differences between two maps, but for those in some of their fields.
+pub fn changes_beside(prefix: &str, fields: &[&str], old: &Value, new: &Value) -> Vec<FieldChange> {
+    let [old, new]: [Value; 2] = [old, new].map(|side| {
+        let others = side.as_object().into_iter().flatten().filter(|(key, _)| !fields.contains(&key.as_str()));
+        others.map(|(key, value)| (key, value.clone())).collect()
     });
-    changes("spec", &old, &new)
+    changes(prefix, &old, &new)
+}
+
+/// Whether one of the [`changes`] counts. It stops at the first that does, and keeps none.
+pub fn any(prefix: &str, old: &Value, new: &Value, mut counts: impl FnMut(FieldChange) -> bool) -> bool {
+    Position::default().walk(&prefix.into(), old, new, Some(&mut counts))
+}
+
+/// The same for the [`encoded_changes`].
+pub fn any_encoded(prefix: &str, old: &Value, new: &Value, mut counts: impl FnMut(FieldChange) -> bool) -> bool {
+    Position::SPELT.walk(&prefix.into(), old, new, Some(&mut counts))
 }
 
 /// The differences between two pod templates that remain in the bytes that Go writes for them, which revisions hash.
@@ -111,15 +125,24 @@ impl<'a> Position<'a> {
     const SPELT: Self = Self { key: "", parent: "", is_encoded: true, is_spelt: true };
 
     fn changes(self, prefix: &FieldPath, old: &Value, new: &Value) -> Vec<FieldChange> {
-        let mut walk = Walk { path: prefix.segments().to_vec(), ..Walk::default() };
-        walk.compare(self, old, new);
-        walk.found
+        let mut found = Vec::new();
+        let mut keep = |change| {
+            found.push(change);
+            false
+        };
+        self.walk(prefix, old, new, Some(&mut keep));
+        found
     }
 
     fn same(self, old: &Value, new: &Value) -> bool {
-        let mut walk = Walk { stops_at_first: true, ..Walk::default() };
+        !self.walk(&FieldPath::default(), old, new, None)
+    }
+
+    /// Returns whether it was stopped.
+    fn walk(self, prefix: &FieldPath, old: &Value, new: &Value, stops_at: StopsAt) -> bool {
+        let mut walk = Walk { path: prefix.segments().to_vec(), stops_at, count: 0, is_stopped: false };
         walk.compare(self, old, new);
-        walk.count == 0
+        walk.is_stopped
     }
 
     fn child(self, key: &'a str) -> Self {
@@ -190,20 +213,21 @@ impl<'a> Position<'a> {
     }
 }
 
+/// Gets each change, and says whether that is enough. Without one, the first change is.
+type StopsAt<'a> = Option<&'a mut dyn FnMut(FieldChange) -> bool>;
+
 /// A walk down two values side by side.
-#[derive(Default)]
-struct Walk {
+struct Walk<'a> {
     path: Vec<Segment>,
-    /// Whether the question is only if anything differs, so that nothing is kept.
-    stops_at_first: bool,
+    stops_at: StopsAt<'a>,
+    /// Of the changes so far.
     count: usize,
-    found: Vec<FieldChange>,
+    is_stopped: bool,
 }
 
-impl Walk {
+impl Walk<'_> {
     fn compare(&mut self, at: Position, old: &Value, new: &Value) {
-        let is_answered = self.stops_at_first && self.count > 0;
-        if is_answered || old == new || (at.omits(old) && at.omits(new)) || at.are_equal_quantities(old, new) {
+        if self.is_stopped || old == new || (at.omits(old) && at.omits(new)) || at.are_equal_quantities(old, new) {
             return;
         }
         match (old, new) {
@@ -242,7 +266,7 @@ impl Walk {
         let mut compare_named = |name: &str, old: Option<&Value>, new: Option<&Value>| {
             self.below(Segment::Key(name.into()), |walk| match (old, new) {
                 (Some(old), Some(new)) if at.key != "env" => walk.compare(item, old, new),
-                (Some(old), Some(new)) if item.same(old, new) => {}
+                (Some(old), Some(new)) if walk.is_stopped || item.same(old, new) => {}
                 (old, new) => walk.note(old.unwrap_or(&Value::Null), new.unwrap_or(&Value::Null)),
             });
         };
@@ -273,9 +297,8 @@ impl Walk {
 
     fn note(&mut self, old: &Value, new: &Value) {
         self.count += 1;
-        if !self.stops_at_first {
-            self.found.push(FieldChange::new(self.path.iter().cloned().collect(), old.clone(), new.clone(), None));
-        }
+        let change = || FieldChange::new(self.path.iter().cloned().collect(), old.clone(), new.clone(), None);
+        self.is_stopped = self.is_stopped || self.stops_at.as_mut().is_none_or(|stops_at| stops_at(change()));
     }
 }
 

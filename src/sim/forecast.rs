@@ -146,7 +146,7 @@ pub struct Voters {
 
 /// Why the API server refuses a change to a built-in workload. Each check says whether it fails, and what it demands.
 pub fn refusal(live: Option<&Object>, desired: &Object, immutable: &[&str], checks: &[(bool, &str)]) -> Option<Notice> {
-    let changes = live.map(|live| diff::of_specs(live, desired)).unwrap_or_default();
+    let changes = live.map(|live| diff::of_specs_beside("template", live, desired)).unwrap_or_default();
     let frozen = name_some(immutable.iter().filter(|field| changes.iter().any(|change| change.path.is_within(field))));
     if !frozen.is_empty() {
         let hint = "keep the live value; or delete the set with --cascade=orphan, apply it anew, and follow that \
@@ -166,7 +166,7 @@ pub fn refusal(live: Option<&Object>, desired: &Object, immutable: &[&str], chec
     ];
     let failed = checks.iter().chain(&of_pods).find_map(|&(fails, message)| fails.then_some(message));
     // The server lets a template pass that it has stored already.
-    let is_new = live.is_none() || changes.iter().any(|change| change.path.is_within("spec.template"));
+    let is_new = live.is_none_or(|live| !diff::same(&live.value()["spec"]["template"], &spec["template"]));
     let is_claim = |name: &str| items(&spec["volumeClaimTemplates"]).iter().any(|it| it["metadata"]["name"] == name);
     let of_template = || is_new.then(|| pod_error(&spec["template"], is_claim)).flatten();
     let why = validation_error(spec).or(failed).map(str::to_owned).or_else(of_template)?;

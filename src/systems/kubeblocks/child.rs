@@ -378,7 +378,7 @@ impl DesiredChild {
 }
 
 fn is_news(old: &Value, new: &Value) -> bool {
-    !diff::changes("", &users_own(old), &users_own(new)).iter().all(is_spelling)
+    diff::any("", &users_own(old), &users_own(new), |change| !is_spelling(&change))
 }
 
 fn as_manifest(set: &Object) -> Result<Object> {

@@ -63,9 +63,8 @@ pub fn users_own(spec: &Value) -> Cow<'_, Value> {
 
 /// The first changed field whose effect is not known.
 pub fn first_unmodelled(before: &Value, wanted: &Value) -> Option<String> {
-    let changes = diff::changes("", &users_own(before), &users_own(wanted)).into_iter().filter(|it| !is_spelling(it));
-    let mut fields = changes.map(|change| change.path.first().to_owned());
-    fields.find(|field| !COPIED.contains(&field.as_str()) && !MODELLED.contains(&field.as_str()))
+    let changes = diff::changes_beside("", &[&COPIED[..], &MODELLED].concat(), &users_own(before), &users_own(wanted));
+    changes.iter().find(|change| !is_spelling(change)).map(|change| change.path.first().to_owned())
 }
 
 impl<'a> Derivation<'a> {

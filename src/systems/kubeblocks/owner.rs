@@ -294,7 +294,7 @@ impl Workload for Owner {
     /// A Cluster overwrites all of its Component's spec, at a time that cannot be told.
     fn reverted_fields(&self, live: &Object, desired: &Object, _: Context) -> Vec<FieldPath> {
         let is_owned = live.controller().is_some_and(|owner| owner.is(&CLUSTER));
-        changed_fields(live, desired).filter(|_| is_owned).collect()
+        if is_owned { changed_fields(live, desired).collect() } else { Vec::new() }
     }
 
     /// It resolves a prefix, a pattern or a topology, and writes the result into the spec.

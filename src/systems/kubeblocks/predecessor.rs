@@ -40,7 +40,8 @@ fn not_handed_down(child: &DesiredChild, live: &Entry) -> Option<Entry> {
 
 /// A pod that serves, and that the rollout has not reached.
 fn of_survivor(child: &DesiredChild, live: &Entry, cx: Context) -> Result<Option<Entry>> {
-    let (members, Some(object)) = (child.members(cx)?, &child.part.set) else { return Ok(None) };
+    let Some(object) = &child.part.set else { return Ok(None) };
+    let members = child.members(cx)?;
     let is_plain = |name: &str| members.resolved.names.iter().any(|it| it.name == name && it.template.is_empty());
     let outdated = members.slots.iter().filter(|slot| slot.diff.effect > Effect::Act(Action::Patch));
     let survivor = outdated.filter(|slot| is_plain(&slot.name)).find_map(|slot| {

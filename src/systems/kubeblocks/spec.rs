@@ -257,7 +257,7 @@ impl DesiredTemplate {
         ours.instance_update_strategy_type == theirs.instance_update_strategy_type
             && ours.pod_update_policy == theirs.pod_update_policy
             && ours.pod_upgrade_policy == theirs.pod_upgrade_policy
-            && self.template_changes(other).is_empty()
+            && !diff::any_encoded("spec.template", &ours.template, &theirs.template, |change| is_hashed(&change))
             && same_items(&ours.configs, &theirs.configs)
     }
 
@@ -271,14 +271,14 @@ impl DesiredTemplate {
     }
 }
 
-/// The controller hashes a template, but for the containers' cpu and memory, which it compares as amounts.
 pub fn template_changes(old: &Value, new: &Value) -> Vec<FieldChange> {
-    let mut changes = diff::encoded_changes("spec.template", old, new);
-    changes.retain(|change| {
-        let is_amount = change.path.contains("containers[*]") && matches!(change.path.last(), "cpu" | "memory");
-        !is_amount || Quantity::from_value(&change.from) != Quantity::from_value(&change.to)
-    });
-    changes
+    diff::encoded_changes("spec.template", old, new).into_iter().filter(is_hashed).collect()
+}
+
+/// The controller hashes a template, but for the containers' cpu and memory, which it compares as amounts.
+fn is_hashed(change: &FieldChange) -> bool {
+    let is_amount = matches!(change.path.last(), "cpu" | "memory") && change.path.contains("containers[*]");
+    !is_amount || Quantity::from_value(&change.from) != Quantity::from_value(&change.to)
 }
 
 fn same_items(ours: &[Value], theirs: &[Value]) -> bool {

@@ -73,9 +73,11 @@ pub fn keep(roles: &Roles, draft: &mut Draft) -> Result<()> {
     // Two writes in a row may be planned on the same revisions.
     let at_risk = (all.len() + 2).saturating_sub(MOST_STORED);
     let last_other = |role: Role| {
-        let is_changing = Role::find(role.api, roles.spec(roles.holder.value()), role.name())
-            .is_none_or(|it| !it.has_templates_of(role));
-        all.iter().rposition(|it| earlier(role, &it.template).is_some()).filter(|at| *at < at_risk && !is_changing)
+        let stays = || {
+            Role::find(role.api, roles.spec(roles.holder.value()), role.name())
+                .is_some_and(|it| it.has_templates_of(role))
+        };
+        all.iter().rposition(|it| earlier(role, &it.template).is_some()).filter(|at| *at < at_risk && stays())
     };
     let needed: BTreeSet<_> = Role::all(Api::of(roles.holder), &drafted).filter_map(last_other).collect();
     let sealed = |at: usize| {

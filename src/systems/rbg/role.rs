@@ -178,7 +178,9 @@ impl<'a> Role<'a> {
     /// Each component of an instance, before the group adds to it.
     pub fn components(self) -> Result<Vec<Value>, Notice> {
         let form = self.form().ok_or_else(|| self.refusal("has no template"))?;
-        let component = |name, size: usize, template| json!({"name": name, "size": size, "template": template});
+        let component = |name: &str, size: usize, template| {
+            Value::from_iter([("name", name.into()), ("size", size.into()), ("template", template)])
+        };
         let listed = items(self.at(form.components));
         match form.naming {
             Naming::Single => Ok(vec![component(self.name(), 1, self.pod_template(&form)?)]),
@@ -199,7 +201,7 @@ impl<'a> Role<'a> {
 
     /// All that makes up its instances, in the form of an instance's spec, to compare with another role's.
     pub fn templates(self) -> Value {
-        let mut templates = json!({"components": self.components().unwrap_or_default()});
+        let mut templates = Value::from_iter([("components", self.components().unwrap_or_default())]);
         for key in ["restartPolicy", "restartPolicyConfig", "sharedServiceSelection"] {
             let path = self.form().map(|form| form.paths().instance().field(key).to_string()).unwrap_or_default();
             set(&mut templates, &[key], self.at(&path).clone());
