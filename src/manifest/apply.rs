@@ -1,6 +1,6 @@
 //! What a client-side `kubectl apply` stores.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value, json};
 
@@ -174,7 +174,7 @@ impl Merge {
             let own = self.value(&cursor.item(index, item), last_item, item, &live_item)?;
             // A patch names an item by its key alone: a twin is never added, and a change to one lands on the first.
             let is_twin = self.folds_twins && identity.1 > 0 && !key.is_empty() && own != live_item;
-            match merged.iter_mut().find(|first: &&mut Value| is_twin && first[key] == item[key]) {
+            match is_twin.then(|| merged.iter_mut().find(|first: &&mut Value| first[key] == item[key])).flatten() {
                 Some(_) if position.is_none() => {}
                 Some(first) => {
                     let changed = own.as_object().into_iter().flatten().filter(|(field, it)| live_item[field] != **it);
@@ -187,8 +187,8 @@ impl Merge {
         merged.extend(foreign.map(|(_, item)| item));
         // The removal of a twin takes the first along.
         let gone = in_last.keys().filter(|it| self.folds_twins && it.1 > 0 && !in_wanted.contains_key(*it));
-        let gone: Vec<_> = gone.map(|(name, _)| name).collect();
-        merged.retain(|item| gone.is_empty() || !gone.contains(&&item[key].to_string()));
+        let gone: HashSet<_> = gone.map(|(name, _)| name).collect();
+        merged.retain(|item| gone.is_empty() || !gone.contains(&item[key].to_string()));
         Ok(Value::Array(merged))
     }
 }

@@ -65,6 +65,11 @@ pub fn same_encoded(old: &Value, new: &Value) -> bool {
     Position::SPELT.same(old, new)
 }
 
+/// Whether there are no [`semantic_changes`].
+pub fn same_semantic(old: &Value, new: &Value) -> bool {
+    Position::SEMANTIC.same(old, new)
+}
+
 /// Every difference in meaning, with paths below `prefix`. The order of a list counts.
 pub fn changes(prefix: impl Into<FieldPath>, old: &Value, new: &Value) -> Vec<FieldChange> {
     Position::default().changes(&prefix.into(), old, new)
@@ -108,7 +113,7 @@ pub fn encoded_changes(prefix: impl Into<FieldPath>, old: &Value, new: &Value) -
 
 /// The differences that `Semantic.DeepEqual` finds: as [`encoded_changes`], but a quantity counts by its value.
 pub fn semantic_changes(prefix: impl Into<FieldPath>, old: &Value, new: &Value) -> Vec<FieldChange> {
-    Position { is_spelt: false, ..Position::SPELT }.changes(&prefix.into(), old, new)
+    Position::SEMANTIC.changes(&prefix.into(), old, new)
 }
 
 /// The keys of the value being compared, and of its parent.
@@ -123,6 +128,7 @@ struct Position<'a> {
 
 impl<'a> Position<'a> {
     const SPELT: Self = Self { key: "", parent: "", is_encoded: true, is_spelt: true };
+    const SEMANTIC: Self = Self { is_spelt: false, ..Self::SPELT };
 
     fn changes(self, prefix: &FieldPath, old: &Value, new: &Value) -> Vec<FieldChange> {
         let mut found = Vec::new();

@@ -131,7 +131,7 @@ impl Workload for Deployments {
             }
             Edit::Resume => drop(remove(draft.edit(object), &["spec", "paused"])),
             Edit::Undo(number) => {
-                let differs = |earlier: &Value| !template_changes(earlier, &template_of(object)).is_empty();
+                let differs = |earlier: &Value| !diff::same_semantic(earlier, &template_of(object));
                 let earlier = history::choose(revisions(object, cx), *number, differs, (object, None))?;
                 differs(&earlier).then(|| set(draft.edit(object), &["spec", "template"], earlier));
             }
@@ -150,7 +150,7 @@ impl Workload for Deployments {
     }
 
     fn history(&self, object: &Object, _: Option<&str>, cx: Context) -> Result<Vec<History>> {
-        let same = |old: &Value, new: &Value| template_changes(old, new).is_empty();
+        let same = diff::same_semantic;
         let revisions = history::describe(&revisions(object, cx), &template_of(object), same, template_changes);
         Ok(vec![History { target: object.reference(), role: None, revisions }])
     }

@@ -63,7 +63,7 @@ impl Rollout {
         self.replicas = replica_count(&spec["replicas"], &self.desired, "spec.replicas")?.unwrap_or(1);
         self.limits =
             ["maxSurge", "maxUnavailable"].map(|it| IntOrString::from_value(&spec["strategy"]["rollingUpdate"][it]));
-        self.new = self.sets.iter().position(|set| template_changes(&set.template, &template).is_empty());
+        self.new = self.sets.iter().position(|set| diff::same_semantic(&set.template, &template));
         Ok(())
     }
 
