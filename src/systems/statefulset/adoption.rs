@@ -270,13 +270,14 @@ fn recreated(name: &str, release: &Release, earlier: &Journal, cx: Context) -> R
     let instances = views.iter().flat_map(|view| &view.instances);
     let unsettled: Vec<_> =
         instances.filter(|it| !it.updated || it.health != Health::Ready).map(|it| &it.name).collect();
+    let not_yet = |why| refuse(why).with_hint(format!("wait for its end: {}", hint::on("rollout status", live)));
     if !unsettled.is_empty() {
-        return Err(refuse(format!("a rollout is unfinished at {}", name_some(unsettled))));
+        return Err(not_yet(format!("a rollout is unfinished at {}", name_some(unsettled))));
     }
     let has_work =
         |view: &SetView| view.lag.is_some() || view.instances.len() != view.desired || !view.unowned.is_empty();
     if views.iter().any(has_work) {
-        return Err(refuse("the set has a change or an adoption left to finish".to_owned()));
+        return Err(not_yet("the set has a change or an adoption left to finish".to_owned()));
     }
     let mut template =
         release.adopter.pod_template(live).ok_or_else(|| refuse("the pods do not share one template".to_owned()))?;
