@@ -37,8 +37,8 @@ pub fn reads_for(intent: &Intent, cx: Context) -> Vec<Query> {
     });
     let mut all: Vec<_> = cx.snapshot.find(&intent.target).map(|live| queries(live, cx)).unwrap_or_default();
     for manifest in manifests {
-        all.extend(queries(&manifest, cx));
-        all.extend(cx.registry.of(&manifest).into_iter().flat_map(|controller| controller.queries(&manifest, cx)));
+        all.extend(queries(manifest, cx));
+        all.extend(cx.registry.of(manifest).into_iter().flat_map(|controller| controller.queries(manifest, cx)));
     }
     if !intent.requests.is_empty() {
         all.extend(reads_for_draft(intent, cx).unwrap_or_default());
