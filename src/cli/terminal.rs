@@ -96,7 +96,6 @@ pub struct Terminal {
     /// Whether standard output holds a document, which sends progress to standard error.
     progress_aside: bool,
     last_progress: Vec<Status>,
-    last_wait: String,
     pub has_read_stdin: bool,
     /// Whether the document is printed last, with how each rollout ended.
     pub awaits_results: bool,
@@ -119,7 +118,6 @@ impl Terminal {
             reporter,
             progress_aside: is_document,
             last_progress: Vec::new(),
-            last_wait: String::new(),
             has_read_stdin: false,
             awaits_results: false,
             unprinted: None,
@@ -279,9 +277,7 @@ impl Console for Terminal {
     }
 
     fn note_wait(&mut self, text: &str, timing: &Timing) {
-        if std::mem::replace(&mut self.last_wait, text.to_owned()) != text {
-            self.note(&render::timed(text, timing, !io::stderr().is_terminal()));
-        }
+        self.note(&render::timed(text, timing, !io::stderr().is_terminal()));
     }
 
     fn warn(&mut self, warning: &Notice) {

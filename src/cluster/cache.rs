@@ -3,21 +3,19 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use http_body_util::BodyExt;
-use kube::client::Body;
-use serde::Deserialize;
+use futures::future::try_join_all;
 use serde_json::Value;
-use serde_json::value::RawValue;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep_until, timeout, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
-use super::fetch::{Listing, Position, decode, selecting};
-use super::request::Request;
-use super::transport::{Failure, Retry};
-use super::{Cluster, Permission};
-use crate::model::value::text;
+use super::Cluster;
+use super::fetch::{Listing, Position, Versions};
+use super::watch::{Update, Watch};
 use crate::model::{Object, Problem, Query, Result, Select, Snapshot};
+
+/// How long the watches get to deliver what a read has shown, before everything is read again.
+const WATCH_LAG: Duration = Duration::from_millis(200);
 
 /// The objects that some reads select. Nothing is watched until [`Cache::changed`] is called.
 pub struct Cache {
@@ -35,6 +33,8 @@ struct Source {
     state: State,
     /// What it selects, by namespace and name.
     held: HashMap<(String, String), Object>,
+    /// The version of the last deletion that its watch has delivered.
+    last_removal: String,
 }
 
 enum State {
@@ -91,6 +91,33 @@ impl Cache {
         Ok(())
     }
 
+    /// Makes the snapshot no older than a consistent read made now, and says whether that changed it.
+    ///
+    /// Where the watches have kept up, the objects' versions prove it, and nothing is decoded or connected anew.
+    pub async fn confirm(&mut self) -> Result<bool> {
+        self.start_watches();
+        let cluster = &self.cluster;
+        let reads = self.sources.iter().map(|source| async move {
+            if matches!(source.state, State::NothingToWatch) {
+                return Ok(None);
+            }
+            match cluster.versions_of(&source.query).await {
+                Err(_) if source.query.optional => Ok(None),
+                outcome => outcome.map(Some),
+            }
+        });
+        let answers = try_join_all(reads).await?;
+        let (deadline, mut has_changed) = (Instant::now() + WATCH_LAG, false);
+        while !self.sources.iter().zip(&answers).all(|(source, answer)| source.has_caught_up(answer.as_ref())) {
+            // Other events may never stop coming, so the timeout alone would not end this.
+            if timeout_at(deadline, self.changed()).await.ok().transpose()?.is_none() || Instant::now() > deadline {
+                return self.reload().await.map(|()| true);
+            }
+            has_changed = true;
+        }
+        Ok(has_changed)
+    }
+
     /// Waits until the snapshot or [`Cache::is_stale`] has changed. Cancel-safe.
     pub async fn changed(&mut self) -> Result<()> {
         self.start_watches();
@@ -134,7 +161,12 @@ impl Cache {
                     (State::GivenUp, Vec::new())
                 }
             };
-            self.sources.push(Source { query: query.clone(), state, held: HashMap::new() });
+            self.sources.push(Source {
+                query: query.clone(),
+                state,
+                held: HashMap::new(),
+                last_removal: String::new(),
+            });
             self.replace(self.sources.len() - 1, objects);
         }
         Ok(())
@@ -156,7 +188,10 @@ impl Cache {
         self.sources[id].state = match update {
             Update::Put(object) | Update::Removed(object) if self.sources[id].is_ahead_of(&object) => return Ok(false),
             Update::Put(object) => return Ok(self.hold(id, key(&object), Some(object))),
-            Update::Removed(object) => return Ok(self.hold(id, key(&object), None)),
+            Update::Removed(object) => {
+                self.sources[id].last_removal.clone_from(&object.meta().resource_version);
+                return Ok(self.hold(id, key(&object), None));
+            }
             Update::Listed(objects) => return Ok(self.replace(id, objects)),
             Update::Interrupted => State::Interrupted,
             Update::CaughtUp => State::Watched,
@@ -199,6 +234,20 @@ impl Source {
         self.held.get(&key(object)).is_some_and(|held| age_order(held) > age_order(object))
     }
 
+    /// Whether it shows each object as the read did, or as it became later. `read` is nothing if there was no answer.
+    fn has_caught_up(&self, read: Option<&Versions>) -> bool {
+        let Some(Versions { objects, of_list }) = read else {
+            return matches!(self.state, State::NothingToWatch | State::GivenUp) && self.held.is_empty();
+        };
+        let is_known = |(key, version): (_, &String)| {
+            self.held.get(key).map_or(order(&self.last_removal), age_order) >= order(version)
+        };
+        let is_there = |(key, object)| {
+            objects.contains_key(key) || of_list.as_ref().is_some_and(|list| age_order(object) > order(list))
+        };
+        !matches!(self.state, State::GivenUp) && objects.iter().all(is_known) && self.held.iter().all(is_there)
+    }
+
     fn answers(&self, query: &Query) -> bool {
         match self.state {
             State::GivenUp => self.query == *query,
@@ -234,176 +283,11 @@ fn key(object: &Object) -> (String, String) {
     (object.namespace().to_owned(), object.name().to_owned())
 }
 
-/// Within one resource, versions are decimal numbers that only grow.
 fn age_order(object: &Object) -> (usize, &str) {
-    let version = &object.meta().resource_version;
+    order(&object.meta().resource_version)
+}
+
+/// Within one resource, versions are decimal numbers that only grow.
+fn order(version: &str) -> (usize, &str) {
     (version.len(), version)
-}
-
-/// Missed events, or a 410, come right after a watch opens. It counts as current only after this.
-const CATCH_UP: Duration = Duration::from_millis(50);
-/// A server sends a bookmark every minute, so a longer silence may be a dead connection.
-const LONGEST_SILENCE: Duration = Duration::from_secs(90);
-const LEAST_TIME_BETWEEN_OPENS: Duration = Duration::from_millis(200);
-
-enum Update {
-    Put(Object),
-    /// Deleted, or no longer selected.
-    Removed(Object),
-    /// In place of all that the read selected before.
-    Listed(Vec<Object>),
-    Interrupted,
-    CaughtUp,
-    /// The last update.
-    Failed(Problem),
-}
-
-/// Follows one read through cut connections, expired versions and restarts.
-struct Watch {
-    pub cluster: Cluster,
-    pub query: Query,
-    pub position: Position,
-    /// Goes with each update.
-    pub id: usize,
-    pub updates: UnboundedSender<(usize, Update)>,
-}
-
-#[derive(Deserialize)]
-struct Event<'a> {
-    r#type: &'a str,
-    #[serde(borrow)]
-    object: &'a RawValue,
-}
-
-impl Watch {
-    pub async fn run(mut self) {
-        let mut retry = Retry::default();
-        let failure = loop {
-            let opened = Instant::now();
-            let outcome = match self.catch_up().await {
-                Ok(lines) => {
-                    retry = Retry::default();
-                    self.send(Update::CaughtUp);
-                    self.follow(lines).await
-                }
-                Err(failure) => Err(failure),
-            };
-            if matches!(outcome, Ok(()) | Err(Failure::Broken(_))) {
-                self.cluster.transport.note_end_of_stream();
-            }
-            if let Err(failure) = outcome
-                && let Err(failure) = self.recover(failure, &mut retry).await
-            {
-                break failure;
-            }
-            sleep_until(opened + LEAST_TIME_BETWEEN_OPENS).await;
-        };
-        self.send(Update::Failed(self.cluster.transport.problem(failure, &self.request())));
-    }
-
-    async fn catch_up(&mut self) -> Result<Lines, Failure> {
-        let mut lines = Lines::new(self.cluster.transport.open(&self.request()).await?);
-        let (deadline, mut is_silent) = (Instant::now() + CATCH_UP, true);
-        while let Ok(line) = timeout_at(deadline, lines.next()).await {
-            self.handle(&line?.ok_or_else(|| Failure::Broken("the watch was closed at once".to_owned()))?)?;
-            is_silent = false;
-        }
-        // A watch by name starts with the object as it is, and so cannot say that it has gone.
-        if self.is_by_name() && is_silent {
-            self.list_again().await?;
-        }
-        Ok(lines)
-    }
-
-    /// Returns when the stream ends, as streams routinely do, or has been silent for long.
-    async fn follow(&mut self, mut lines: Lines) -> Result<(), Failure> {
-        let silence = self.cluster.transport.chosen_limit().unwrap_or(Duration::MAX).min(LONGEST_SILENCE);
-        while let Ok(next) = timeout(silence, lines.next()).await {
-            let Ok(Some(line)) = next else {
-                self.send(Update::Interrupted);
-                break;
-            };
-            self.handle(&line)?;
-        }
-        Ok(())
-    }
-
-    async fn recover(&mut self, failure: Failure, retry: &mut Retry) -> Result<(), Failure> {
-        self.send(Update::Interrupted);
-        // 504 is the answer to a version that the server has not reached, as after a restore.
-        let has_lost_its_place = matches!(failure.code(), Some(410 | 504));
-        retry.after(failure, &self.cluster.transport).await?;
-        if has_lost_its_place { self.list_again().await } else { Ok(()) }
-    }
-
-    async fn list_again(&mut self) -> Result<(), Failure> {
-        let listing = self.cluster.fetch_at(&self.query, self.position.version).await?;
-        self.position = listing.position;
-        self.send(Update::Listed(listing.objects));
-        Ok(())
-    }
-
-    fn handle(&mut self, line: &[u8]) -> Result<(), Failure> {
-        let event: Event = serde_json::from_slice(line)?;
-        let json = event.object.get();
-        match event.r#type {
-            "ERROR" => return Err(Failure::Status(serde_json::from_str(json)?)),
-            "BOOKMARK" => self.advance(text(&serde_json::from_str::<Value>(json)?["metadata"]["resourceVersion"])),
-            change => {
-                let object = decode(json, &self.query.kind, self.position.version)?;
-                self.advance(&object.meta().resource_version);
-                self.send(if change == "DELETED" { Update::Removed(object) } else { Update::Put(object) });
-            }
-        }
-        Ok(())
-    }
-
-    fn advance(&mut self, resource_version: &str) {
-        if !self.is_by_name() && !resource_version.is_empty() {
-            resource_version.clone_into(&mut self.position.resource_version);
-        }
-    }
-
-    fn is_by_name(&self) -> bool {
-        matches!(self.query.select, Select::Name(_))
-    }
-
-    fn request(&self) -> Request {
-        // From version 0, bookmarks make it a streaming list, which a server on an older etcd refuses.
-        let bookmarks = if self.is_by_name() { "" } else { "true" };
-        selecting(Permission::to_watch(&self.query), &self.query, self.position.version)
-            .with("watch", "true")
-            .with("allowWatchBookmarks", bookmarks)
-            .with("resourceVersion", &self.position.resource_version)
-    }
-
-    fn send(&self, update: Update) {
-        // With no receiver left, this task is about to be aborted.
-        let _ = self.updates.send((self.id, update));
-    }
-}
-
-/// The whole lines of a body. A line that was cut short is dropped.
-struct Lines {
-    body: Body,
-    unread: bytes::BytesMut,
-}
-
-impl Lines {
-    fn new(body: Body) -> Self {
-        Self { body, unread: bytes::BytesMut::new() }
-    }
-
-    /// Cancel-safe.
-    async fn next(&mut self) -> Result<Option<bytes::BytesMut>, Failure> {
-        loop {
-            if let Some(end) = self.unread.iter().position(|byte| *byte == b'\n') {
-                return Ok(Some(self.unread.split_to(end + 1)));
-            }
-            let Some(frame) = self.body.frame().await else { return Ok(None) };
-            if let Some(data) = frame.map_err(|error| Failure::from_client(&error))?.data_ref() {
-                self.unread.extend_from_slice(data);
-            }
-        }
-    }
 }

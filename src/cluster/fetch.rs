@@ -35,6 +35,14 @@ pub struct Position {
     pub resource_version: String,
 }
 
+/// Which objects a read selects, and how new each is.
+pub struct Versions {
+    /// By namespace and name.
+    pub objects: HashMap<(String, String), String>,
+    /// Nothing for a read by name.
+    pub of_list: Option<String>,
+}
+
 #[derive(Deserialize)]
 struct Page<'a> {
     metadata: PageMetadata,
@@ -96,6 +104,42 @@ impl Cluster {
                 Err(failure) => return Err(failure),
             }
         }
+    }
+
+    /// A consistent read of metadata alone, for a query that has been fetched.
+    pub(super) async fn versions_of(&self, query: &Query) -> Result<Versions> {
+        #[derive(Deserialize)]
+        struct List {
+            metadata: PageMetadata,
+            items: Option<Vec<Item>>,
+        }
+        #[derive(Deserialize)]
+        struct Item {
+            metadata: Identity,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Identity {
+            #[serde(default)]
+            namespace: String,
+            name: String,
+            resource_version: String,
+        }
+        let version = locked(&self.versions).get(&query.kind).copied().unwrap_or(query.kind.versions[0]);
+        let request = request_for(query, version).metadata_only();
+        let read = async {
+            if matches!(query.select, Select::Name(_)) {
+                let found = self.get(query, version).await?;
+                let metadata = found.iter().map(Object::meta);
+                let objects = metadata.map(|it| ((it.namespace.clone(), it.name.clone()), it.resource_version.clone()));
+                return Ok(Versions { objects: objects.collect(), of_list: None });
+            }
+            let List { metadata, items } = serde_json::from_slice(&self.transport.call(&request).await?)?;
+            let entry = |Item { metadata: it }| ((it.namespace, it.name), it.resource_version);
+            let objects = items.into_iter().flatten().map(entry).collect();
+            Ok(Versions { objects, of_list: Some(metadata.resource_version) })
+        };
+        read.await.map_err(|failure| self.transport.problem(failure, &request))
     }
 
     /// The last lines of a container's log.

@@ -9,6 +9,7 @@ mod ownership;
 mod rehearsal;
 mod request;
 mod transport;
+mod watch;
 mod write;
 
 use std::collections::HashMap;

@@ -13,6 +13,7 @@ use super::Cluster;
 use crate::model::{Kind, Problem, Query, Result, Select, Write};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+const JSON: &str = "application/json";
 
 #[derive(Clone)]
 pub struct Request {
@@ -20,11 +21,12 @@ pub struct Request {
     pub permission: Option<Permission>,
     path: String,
     body: Bytes,
+    accept: &'static str,
 }
 
 impl Request {
     pub fn discovery(path: String) -> Self {
-        Self { permission: None, path, body: Bytes::new() }
+        Self { permission: None, path, body: Bytes::new(), accept: JSON }
     }
 
     /// The request that uses a permission, at one version of its kind.
@@ -39,7 +41,7 @@ impl Request {
             (Some(name), _) => path = format!("{path}/{}", escaped(name)),
             (None, _) => {}
         }
-        Self { permission: Some(permission), path, body: Bytes::new() }
+        Self { permission: Some(permission), path, body: Bytes::new(), accept: JSON }
     }
 
     #[must_use]
@@ -64,6 +66,12 @@ impl Request {
         self
     }
 
+    /// For a list. A server that cannot leave out the rest sends whole objects.
+    #[must_use]
+    pub fn metadata_only(self) -> Self {
+        Self { accept: "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json", ..self }
+    }
+
     /// Makes a patch a server-side apply, the only kind that can be forced.
     #[must_use]
     pub fn applying(self, manager: &str) -> Self {
@@ -74,12 +82,12 @@ impl Request {
         let media = match self.method() {
             "PATCH" if self.path.contains("force=true") => "application/apply-patch+yaml",
             "PATCH" => "application/json-patch+json",
-            _ => "application/json",
+            _ => JSON,
         };
         http::Request::builder()
             .method(self.method())
             .uri(&self.path)
-            .header(ACCEPT, "application/json")
+            .header(ACCEPT, self.accept)
             .header(CONTENT_TYPE, media)
             .header(USER_AGENT, concat!("kubectl-instance/", env!("CARGO_PKG_VERSION")))
             .body(self.body.clone().into())

@@ -61,21 +61,27 @@ impl Budget<'_> {
 
     /// The next move towards the first of these deletions: to wait, to claim their instances, or to delete.
     ///
-    /// `own_work` is what the set's controller is doing, for which it spends the same budget.
-    pub fn take_down(&self, queue: &[(&InstanceView, &Object)], own_work: &SetForecast) -> Result<Next> {
+    /// `own_work` gives what the set's controller is doing, for which it spends the same budget. That costs a
+    /// simulation, so it is asked last.
+    pub fn take_down<'w>(
+        &self,
+        queue: &[(&InstanceView, &Object)],
+        own_work: impl Fn() -> Result<Option<&'w SetForecast>>,
+    ) -> Result<Next> {
         let delete = |count| Next::Write(queue.iter().take(count).map(|(_, pod)| Write::delete(pod)).collect());
         let instances: Vec<_> = queue.iter().take(MOST_CLAIMED).map(|(instance, _)| *instance).collect();
         let free = instances.iter().take_while(|instance| !instance.serves()).count();
         let Some(set) = self.cx.snapshot.find(&self.view.set).filter(|_| free == 0) else {
             return Ok(delete(free.max(1)));
         };
-        let is_rolling = own_work.waves.iter().flatten().any(Step::takes_down);
-        let rolling =
-            || Notice::new(Reason::Pending, format!("waiting for the rollout of {} to end", self.view.title()));
         let fitting = &instances[..self.room_for(&instances)?];
-        let no_room = fitting.is_empty().then(|| diagnosis::budget_used(self.view));
-        if let Some(why) = self.view.lag.clone().or(is_rolling.then(rolling)).or(no_room) {
+        let no_room = || fitting.is_empty().then(|| diagnosis::budget_used(self.view));
+        if let Some(why) = self.view.lag.clone().or_else(no_room) {
             return Ok(Next::Wait(why));
+        }
+        if own_work()?.is_some_and(|set| set.waves.iter().flatten().any(Step::takes_down)) {
+            let message = format!("waiting for the rollout of {} to end", self.view.title());
+            return Ok(Next::Wait(Notice::new(Reason::Pending, message)));
         }
         let mut pods = claimed(self.view, self.cx)?;
         let ours =

@@ -7,6 +7,7 @@ mod follow;
 mod recover;
 mod release;
 mod session;
+mod steps;
 pub mod target;
 
 use futures::future::LocalBoxFuture;
@@ -15,6 +16,7 @@ use crate::model::{Notice, Report, Status, Timing};
 
 pub use adopt::{find_adopter, settle_adoption, settle_release};
 pub use change::{DryRun, WriteOptions, change, judge};
+pub use fit::plan_and_check;
 pub use follow::{Followed, await_approved, follow, look_once};
 pub use recover::undo_failed;
 pub use release::complete_release;
@@ -39,4 +41,3 @@ pub trait Console {
 
     fn show_progress(&mut self, statuses: &[Status]);
 }
-pub use fit::plan_and_check;

@@ -1,5 +1,6 @@
 //! Where a command's objects come from, what it has written, and how it ends early.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -92,6 +93,14 @@ impl Session {
         match &mut self.source {
             Source::Live { cache, .. } => cache.reload().await,
             Source::File(_) => Ok(()),
+        }
+    }
+
+    /// As good as a reload, and cheaper while watches run. Says whether the snapshot has changed.
+    pub(super) async fn confirm(&mut self) -> Result<bool> {
+        match &mut self.source {
+            Source::Live { cache, .. } => cache.confirm().await,
+            Source::File(_) => Ok(false),
         }
     }
 
@@ -199,7 +208,9 @@ impl Ledger {
     fn account(&self, mut problem: Problem) -> Problem {
         let cut_short = matches!(problem.kind, ProblemKind::TimedOut | ProblemKind::Interrupted);
         if self.has_written() {
-            problem.message += &format!("; already written: {}", name_some(&self.landed));
+            let mut seen = HashSet::new();
+            let writes = name_some(self.landed.iter().filter(|write| seen.insert(*write)));
+            problem.message += &format!("; already written: {writes}");
         }
         match &self.in_flight {
             Some(write) => problem.message += &format!("; sent without an answer: {write}"),

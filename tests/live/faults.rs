@@ -186,6 +186,18 @@ fn a_watch_that_never_recovers_does_not_hold_up_the_end() {
 }
 
 #[test]
+fn a_restart_confirms_each_wave_by_a_read_and_gives_each_reason_to_wait_once() {
+    let Some((lab, proxy)) = lab_and_proxy() else { return };
+    let restart = proxy.run(&["rollout", "restart", SET, "--wait"]).expect_code(0);
+    assert_eq!(restart.stderr.matches("may be unavailable: waiting for web-1").count(), 1, "{restart:?}");
+    let log = proxy.log();
+    let between: Vec<_> = log.split(|request| request.method == "DELETE").collect();
+    let confirms = |request: &Seen| request.url.ends_with("/pods?labelSelector=app%3Dweb");
+    assert!(between.len() == 3 && between[1].iter().any(confirms), "{log:#?}");
+    assert_runs(&lab, "app:1", 2);
+}
+
+#[test]
 fn a_restart_that_was_cut_short_of_its_last_write_does_not_block_the_next() {
     let Some((lab, proxy)) = lab_and_proxy() else { return };
     let restart = ["rollout", "restart", SET, "--wait"];

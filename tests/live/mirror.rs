@@ -104,6 +104,42 @@ fn what_happens_while_watches_are_down_is_not_missed() {
 }
 
 #[test]
+fn a_confirmation_keeps_the_watches_that_have_kept_up() {
+    let Some(lab) = Lab::start() else { return };
+    lab.create(&config_map("named", &json!({})));
+    let proxy = lab.proxy();
+    let mut mirror = mirror_of(&proxy, &[labelled(&lab, "a"), Query::named(CONFIG_MAP, &lab.namespace, "named")]);
+    lab.create(&config_map("first", &json!({"a": ""})));
+    follow_until(&mut mirror, |mirror| names(mirror).len() == 2);
+    assert!(!block_on(mirror.confirm()).unwrap());
+    assert_eq!(proxy.count(|request| request.url.contains("limit=")), 1);
+    lab.delete("ConfigMap", "first");
+    assert!(block_on(mirror.confirm()).unwrap());
+    assert_eq!(names(&mirror), ["named"]);
+}
+
+#[test]
+fn a_confirmation_shows_what_a_silent_watch_has_missed() {
+    let Some(lab) = Lab::start() else { return };
+    let proxy = lab.proxy();
+    proxy.inject(|request| request.is_watch().then_some(Fault::Hang));
+    for query in [labelled(&lab, "a"), Query::named(CONFIG_MAP, &lab.namespace, "one")] {
+        let mut mirror = mirror_of(&proxy, &[query]);
+        let mut confirmed = || {
+            let has_changed = block_on(mirror.confirm()).unwrap();
+            (has_changed, mirror.snapshot().objects().find_map(|it| it.label("a")).map(str::to_owned))
+        };
+        lab.create(&config_map("one", &json!({"a": "1"})));
+        assert_eq!(confirmed(), (true, Some("1".to_owned())));
+        assert_eq!(confirmed(), (false, Some("1".to_owned())));
+        lab.patch("ConfigMap", "one", &json!({"metadata": {"labels": {"a": "2"}}}));
+        assert_eq!(confirmed(), (true, Some("2".to_owned())));
+        lab.delete("ConfigMap", "one");
+        assert_eq!(confirmed(), (true, None));
+    }
+}
+
+#[test]
 fn rights_on_one_name_suffice_and_a_missing_verb_is_named() {
     let Some(lab) = Lab::start() else { return };
     let user = |verbs: &[&str]| {

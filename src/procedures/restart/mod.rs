@@ -4,7 +4,7 @@ mod journal;
 #[cfg(test)]
 mod tests;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{LazyCell, OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
@@ -135,7 +135,7 @@ impl Procedure for Restart {
         if let Some(write) = position.record()?.filter(|_| !has_written) {
             return Ok(write.into());
         }
-        let under_way = pending(&Family::find(&self.scope.target, cx)?.root, cx)?;
+        let under_way = LazyCell::new(|| pending(&Family::find(&self.scope.target, cx)?.root, cx));
         let mut next = Next::Done;
         for view in &position.views {
             let Some(&shown_budget) = budgets.get(&view.set.name) else { continue };
@@ -145,16 +145,16 @@ impl Procedure for Restart {
                 batch.iter().map_while(|(instance, pods)| Some((*instance, *pods.first()?))).collect();
             let Some(&(instance, _)) = deletions.first() else { continue };
             let is_replaced = |other: &InstanceView| position.journal.old_pods(view, other, cx).is_empty();
-            let own_work = under_way.iter().find(|set| set.name == view.set.name).cloned().unwrap_or_default();
-            let waves = vec![batch.iter().map(|(instance, pods)| step(view, instance, pods)).collect()];
-            let mut alone = SetForecast { waves, unmounted: own_work.unmounted.clone(), ..SetForecast::default() };
-            volumes::add_partings(&mut alone, &view.set.namespace, false, cx.snapshot);
-            if let Some(Volume { name, .. }) = alone.volumes.iter().find(|volume| !losses.contains(&volume.name)) {
-                let message = format!("{} would now lose the volume {name}, which the plan did not show", view.set);
-                return Err(Problem::refused(message));
-            }
+            let own_work =
+                || Ok(under_way.as_ref().map_err(Problem::clone)?.iter().find(|it| it.name == view.set.name));
             let budget = Budget { view, shown_budget, is_replaced: &is_replaced, cx };
-            let mut step = budget.take_down(&deletions, &own_work)?;
+            let mut step = budget.take_down(&deletions, own_work)?;
+            if matches!(step, Next::Write(_)) {
+                let unmounted = own_work()?.map(|set| &set.unmounted[..]).unwrap_or_default();
+                batch
+                    .iter()
+                    .try_for_each(|(instance, pods)| check_volumes(view, instance, pods, unmounted, &losses, cx))?;
+            }
             if matches!(step, Next::Write(_)) && view.primary.as_ref() == Some(&instance.name) && instance.serves() {
                 step = self.hand_over(view, &instance.name, cx)?.unwrap_or(step);
             }
@@ -407,6 +407,26 @@ impl<'a> Position<'a> {
         volumes::add_partings(&mut forecast, &view.set.namespace, false, self.cx.snapshot);
         Ok(forecast)
     }
+}
+
+/// Refuses if deleting these pods would cost a volume that is not among the `shown` ones.
+fn check_volumes(
+    view: &SetView,
+    instance: &InstanceView,
+    pods: &[&Object],
+    unmounted: &[(String, String)],
+    shown: &BTreeSet<String>,
+    cx: Context,
+) -> Result<()> {
+    let unmounted = unmounted.iter().filter(|(pod, _)| pods.iter().any(|it| it.name() == pod)).cloned().collect();
+    let mut alone = SetForecast { waves: vec![vec![step(view, instance, pods)]], unmounted, ..SetForecast::default() };
+    volumes::add_partings(&mut alone, &view.set.namespace, false, cx.snapshot);
+    alone.volumes.iter().find(|volume| !shown.contains(&volume.name)).map_or(Ok(()), |Volume { name, .. }| {
+        Err(Problem::refused(format!(
+            "{} would now lose the volume {name}, which the plan did not show",
+            instance.name
+        )))
+    })
 }
 
 fn switchover(view: &SetView, cx: Context) -> Option<Routed> {

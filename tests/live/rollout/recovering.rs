@@ -27,6 +27,19 @@ fn an_undo_frees_the_pod_that_a_revert_would_strand() {
 }
 
 #[test]
+fn an_undo_of_a_large_set_frees_its_broken_pods_in_batches_and_no_others() {
+    let Some(lab) = lab_with(&stateful_set("web", 1)) else { return };
+    run(&lab, "apply web --image app=app:2 --replicas 101 --wait").expect_code(0);
+    lab.kubelet.hold();
+    let broken = ["web-10", "web-20", "web-30"];
+    broken.iter().for_each(|pod| lab.kubelet.crash_loop(pod));
+    wait_until("three broken pods", || lab.get("StatefulSet", "web")["status"]["readyReplicas"] == 98);
+    let undo = run(&lab, "rollout undo web").expect_code(0);
+    assert_eq!(terminating(&lab), broken);
+    assert_eq!(undo.stderr.matches("deleted pod/").count(), 3, "{undo:?}");
+}
+
+#[test]
 fn an_undo_after_a_canary_restores_the_template_and_can_be_retried() {
     let Some(lab) = lab_with(&stateful_set("web", 2)) else { return };
     run(&lab, "apply web --image app=app:2 --canary 1 --wait").expect_code(0);
