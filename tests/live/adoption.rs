@@ -157,6 +157,17 @@ fn a_statefulset_goes_to_kubeblocks_and_back() {
 }
 
 #[test]
+fn a_release_to_a_statefulset_waits_for_an_unfinished_rollout() {
+    let Some(lab) = Lab::start() else { return };
+    lab.deploy(&source_with_claims());
+    with_playback(&lab, || drop(lab.run(&[&["adopt", "its/db"][..], &FROM].concat()).expect_code(0)));
+    lab.kubelet.make_unready("db-1");
+    let refusal = lab.run(&["release", "its/db", "--to", "sts/db"]).expect_code(3).stderr;
+    assert!(refusal.contains("db-1") && refusal.contains("what is left: kubectl instance rollout status"), "{refusal}");
+    assert_eq!(owner_kinds(&lab, "Pod"), ["InstanceSet"; 2]);
+}
+
+#[test]
 fn pods_get_instances_and_each_level_is_released() {
     let Some(lab) = Lab::start() else { return };
     lab.deploy(&source_with_claims());

@@ -270,7 +270,9 @@ fn recreated(name: &str, release: &Release, earlier: &Journal, cx: Context) -> R
     let instances = views.iter().flat_map(|view| &view.instances);
     let unsettled: Vec<_> =
         instances.filter(|it| !it.updated || it.health != Health::Ready).map(|it| &it.name).collect();
-    let not_yet = |why| refuse(why).with_hint(format!("wait for its end: {}", hint::on("rollout status", live)));
+    let not_yet = |why| {
+        refuse(why).with_hint(format!("let it finish first; see what is left: {}", hint::on("rollout status", live)))
+    };
     if !unsettled.is_empty() {
         return Err(not_yet(format!("a rollout is unfinished at {}", name_some(unsettled))));
     }
