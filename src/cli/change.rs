@@ -367,7 +367,7 @@ impl Requested<'_> {
         let (mut intents, mut seen) = (Vec::new(), HashSet::new());
         for document in &self.documents {
             let object = placed(document, session.namespace(), self.global.connection.namespace.as_deref())?;
-            if !seen.insert([object.group(), object.kind(), object.namespace(), object.name()].map(str::to_owned)) {
+            if !seen.insert(object.reference().key()) {
                 return Err(Problem::error(format!("{}: {object} appears a second time", document.origin))
                     .with_hint("keep one of the two"));
             }

@@ -231,7 +231,7 @@ impl Patch {
     fn shows_in(&self, stored: &Value) -> bool {
         self.changes.iter().all(|Change { path, old, new }| {
             let found = stored.pointer(path).unwrap_or(&Value::Null);
-            (found != old || found.is_null()) && holds(found, new)
+            (found != old || found.is_null()) && is_stored_form(found, new)
         })
     }
 
@@ -266,12 +266,14 @@ fn have_same_names(old: &[Value], new: &[Value]) -> bool {
 
 /// Whether `stored` is what a server makes of `sent`: it adds defaults, drops empty values and
 /// respells quantities.
-fn holds(stored: &Value, sent: &Value) -> bool {
+fn is_stored_form(stored: &Value, sent: &Value) -> bool {
     match sent {
-        Value::Object(fields) => fields.iter().all(|(key, value)| value.is_null() || holds(&stored[key], value)),
+        Value::Object(fields) => {
+            fields.iter().all(|(key, value)| value.is_null() || is_stored_form(&stored[key], value))
+        }
         Value::Array(sent) => {
             items(stored).len() == sent.len()
-                && items(stored).iter().zip(sent).all(|(stored, sent)| holds(stored, sent))
+                && items(stored).iter().zip(sent).all(|(stored, sent)| is_stored_form(stored, sent))
         }
         _ if stored.is_null() => sent.is_null() || sent == "" || sent == false || sent == 0,
         _ => {

@@ -196,7 +196,8 @@ pub fn helm_manifests(secret: &Object) -> Result<Vec<Object>> {
             BASE64_STANDARD.decode(BASE64_STANDARD.decode(text(&secret.value()["data"]["release"])).ok()?).ok()?;
         let unpacked = flate2::read::GzDecoder::new(packed.as_slice()).take(MAX_MANIFEST_BYTES as u64);
         let release: Value = serde_json::from_reader(std::io::BufReader::new(unpacked)).ok()?;
-        read_stream(text(&release["manifest"]).as_bytes(), 0, Purpose::Manifest).ok()
+        let manifest = text(&release["manifest"]);
+        read_stream(manifest.as_bytes(), manifest.len(), Purpose::Manifest).ok()
     };
     let contents = read().ok_or_else(|| {
         Problem::error(format!("{secret} does not hold a Helm release that can be read"))

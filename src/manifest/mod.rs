@@ -56,8 +56,8 @@ pub fn kustomize(folder: &std::path::Path) -> Result<Vec<Document>> {
         let message = format!("{source} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
         return Err(Problem::error(message).with_hint("correct the kustomization"));
     }
-    let found =
-        read_stream(output.stdout.as_slice(), 0, Purpose::Manifest).map_err(|fault| fault.in_source(&source))?;
+    let found = read_stream(output.stdout.as_slice(), output.stdout.len(), Purpose::Manifest)
+        .map_err(|fault| fault.in_source(&source))?;
     let document = |(line, object)| Document { object, origin: format!("{source}:{line}") };
     match found.objects.is_empty() {
         true => Err(Problem::error(format!("{source} renders no objects")).with_hint("check its resources")),
@@ -100,7 +100,7 @@ pub fn read_snapshot(
 /// Reads a file that holds one JSON value, in any encoding that a manifest may have.
 pub fn read_json(path: &std::path::Path) -> Result<Value> {
     let source = Source::File(path.to_owned());
-    serde_json::from_reader(BufReader::new(source.open(MAX_SNAPSHOT_BYTES)?)).map_err(|error| {
+    serde_json::from_reader(BufReader::new(source.open(MAX_SNAPSHOT_BYTES)?.0)).map_err(|error| {
         Problem::error(format!("{source}:{}: this is not one JSON document", error.line().max(1)))
             .with_hint("give the standard output of plan -o json, and nothing else")
     })
@@ -165,7 +165,8 @@ fn read_source(source: &Source, purpose: Purpose) -> Result<Contents> {
         Purpose::Manifest => MAX_MANIFEST_BYTES,
         Purpose::Snapshot => MAX_SNAPSHOT_BYTES,
     };
-    read_stream(source.open(limit)?, source.size(), purpose).map_err(|fault| fault.in_source(source))
+    let (input, size) = source.open(limit)?;
+    read_stream(input, size, purpose).map_err(|fault| fault.in_source(source))
 }
 
 /// `size` is what the input is expected to have, so that no buffer is grown step by step.

@@ -93,27 +93,22 @@ fn add_folder(folder: &Path, recursive: bool, sources: &mut Vec<Source>) -> Resu
 }
 
 impl Source {
-    /// In bytes; 0 where that is not known.
-    pub fn size(&self) -> usize {
-        let Self::File(path) = self else { return 0 };
-        fs::metadata(path).map_or(0, |metadata| metadata.len() as usize)
-    }
-
-    /// Its text as UTF-8, without a byte order mark. Reading fails after `limit` bytes.
-    pub fn open(&self, limit: usize) -> Result<impl Read + Send + use<>> {
-        let bytes: Box<dyn Read + Send> = match self {
-            Self::StandardInput => Box::new(io::stdin()),
+    /// Its text as UTF-8 without a byte order mark, and its size in bytes or 0. Reading fails after `limit` bytes.
+    pub fn open(&self, limit: usize) -> Result<(impl Read + Send + use<>, usize)> {
+        let (bytes, size): (Box<dyn Read + Send>, _) = match self {
+            Self::StandardInput => (Box::new(io::stdin()), 0),
             Self::File(path) => {
                 let file = File::open(path).map_err(|error| unreadable(self, &error))?;
-                if file.metadata().is_ok_and(|metadata| metadata.len() > limit as u64) {
-                    return Err(Problem::error(format!("{self}: {}", too_large(limit)))
-                        .with_hint("split it, or leave out the objects of other workloads"));
-                }
-                Box::new(file)
+                let size = file.metadata().map_or(0, |metadata| metadata.len());
+                (Box::new(file), size)
             }
         };
+        if size > limit as u64 {
+            return Err(Problem::error(format!("{self}: {}", too_large(limit)))
+                .with_hint("split it, or leave out the objects of other workloads"));
+        }
         let limited = Limited { bytes, limit, read: 0 };
-        Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(limited))
+        Ok((DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(limited), size as usize))
     }
 }
 

@@ -32,9 +32,9 @@ pub struct Intent {
 }
 
 impl Intent {
-    pub fn manifest(&self) -> Option<&Value> {
+    pub fn manifest(&self) -> Option<&Object> {
         match self.requests.first()? {
-            Request::Apply(manifest) => Some(manifest.value()),
+            Request::Apply(manifest) => Some(manifest),
             _ => None,
         }
     }

@@ -60,7 +60,7 @@ pub fn same(old: &Value, new: &Value) -> bool {
     Position::default().same(old, new)
 }
 
-/// Whether there are no [`encoded_changes`].
+/// Whether there are no [`encoded_changes`]: Go writes the same bytes for both, which is what revisions go by.
 pub fn same_encoded(old: &Value, new: &Value) -> bool {
     Position::SPELT.same(old, new)
 }

@@ -203,6 +203,11 @@ impl ObjectRef {
         group_of(&self.api_version).unwrap_or_default()
     }
 
+    /// Equal for two references just where [`Self::same_name`] holds.
+    pub fn key(&self) -> [String; 4] {
+        [self.group(), &self.kind, &self.namespace, &self.name].map(str::to_owned)
+    }
+
     /// Whether both name the same place in the API, whichever object is there.
     pub fn same_name(&self, other: &Self) -> bool {
         (self.group(), &self.kind, &self.namespace, &self.name)

@@ -48,11 +48,6 @@ fn is_config(object: &Object) -> bool {
     object.is(&CONFIG_MAP) || object.is(&SECRET)
 }
 
-/// Two systems have kinds of one name, so the group counts.
-fn key(object: &ObjectRef) -> (String, (String, String, String)) {
-    (object.group().to_owned(), as_referenced(object))
-}
-
 /// A pod's reference names no group.
 fn as_referenced(object: &ObjectRef) -> (String, String, String) {
     (object.kind.clone(), object.namespace.clone(), object.name.clone())
@@ -91,15 +86,15 @@ impl Release {
     /// What the earlier release had, this one lacks, and no mark protects.
     pub fn dropped(&self) -> impl Iterator<Item = &Object> {
         let given = self.intents.iter().map(|it| it.target.clone()).chain(self.others.iter().map(Object::reference));
-        let given: HashSet<_> = given.map(|object| key(&object)).collect();
-        let is_dropped = move |it: &&Object| !given.contains(&key(&it.reference())) && !delivery::is_kept(it);
+        let given: HashSet<_> = given.map(|object| object.key()).collect();
+        let is_dropped = move |it: &&Object| !given.contains(&it.reference().key()) && !delivery::is_kept(it);
         self.earlier.objects().filter(|_| self.prunes).filter(is_dropped)
     }
 
     pub fn plan(&self, cx: Context) -> Result<Vec<Planned>> {
         let (beside, _) = self.beside(cx)?;
         let mut intents = self.intents.clone();
-        let mut places: HashMap<_, _> = intents.iter().map(|intent| key(&intent.target)).zip(0..).collect();
+        let mut places: HashMap<_, _> = intents.iter().map(|intent| intent.target.key()).zip(0..).collect();
         let dropped = self.dropped().filter(|object| cx.registry.of(object).is_some());
         let dropped: Vec<_> = dropped.filter_map(|object| cx.snapshot.find(&object.reference())).collect();
         let dropped: Vec<_> =
@@ -108,7 +103,7 @@ impl Release {
             for target in
                 each.other.used_by.iter().filter(|it| !dropped.iter().any(|gone| gone.reference().same_name(it)))
             {
-                let place = *places.entry(key(target)).or_insert_with(|| {
+                let place = *places.entry(target.key()).or_insert_with(|| {
                     intents.push(Intent { target: target.clone(), ..Intent::default() });
                     intents.len() - 1
                 });
@@ -122,11 +117,11 @@ impl Release {
         let (mut strays, mut repeats) = (Vec::new(), Vec::new());
         for (request, target) in self.operations(cx) {
             let known = cx.snapshot.find(&target).map(Object::reference);
-            if known.is_none() && !places.contains_key(&key(&target)) {
+            if known.is_none() && !places.contains_key(&target.key()) {
                 strays.push(operations::without_operand(request, target, cx));
                 continue;
             }
-            let place = *places.entry(key(&target)).or_insert_with(|| {
+            let place = *places.entry(target.key()).or_insert_with(|| {
                 intents.push(Intent { target: known.unwrap_or(target), ..Intent::default() });
                 intents.len() - 1
             });
@@ -137,16 +132,16 @@ impl Release {
             }
         }
         for intent in intents.iter_mut().filter(|_| self.is_preview || self.tool.is_some()) {
-            let new = intent.manifest().filter(|_| !self.is_preview).map(Object::from_value).transpose()?;
-            intent.applier = cx.snapshot.find(&intent.target).or(new.as_ref()).map(|live| self.applier(live));
+            let new = intent.manifest().filter(|_| !self.is_preview);
+            intent.applier = cx.snapshot.find(&intent.target).or(new).map(|live| self.applier(live));
         }
         let mut planned = super::plan(&intents, cx)?;
         repeats.into_iter().for_each(|(place, notice)| planned[place].plan.warnings.push(notice));
         planned.append(&mut strays);
         planned.extend(dropped.into_iter().map(|live| removal::plan(live, cx)).collect::<Result<Vec<_>>>()?);
-        let places: HashMap<_, _> = planned.iter().map(|each| key(&each.plan.target)).zip(0..).collect();
+        let places: HashMap<_, _> = planned.iter().map(|each| each.plan.target.key()).zip(0..).collect();
         for Beside { other, .. } in &beside {
-            for &place in other.used_by.iter().filter_map(|target| places.get(&key(target))) {
+            for &place in other.used_by.iter().filter_map(|target| places.get(&target.key())) {
                 let each: &mut Planned = &mut planned[place];
                 if other.is_lost_volume() {
                     each.plan.volumes.retain(|volume| volume.name != other.object.name);
@@ -199,9 +194,9 @@ impl Release {
         };
         let name = desired.reference();
         let workload = self.intents.iter().find(|intent| intent.target.same_name(&name)).and_then(Intent::manifest);
-        let other = || self.others.iter().find(|other| other.reference().same_name(&name)).map(Object::value);
+        let other = || self.others.iter().find(|other| other.reference().same_name(&name));
         let Some(manifest) = workload.or_else(other) else { return Ok(None) };
-        let manifest = Object::from_value(&delivery::as_written(manifest, desired.value()))?;
+        let manifest = Object::from_value(&delivery::as_written(manifest.value(), desired.value()))?;
         Ok(Some(Ownership { manager: self.applier(write.object()).manager, manifest }))
     }
 
@@ -272,7 +267,10 @@ impl Release {
 
     /// By each object, the workloads whose pods use it before or after the change.
     fn users(&self, cx: Context) -> HashMap<(String, String, String), Vec<ObjectRef>> {
-        let given = self.intents.iter().map(|it| (it.target.clone(), it.manifest().map(uses).unwrap_or_default()));
+        let given = self
+            .intents
+            .iter()
+            .map(|it| (it.target.clone(), it.manifest().map(Object::value).map(uses).unwrap_or_default()));
         let dropped = self.dropped().filter(|object| cx.registry.of(object).is_some());
         let mut users = HashMap::<_, Vec<_>>::new();
         for (target, after) in given.chain(dropped.map(|object| (object.reference(), Vec::new()))) {

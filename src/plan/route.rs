@@ -45,7 +45,7 @@ pub fn route(intent: &Intent, earlier: &Rc<ChangeSet>, cx: Context) -> Result<Ro
     let scope = Scope::new(live.map_or_else(|| intent.target.clone(), Object::reference), intent.part.clone());
     let creation = match intent.requests.first() {
         Some(Request::Apply(manifest)) if cx.snapshot.find(&intent.target).is_none() => {
-            Some(new_object(manifest.value(), intent.applier.is_some(), cx)?)
+            Some(new_object(manifest, intent.applier.is_some(), cx)?)
         }
         _ => None,
     };
@@ -263,9 +263,9 @@ impl Router<'_> {
 }
 
 /// Only a client-side apply leaves the last-applied annotation.
-fn new_object(manifest: &Value, is_server_side: bool, cx: Context) -> Result<Object> {
-    let object = Object::from_value(manifest)?;
-    let mut new = manifest::apply(None, manifest, &(cx.registry.require(&object)?.layout().schema)(&object))?.desired;
+fn new_object(manifest: &Object, is_server_side: bool, cx: Context) -> Result<Object> {
+    let schema = (cx.registry.require(manifest)?.layout().schema)(manifest);
+    let mut new = manifest::apply(None, manifest.value(), &schema)?.desired;
     is_server_side.then(|| manifest::forget_last_applied(&mut new));
     Object::from_value(&new)
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::AsPod;
 use crate::model::value::{entry, items, items_mut, text};
-use crate::model::{Draft, MAX_REPLICAS, Object, Problem, Result, Selector, Setting, diff};
+use crate::model::{Draft, MAX_REPLICAS, Object, Problem, Result, Selector, Setting};
 
 /// The annotation by which `kubectl rollout restart` makes a new template.
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
@@ -36,11 +36,6 @@ pub fn set_own_containers(object: &Object, container: &str, setting: &Setting, d
         0 => Err(no_such_container(object, container, &seen)),
         _ => Ok(()),
     }
-}
-
-/// Whether Go writes the same bytes for both, which is what revisions go by.
-pub fn same_template(old: &Value, new: &Value) -> bool {
-    diff::same_encoded(old, new)
 }
 
 /// Why no controller can run the selector and the template of this spec.

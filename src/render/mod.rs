@@ -132,7 +132,7 @@ fn json_line(document: &impl Serialize) -> io::Result<String> {
 fn escape_unsafe(json: String) -> String {
     let is_raw = |character| character != '\n' && is_unsafe(character);
     // Of ASCII, serde leaves only DEL unescaped.
-    if json.is_ascii() && !json.contains('\x7f') {
+    if (json.is_ascii() && !json.contains('\x7f')) || !json.contains(is_raw) {
         return json;
     }
     json.chars().map(|each| if is_raw(each) { format!("\\u{:04x}", u32::from(each)) } else { each.into() }).collect()

@@ -17,8 +17,7 @@ use crate::systems::REGISTRY;
 
 /// Completes a release that has its own manifests. `base` is the earlier one, where the user gave it.
 pub async fn complete_release(session: &mut Session, release: &mut Release, base: Option<Vec<Object>>) -> Result<()> {
-    let workloads = release.intents.iter().filter_map(Intent::manifest).map(Object::from_value);
-    let workloads = workloads.collect::<Result<Vec<_>>>()?;
+    let workloads: Vec<_> = release.intents.iter().filter_map(Intent::manifest).cloned().collect();
     let mut listed = Listed { cache: session.cluster().ok().map(Cache::new), kinds: HashMap::new() };
     listed.look_up(&mut release.others, session).await?;
     let is_base = base.is_some();

@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 
 use super::spec::Strategy;
 use super::{Dialect, OrdinalSet, Spec, earlier_template};
+use crate::model::diff::same_encoded;
 use crate::model::value::{items, set};
 use crate::model::{
     Draft, Edit, MAX_REPLICAS, MAX_SURGE, Notice, Object, POD, Problem, Reason, Result, hint, name_some,
 };
-use crate::pod::template::{same_template, set_own_containers};
+use crate::pod::template::set_own_containers;
 use crate::sim::Context;
 use crate::sim::hold::{Controls, Holding, no_surge};
 use crate::sim::ordinal::ordinal_in;
@@ -43,7 +44,7 @@ pub fn edit(dialect: &'static dyn Dialect, live: &Object, edit: &Edit, draft: &m
         Edit::Resume => controls.resume(draft)?,
         Edit::Undo(number) => {
             let earlier = earlier_template(live, *number, cx)?;
-            if !same_template(&earlier.template, &draft.current(live)["spec"]["template"]) {
+            if !same_encoded(&earlier.template, &draft.current(live)["spec"]["template"]) {
                 set(draft.edit(live), &["spec", "template"], earlier.template);
             }
             // A canary that is taken back is over. With any other template it still guards the held pods.

@@ -8,13 +8,14 @@ use serde_json::{Value, json};
 
 use super::Dialect;
 use crate::model::diff::encoded_changes;
+use crate::model::diff::same_encoded;
 use crate::model::value::{items, remove, text, visit_mut};
 use crate::model::{
     Action, CONTROLLER_REVISION, Cause, ClaimTemplate, FieldChange, Footprint, IntOrString, Object, Result, Revision,
     Rounding, Selector, Snapshot,
 };
 use crate::pod::in_place;
-use crate::pod::template::{replica_count, same_template};
+use crate::pod::template::replica_count;
 use crate::sim::Context;
 use crate::sim::history::{self, Stored};
 use crate::sim::ordinal::named_after;
@@ -180,12 +181,12 @@ pub fn revisions(dialect: &dyn Dialect, set: &Object, cx: Context) -> Vec<Revisi
     let policy = rules.map_or(UpdatePolicy::Recreate, |rules| rules.policy);
     let templates: Vec<_> = stored(set, cx.snapshot).iter().map(|it| it.map(|it| it.template.clone())).collect();
     let changes = |old: &Value, new: &Value| template_changes(dialect, policy, old, new);
-    history::describe(&templates, &set.value()["spec"]["template"], same_template, changes)
+    history::describe(&templates, &set.value()["spec"]["template"], same_encoded, changes)
 }
 
 /// The template of a revision; by default of the last one that differs from the live template.
 pub fn earlier_template(set: &Object, number: Option<i64>, cx: Context) -> Result<Earlier> {
-    let differs = |earlier: &Earlier| !same_template(&earlier.template, &set.value()["spec"]["template"]);
+    let differs = |earlier: &Earlier| !same_encoded(&earlier.template, &set.value()["spec"]["template"]);
     history::choose(stored(set, cx.snapshot), number, differs, (set, None))
 }
 
@@ -241,7 +242,7 @@ impl<'a> Diffs<'a> {
         let named = status["updateRevision"].as_str().filter(|_| none_stored || set.is_observed()).filter(is_unread);
         let of_live = named.zip(live).map(|(name, live)| (name.to_owned(), live.template().clone()));
         let known: Vec<_> = stored.into_iter().map(|each| (each.name, each.template)).chain(of_live).collect();
-        let update = known.iter().rfind(|(_, template)| same_template(template, desired.template()));
+        let update = known.iter().rfind(|(_, template)| same_encoded(template, desired.template()));
         let update = update.map(|(name, _)| name.clone());
         let templates: HashMap<_, _> = known.into_iter().collect();
         let current = status["currentRevision"].as_str().filter(|name| none_stored || templates.contains_key(*name));
@@ -270,7 +271,7 @@ impl<'a> Diffs<'a> {
     }
 
     pub fn of_template(&self, template: &Value) -> Option<Arc<UpdateDiff>> {
-        (!same_template(template, self.desired)).then(|| Arc::new(self.measure(Some(template))))
+        (!same_encoded(template, self.desired)).then(|| Arc::new(self.measure(Some(template))))
     }
 
     pub fn of_current(&mut self) -> Option<Arc<UpdateDiff>> {
