@@ -21,7 +21,7 @@ const MOST_REPEATS: usize = 16;
 /// How long a watch gets to show our own write before everything is read again.
 const ECHO: Duration = Duration::from_secs(2);
 const SHORTEST_WAIT: Duration = Duration::from_secs(15);
-/// A look costs as much as there are pods, so in a wait events gather for this long for each, up to [`LOOK_AGAIN`].
+/// A look costs as much as there are pods, so while pods start, events gather this long for each, up to [`LOOK_AGAIN`].
 const REST_PER_POD: Duration = Duration::from_micros(500);
 
 /// Writes and waits until the procedure is done.
@@ -71,13 +71,13 @@ pub async fn step_through(
                     {
                         return Err(Problem { kind: ProblemKind::Stuck, message, hint });
                     }
+                    let pods = session.cx().snapshot.list_all(&POD).count();
+                    sleep(REST_PER_POD.mul_f64(pods as f64).min(LOOK_AGAIN)).await;
                 } else if since.elapsed() >= progress_deadline.max(SHORTEST_WAIT) {
                     return Err(Problem::new(ProblemKind::TimedOut, format!("gave up {}", why.message))
                         .with_hint("check that the controller is running"));
                 }
                 waiting = Some((why, since));
-                let pods = session.cx().snapshot.list_all(&POD).count();
-                sleep(REST_PER_POD.mul_f64(pods as f64).min(LOOK_AGAIN)).await;
                 session.pause().await?;
                 continue;
             }
@@ -129,7 +129,7 @@ async fn write_and_see(
     let guard = if is_lenient { Guard::Generation } else { Guard::Version };
     let stored = match session.write(write, guard, false, console).await? {
         Written::Conflict if conflicts >= MOST_CONFLICTS => return Err(keeps_changing(write)),
-        Written::Conflict => return session.reload().await.map(|()| false),
+        Written::Conflict => return session.confirm().await.map(|_| false),
         Written::Stored(stored) => Some(stored),
         Written::Deleted => None,
     };
