@@ -39,6 +39,15 @@ impl Timeline {
         tracks.iter_mut().for_each(|(name, track)| track.observe(name, now.get(name).copied(), time));
     }
 
+    /// What is left of `planned` steps that were to take so many `seconds`. The clock counts only within the steps
+    /// under way, so that a run ahead of its estimate, or behind it, does not carry the difference to its end.
+    pub fn remaining(&self, seconds: u64, planned: usize, elapsed: u64) -> u64 {
+        let steps = self.steps();
+        let after = |count: usize| seconds.saturating_mul(planned.saturating_sub(count) as u64) / planned.max(1) as u64;
+        let finished = steps.iter().filter(|step| step.finished.is_some()).count();
+        seconds.saturating_sub(elapsed).clamp(after(steps.len()), after(finished))
+    }
+
     /// In the order in which they began.
     pub fn steps(&self) -> Vec<Observed> {
         let tracks = self.instances.iter().flat_map(BTreeMap::values);
@@ -74,5 +83,27 @@ impl Track {
         if is_over {
             self.rested = now.cloned();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_time_left_goes_by_the_steps_left() {
+        let set = |states: [(&str, Health); 4]| {
+            let instance = |(position, (uid, health)): (usize, (&str, _))| InstanceView {
+                name: position.to_string(),
+                uid: uid.to_owned(),
+                health,
+                ..InstanceView::default()
+            };
+            [SetView { instances: states.into_iter().enumerate().map(instance).collect(), ..SetView::default() }]
+        };
+        let (old, new) = (("old", Health::Ready), ("new", Health::Ready));
+        let mut timeline = Timeline::from(&set([old; 4]));
+        timeline.observe(&set([new, new, ("new", Health::Starting), old]), Timestamp::default());
+        assert_eq!([20, 250, 900].map(|elapsed| timeline.remaining(400, 4, elapsed)), [200, 150, 100]);
     }
 }

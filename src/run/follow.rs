@@ -32,8 +32,8 @@ pub struct Followed {
     stuck_since: Option<Instant>,
     began: Timestamp,
     timeline: Timeline,
-    /// The plan's estimate, for the time in which the command itself takes the steps.
-    estimate: Option<u64>,
+    /// The plan's seconds and its number of steps, for the time in which the command itself takes them.
+    estimate: Option<(u64, usize)>,
     stable_for: Option<Duration>,
     soak: Option<Soak>,
     end: Option<Status>,
@@ -73,7 +73,7 @@ impl Followed {
         if planned.stepwise > 0 {
             let mut plan = planned.plan.clone();
             followed.patience.paces.clone().estimate(&mut plan);
-            followed.estimate = plan.impact.seconds;
+            followed.estimate = plan.impact.seconds.map(|seconds| (seconds, plan.steps().count()));
         }
         // Members that change hands are in no view beforehand, and would pass for new.
         if planned.plan.members.is_empty() {
@@ -84,11 +84,15 @@ impl Followed {
     }
 
     /// Keeps the timeline while the command itself takes the steps.
-    pub(super) fn glance(&mut self, cx: Context) -> Timing {
+    pub(super) fn glance(&mut self, cx: Context) {
+        self.scope.views(cx).iter().for_each(|views| self.timeline.observe(views, Timestamp::now()));
+    }
+
+    /// How far those steps have come.
+    pub(super) fn timing(&self) -> Timing {
         let timing = Timing { began: self.began, now: Timestamp::now(), ..Timing::default() };
-        self.scope.views(cx).iter().for_each(|views| self.timeline.observe(views, timing.now));
-        let remaining = self.estimate.map(|all| all.saturating_sub(timing.elapsed())).filter(|left| *left > 0);
-        Timing { remaining, ..timing }
+        let left = |(seconds, steps)| self.timeline.remaining(seconds, steps, timing.elapsed());
+        Timing { remaining: self.estimate.map(left).filter(|left| *left > 0), ..timing }
     }
 
     fn queries(&self, cx: Context) -> Vec<Query> {

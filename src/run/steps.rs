@@ -51,7 +51,8 @@ pub async fn step_through(
             }
             continue;
         }
-        let timing = scope.and(rollouts.first_mut()).map(|rollout| rollout.glance(session.cx()));
+        let mut rollout = scope.and(rollouts.first_mut());
+        rollout.iter_mut().for_each(|rollout| rollout.glance(session.cx()));
         let writes = match next? {
             Next::Done => break,
             // Watches of different kinds run apart, so the first write after a wait rests on a consistent read.
@@ -61,8 +62,8 @@ pub async fn step_through(
                 let same = waiting.take().filter(|(earlier, _)| *earlier == why);
                 let since = same.map_or_else(Instant::now, |(_, since)| since);
                 if said.insert(why.message.clone()) {
-                    match &timing {
-                        Some(timing) => console.note_wait(&why.message, timing),
+                    match rollout {
+                        Some(rollout) => console.note_wait(&why.message, &rollout.timing()),
                         None => console.note(&why.message),
                     }
                 }
