@@ -323,6 +323,9 @@ pub struct Step {
     /// Whether the controller closes the readiness gates even for a step that restarts nothing.
     #[serde(skip)]
     pub closes_gates: bool,
+    /// Whether the next step waits until this one's `Ready` will stay, as no controller does.
+    #[serde(skip)]
+    pub must_settle: bool,
     /// What the whole instance holds before the step, and after it.
     #[serde(skip)]
     pub before: Footprint,
@@ -348,6 +351,7 @@ impl Step {
             overlap: None,
             was_ready: action != Action::Create,
             closes_gates: false,
+            must_settle: false,
             before: Footprint::default(),
             after: Footprint::default(),
         }

@@ -151,6 +151,9 @@ pub struct Pod {
     /// When its containers last became ready, or a gate that is not its controller's last opened.
     #[serde(skip)]
     pub serving_since: Option<Timestamp>,
+    /// When its controller opened its last gate, and wrote `Ready` ahead of the kubelet.
+    #[serde(skip)]
+    pub readied: Option<Timestamp>,
     /// Nothing where its status no longer tells.
     #[serde(skip)]
     pub startup: Option<Startup>,
@@ -183,6 +186,16 @@ pub struct Pod {
 }
 
 impl Pod {
+    /// The kubelet's round of 10 s, and some slack.
+    pub const SETTLING: u64 = 12;
+
+    /// Whether the kubelet has yet to write `Ready` itself. On its next round it first takes that back for a moment.
+    pub fn is_settling(&self, now: Option<Timestamp>) -> bool {
+        let unconfirmed = self.readied.filter(|_| self.ready_changed <= self.readied);
+        // The cluster's clock may be ahead of ours.
+        now.zip(unconfirmed).is_some_and(|(now, since)| now.as_second().abs_diff(since.as_second()) < Self::SETTLING)
+    }
+
     /// Whether it has been ready for `seconds`. Without a clock every timer has run out.
     pub fn is_available(&self, seconds: u32, now: Option<Timestamp>) -> bool {
         let waited = |(now, since): (Timestamp, Timestamp)| now.as_second() - since.as_second() >= i64::from(seconds);

@@ -27,6 +27,8 @@ struct Pace {
     load: Option<u64>,
     /// From there to the `Ready` condition, which a controller does not wait for, and the verdict does.
     lag: u64,
+    /// Whether its controller writes that condition ahead of the kubelet.
+    is_readied: bool,
     /// How long pods are known to take to stop, and how long they may.
     stop: u64,
     grace: u64,
@@ -58,6 +60,7 @@ impl Paces {
             pace.stop = typical(&|it| it.pods.iter().map(|pod| pod.stop_seconds).max()).unwrap_or(pace.stop);
             pace.min_ready = view.min_ready_seconds.into();
             if let Some(InstanceView { pods, .. }) = view.instances.iter().find(|it| !it.pods.is_empty()) {
+                pace.is_readied = pods.iter().any(|pod| pod.readied.is_some());
                 pace.grace = pods.iter().map(|pod| pod.grace_seconds).max().unwrap_or_default();
                 pace.main = pods.iter().map(|pod| pod.main_container.clone()).collect();
                 pace.probed = pods.iter().flat_map(|pod| pod.probed.iter().cloned()).collect();
@@ -170,8 +173,16 @@ impl Paces {
 
     /// How much of a step's `seconds` passes before the next can begin.
     fn until_next(&self, step: &Step, seconds: u64) -> u64 {
-        let Some((pace, overlap)) = self.0.get(&step.set).zip(step.overlap) else { return seconds };
-        seconds.saturating_sub(pace.trail).max(seconds.div_ceil(overlap.max(1) as u64))
+        match (self.0.get(&step.set), step.overlap) {
+            (Some(pace), Some(overlap)) => {
+                seconds.saturating_sub(pace.trail).max(seconds.div_ceil(overlap.max(1) as u64))
+            }
+            (Some(pace), None) if step.must_settle && pace.is_readied => {
+                let settling = if pace.lag > 0 { pace.lag } else { Pod::SETTLING };
+                seconds.saturating_add(settling.saturating_sub(pace.min_ready))
+            }
+            _ => seconds,
+        }
     }
 
     fn seconds(&self, step: &Step, is_alone: bool) -> Option<u64> {

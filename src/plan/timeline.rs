@@ -44,7 +44,8 @@ impl Timeline {
     pub fn remaining(&self, seconds: u64, planned: usize, elapsed: u64) -> u64 {
         let steps = self.steps();
         let after = |count: usize| seconds.saturating_mul(planned.saturating_sub(count) as u64) / planned.max(1) as u64;
-        let finished = steps.iter().filter(|step| step.finished.is_some()).count();
+        // An instance that has gone may yet come back.
+        let finished = steps.iter().filter(|step| step.finished.is_some() && step.action != Action::Delete).count();
         seconds.saturating_sub(elapsed).clamp(after(steps.len()), after(finished))
     }
 
@@ -105,5 +106,9 @@ mod tests {
         let mut timeline = Timeline::from(&set([old; 4]));
         timeline.observe(&set([new, new, ("new", Health::Starting), old]), Timestamp::default());
         assert_eq!([20, 250, 900].map(|elapsed| timeline.remaining(400, 4, elapsed)), [200, 150, 100]);
+        let mut between = set([new, new, new, old]);
+        between[0].instances.pop();
+        timeline.observe(&between, Timestamp::default());
+        assert_eq!(timeline.remaining(400, 4, 20), 100);
     }
 }

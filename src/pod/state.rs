@@ -544,6 +544,12 @@ impl Report<'_> {
         containers.into_iter().chain(foreign).map(|condition| condition.last_transition_time).max()?.0
     }
 
+    fn readied(&self) -> Option<Timestamp> {
+        let opened =
+            UPDATE_GATES.iter().filter_map(|gate| self.condition(gate)).map(|it| it.last_transition_time).max()?;
+        opened.0.filter(|_| self.condition("ContainersReady").is_some_and(|it| it.last_transition_time <= opened))
+    }
+
     fn probed(&self) -> impl Iterator<Item = &ContainerSpec> {
         let sidecars = self.spec.init_containers.iter().filter(|container| container.is_sidecar());
         self.spec
@@ -762,6 +768,7 @@ fn read(object: &Object) -> Result<Pod> {
         refused_resize: report.refused_resize(),
         ready_changed: report.ready_changed(),
         serving_since: report.serving_since(),
+        readied: report.readied(),
         startup: report.startup(),
         stop_seconds: report.stop_seconds(),
         grace_seconds: report.spec.termination_grace_period_seconds,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::stored::Record;
 use crate::model::{Action, Draft, Health, InstanceView, Next, Notice, Object, Reason, Result, SetView, Step, Write};
-use crate::plan::diagnosis;
+use crate::plan::{Scope, diagnosis};
 use crate::sim::{Context, SetForecast};
 
 /// A claim whose pod still runs after this many seconds was left by a command that has died.
@@ -94,6 +94,18 @@ impl Budget<'_> {
         Taking { pods, at: seconds(self.cx) }.write(draft.edit(set));
         Ok(draft.writes()?.pop().map_or(Next::Done, Next::from))
     }
+}
+
+/// The sets in scope, in which an instance is available only once its `Ready` will stay.
+///
+/// Otherwise the next would be down when the kubelet takes this one out of its Services for a moment.
+pub fn settled_views(scope: &Scope, cx: Context) -> Result<Vec<SetView>> {
+    let mut views = scope.views(cx)?;
+    let instances = views.iter_mut().flat_map(|view| &mut view.instances);
+    for instance in instances.filter(|instance| instance.pods.iter().any(|pod| pod.is_settling(cx.now))) {
+        instance.health = instance.health.max(Health::Starting);
+    }
+    Ok(views)
 }
 
 fn taking(view: &SetView, cx: Context) -> Result<Option<Taking>> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Procedure;
-use super::budget::{Budget, within_budget};
+use super::budget::{Budget, settled_views, within_budget};
 use crate::model::stored::Record;
 use crate::model::{
     Draft, Edit, Fate, History, InstanceView, Intent, Next, Notice, Object, POD, Query, Reason, Request, Result,
@@ -113,7 +113,7 @@ impl Procedure for Undo {
     /// The next rescue, once the restored template has reached the sets.
     fn next(&self, cx: Context, _: bool) -> Result<Next> {
         let (scope, (budgets, freed)) = (&self.scope, self.shown.borrow().clone());
-        let views = scope.views(cx)?;
+        let views = settled_views(scope, cx)?;
         if let Some(lag) = views.iter().find_map(|view| view.lag.clone()) {
             return Ok(Next::Wait(lag));
         }

@@ -61,7 +61,8 @@ pub async fn step_through(
             Next::Wait(why) => {
                 let same = waiting.take().filter(|(earlier, _)| *earlier == why);
                 let since = same.map_or_else(Instant::now, |(_, since)| since);
-                if said.insert(why.message.clone()) {
+                // Within a step, a further reason is news only once it lasts.
+                if (said.is_empty() || since.elapsed() >= LOOK_AGAIN) && said.insert(why.message.clone()) {
                     match rollout {
                         Some(rollout) => console.note_wait(&why.message, &rollout.timing()),
                         None => console.note(&why.message),

@@ -270,7 +270,7 @@ impl Restart {
 
     fn position<'a>(&self, own: Option<Journal>, cx: Context<'a>) -> Result<Position<'a>> {
         let target = &self.scope.target;
-        let mut views = self.scope.views(cx)?;
+        let mut views = if own.is_some() { budget::settled_views(&self.scope, cx)? } else { self.scope.views(cx)? };
         views.retain(|view| !is_stamped(view, cx));
         // A manifest stands for the sets that its controller would make.
         let manifest = || cx.snapshot.find(target).filter(|it| it.is_manifest() && !views.is_empty());
@@ -452,6 +452,7 @@ fn step(view: &SetView, instance: &InstanceView, old: &[&Object]) -> Step {
         },
         role: instance.role.clone(),
         was_ready: !instance.health.is_broken(),
+        must_settle: true,
         before: held.clone(),
         after: held,
         ..Step::new(&view.set.name, Some(&instance.name), Action::Recreate, Cause::list(["rollout restart"]))

@@ -40,11 +40,12 @@ fn cluster(replicas: usize, budget: usize, unready: usize) -> (Object, Snapshot)
     (set, snapshot)
 }
 
+fn cx<'a>(snapshot: &'a Snapshot, overrides: &'a Overrides) -> Context<'a> {
+    Context { snapshot, overrides, registry: &REGISTRY, now: None }
+}
+
 /// The ordinals that each look deletes, until the restart must wait. No pod comes back.
 fn deletions(replicas: usize, budget: usize, unready: usize) -> Vec<Vec<usize>> {
-    fn cx<'a>(snapshot: &'a Snapshot, overrides: &'a Overrides) -> Context<'a> {
-        Context { snapshot, overrides, registry: &REGISTRY, now: None }
-    }
     let ((set, mut snapshot), overrides) = (cluster(replicas, budget, unready), Overrides::default());
     let restart = Restart::new(Scope::new(set.reference(), None), Vec::new());
     restart.plan(cx(&snapshot, &overrides), &[]).unwrap();
@@ -78,4 +79,27 @@ fn a_large_set_goes_in_batches_up_to_its_budget() {
 fn unready_pods_go_first_and_leave_less_room_for_a_batch() {
     assert_eq!(deletions(300, 6, 4), [&[3, 2, 1][..], &[0], &[299, 298]]);
     assert_eq!(deletions(300, 2, 4), [&[3, 2, 1][..], &[0]]);
+}
+
+#[test]
+fn a_pod_that_its_controller_made_ready_counts_once_the_kubelet_can_no_longer_take_that_back() {
+    const READY: &str = "2026-01-02T03:04:10Z";
+    let waits = |gate_opened: &str, ready: &str, now: &str| {
+        let ((set, mut snapshot), overrides) = (cluster(2, 1, 0), Overrides::default());
+        let restart = Restart::new(Scope::new(set.reference(), None), Vec::new());
+        restart.plan(cx(&snapshot, &overrides), &[]).unwrap();
+        let mut pod = snapshot.get(&POD, "default", "db-1").unwrap().to_value();
+        (pod["metadata"]["uid"], pod["metadata"]["creationTimestamp"]) = (json!("new"), json!("2026-01-02T03:04:00Z"));
+        pod["spec"]["readinessGates"] = json!([{"conditionType": "InstancePodReady"}]);
+        let conditions = [("ContainersReady", READY), ("Ready", ready), ("InstancePodReady", gate_opened)];
+        pod["status"]["conditions"] =
+            json!(conditions.map(|(name, at)| json!({"type": name, "status": "True", "lastTransitionTime": at})));
+        snapshot.insert(Object::from_value(&pod).unwrap());
+        let next = restart.next(Context { now: now.parse().ok(), ..cx(&snapshot, &overrides) }, true).unwrap();
+        matches!(next, Next::Wait(why) if why.message.ends_with("waiting for db-1"))
+    };
+    assert!(waits(READY, READY, "2026-01-02T03:04:21Z"));
+    assert!(!waits(READY, READY, "2026-01-02T03:04:22Z"), "the kubelet's round is over");
+    assert!(!waits(READY, "2026-01-02T03:04:17Z", "2026-01-02T03:04:17Z"), "the kubelet has written Ready since");
+    assert!(!waits("2026-01-02T03:04:09Z", READY, READY), "the gate was open before the containers were ready");
 }
