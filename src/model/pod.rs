@@ -151,7 +151,7 @@ pub struct Pod {
     /// When its containers last became ready, or a gate that is not its controller's last opened.
     #[serde(skip)]
     pub serving_since: Option<Timestamp>,
-    /// When its controller opened its last gate, and wrote `Ready` ahead of the kubelet.
+    /// When its controller opened the gate of its instance, and wrote `Ready` ahead of the kubelet.
     #[serde(skip)]
     pub readied: Option<Timestamp>,
     /// Nothing where its status no longer tells.

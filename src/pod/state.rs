@@ -22,7 +22,9 @@ const STAMP_LAG: i64 = 15;
 /// A pod that seems to have taken this much longer than its probes allow has lost its readiness and regained it.
 const LONGEST_START: u64 = 3600;
 /// Controllers close these around their own updates. Any other gate is someone's verdict on the pod.
-const UPDATE_GATES: [&str; 2] = ["InPlaceUpdateReady", "InstancePodReady"];
+const UPDATE_GATES: [&str; 2] = ["InPlaceUpdateReady", INSTANCE_GATE];
+/// Opens only once the containers of a whole instance are ready.
+const INSTANCE_GATE: &str = "InstancePodReady";
 const PULL_ERRORS: [&str; 6] = [
     "ErrImagePull",
     "ImagePullBackOff",
@@ -545,8 +547,7 @@ impl Report<'_> {
     }
 
     fn readied(&self) -> Option<Timestamp> {
-        let opened =
-            UPDATE_GATES.iter().filter_map(|gate| self.condition(gate)).map(|it| it.last_transition_time).max()?;
+        let opened = self.condition(INSTANCE_GATE)?.last_transition_time;
         opened.0.filter(|_| self.condition("ContainersReady").is_some_and(|it| it.last_transition_time <= opened))
     }
 
