@@ -103,3 +103,18 @@ fn a_pod_that_its_controller_made_ready_counts_once_the_kubelet_can_no_longer_ta
     assert!(!waits(READY, "2026-01-02T03:04:17Z", "2026-01-02T03:04:17Z"), "the kubelet has written Ready since");
     assert!(!waits("2026-01-02T03:04:09Z", READY, READY), "the gate was open before the containers were ready");
 }
+
+#[test]
+fn a_claim_that_began_to_terminate_after_the_plan_stops_the_restart() {
+    let ((set, mut snapshot), overrides) = (cluster(2, 1, 0), Overrides::default());
+    let mut pod = snapshot.get(&POD, "default", "db-1").unwrap().to_value();
+    pod["spec"]["volumes"] = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data-db-1"}}]);
+    snapshot.insert(Object::from_value(&pod).unwrap());
+    let restart = Restart::new(Scope::new(set.reference(), None), Vec::new());
+    restart.plan(cx(&snapshot, &overrides), &[]).unwrap();
+    let metadata = json!({"name": "data-db-1", "namespace": "default", "deletionTimestamp": "2026-01-02T03:04:05Z"});
+    let claim = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata});
+    snapshot.insert(Object::from_value(&claim).unwrap());
+    let problem = restart.next(cx(&snapshot, &overrides), true).err().unwrap();
+    assert!(problem.message.starts_with("db-1 would now lose the volume data-db-1"), "{problem}");
+}
