@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout_at};
 
 use super::Cluster;
-use super::fetch::{Listing, Position, Versions};
+use super::fetch::{Listing, Position, Versions, key, order};
 use super::watch::{Update, Watch};
 use crate::model::{Object, Problem, Query, Result, Select, Snapshot};
 
@@ -279,15 +279,6 @@ fn covers(wide: &Query, narrow: &Query) -> bool {
     wide.kind == narrow.kind && (wide.namespace.is_none() || wide.namespace == narrow.namespace) && selects_more
 }
 
-fn key(object: &Object) -> (String, String) {
-    (object.namespace().to_owned(), object.name().to_owned())
-}
-
 fn age_order(object: &Object) -> (usize, &str) {
     order(&object.meta().resource_version)
-}
-
-/// Within one resource, versions are decimal numbers that only grow.
-fn order(version: &str) -> (usize, &str) {
-    (version.len(), version)
 }

@@ -44,10 +44,23 @@ pub struct Versions {
 }
 
 #[derive(Deserialize)]
-struct Page<'a> {
+struct Page<T> {
     metadata: PageMetadata,
-    #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
+    items: Option<Vec<T>>,
+}
+
+#[derive(Deserialize)]
+struct Identified {
+    metadata: Identity,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Identity {
+    #[serde(default)]
+    namespace: String,
+    name: String,
+    resource_version: String,
 }
 
 #[derive(Deserialize)]
@@ -108,34 +121,16 @@ impl Cluster {
 
     /// A consistent read of metadata alone, for a query that has been fetched.
     pub(super) async fn versions_of(&self, query: &Query) -> Result<Versions> {
-        #[derive(Deserialize)]
-        struct List {
-            metadata: PageMetadata,
-            items: Option<Vec<Item>>,
-        }
-        #[derive(Deserialize)]
-        struct Item {
-            metadata: Identity,
-        }
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Identity {
-            #[serde(default)]
-            namespace: String,
-            name: String,
-            resource_version: String,
-        }
         let version = locked(&self.versions).get(&query.kind).copied().unwrap_or(query.kind.versions[0]);
         let request = request_for(query, version).metadata_only();
         let read = async {
             if matches!(query.select, Select::Name(_)) {
                 let found = self.get(query, version).await?;
-                let metadata = found.iter().map(Object::meta);
-                let objects = metadata.map(|it| ((it.namespace.clone(), it.name.clone()), it.resource_version.clone()));
+                let objects = found.iter().map(|it| (key(it), it.meta().resource_version.clone()));
                 return Ok(Versions { objects: objects.collect(), of_list: None });
             }
-            let List { metadata, items } = serde_json::from_slice(&self.transport.call(&request).await?)?;
-            let entry = |Item { metadata: it }| ((it.namespace, it.name), it.resource_version);
+            let Page { metadata, items } = serde_json::from_slice(&self.transport.call(&request).await?)?;
+            let entry = |Identified { metadata: it }| ((it.namespace, it.name), it.resource_version);
             let objects = items.into_iter().flatten().map(entry).collect();
             Ok(Versions { objects, of_list: Some(metadata.resource_version) })
         };
@@ -188,7 +183,7 @@ impl Cluster {
             body = self.transport.call_once(&cached).await.unwrap_or(body);
         }
         loop {
-            let Page { metadata, items } = serde_json::from_slice(&body)?;
+            let Page::<&RawValue> { metadata, items } = serde_json::from_slice(&body)?;
             // The server prepares the next page while this one is decoded.
             let mut next = JoinSet::new();
             if let Some(token) = metadata.r#continue.filter(|token| !token.is_empty()) {
@@ -268,14 +263,18 @@ impl Cluster {
 
 /// The newest version on a page that others follow. The list's own is that of all kinds, which a cache may never reach.
 fn newest_of_unfinished(page: &[u8]) -> Option<String> {
-    #[derive(Deserialize)]
-    struct Item {
-        metadata: PageMetadata,
-    }
-    let Page { metadata, items } = serde_json::from_slice(page).ok()?;
+    let Page::<Identified> { metadata, items } = serde_json::from_slice(page).ok()?;
     metadata.r#continue.filter(|token| !token.is_empty())?;
-    let versions = items?.into_iter().filter_map(|item| serde_json::from_str::<Item>(item.get()).ok());
-    versions.map(|item| item.metadata.resource_version).max_by_key(|version| (version.len(), version.clone()))
+    items?.into_iter().map(|item| item.metadata.resource_version).max_by(|one, other| order(one).cmp(&order(other)))
+}
+
+/// Within one resource, versions are decimal numbers that only grow.
+pub fn order(version: &str) -> (usize, &str) {
+    (version.len(), version)
+}
+
+pub fn key(object: &Object) -> (String, String) {
+    (object.namespace().to_owned(), object.name().to_owned())
 }
 
 fn request_for(query: &Query, version: &str) -> Request {
