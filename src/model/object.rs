@@ -203,7 +203,7 @@ impl ObjectRef {
         group_of(&self.api_version).unwrap_or_default()
     }
 
-    /// Equal for two references just where [`Self::same_name`] holds.
+    /// Equal for two references just where [`Self::same_name`] holds. It has the group, since two systems have kinds of one name.
     pub fn key(&self) -> [String; 4] {
         [self.group(), &self.kind, &self.namespace, &self.name].map(str::to_owned)
     }
@@ -361,7 +361,7 @@ impl Object {
     }
 
     /// What is costly to work out of it. The first type that is asked for is kept.
-    pub fn derived<T: Any + Send + Sync>(&self, derive: fn(&Self) -> T) -> Arc<T> {
+    pub fn derived<T: Any + Send + Sync>(&self, derive: impl Fn(&Self) -> T) -> Arc<T> {
         let kept = self.0.derived.get_or_init(|| Arc::new(derive(self))).clone();
         kept.downcast().unwrap_or_else(|_| Arc::new(derive(self)))
     }

@@ -77,10 +77,15 @@ pub fn status(scope: &Scope, cx: Context, patience: &mut Patience) -> Result<(St
 }
 
 /// For a command that waits between its own steps: why it should give up, once the deadline says so.
-pub fn overdue(scope: &Scope, why: &Notice, cx: Context, patience: &mut Patience) -> Result<Option<Notice>> {
-    let (root, sets) = (Family::find(&scope.target, cx)?.root, scope.views(cx)?);
+pub fn overdue(
+    (scope, sets): (&Scope, &[SetView]),
+    why: &Notice,
+    cx: Context,
+    patience: &mut Patience,
+) -> Result<Option<Notice>> {
+    let root = Family::find(&scope.target, cx)?.root;
     let events = Event::all(cx.snapshot, root.namespace());
-    patience.note(root.meta().generation, &sets, &events, false, cx.now);
+    patience.note(root.meta().generation, sets, &events, false, cx.now);
     let is_unfinished = |view: &&SetView| view.lag.is_some() || view.ready() < view.desired;
     let view = sets.iter().find(is_unfinished).or(sets.first());
     Ok(view.and_then(|view| {

@@ -42,19 +42,21 @@ impl Timeline {
     /// What is left of `planned` steps that were to take so many `seconds`. The clock counts only within the steps
     /// under way, so that a run ahead of its estimate, or behind it, does not carry the difference to its end.
     pub fn remaining(&self, seconds: u64, planned: usize, elapsed: u64) -> u64 {
-        let steps = self.steps();
         let after = |count: usize| seconds.saturating_mul(planned.saturating_sub(count) as u64) / planned.max(1) as u64;
         // An instance that has gone may yet come back.
-        let finished = steps.iter().filter(|step| step.finished.is_some() && step.action != Action::Delete).count();
-        seconds.saturating_sub(elapsed).clamp(after(steps.len()), after(finished))
+        let finished = self.observed().filter(|step| step.finished.is_some() && step.action != Action::Delete).count();
+        seconds.saturating_sub(elapsed).clamp(after(self.observed().count()), after(finished))
     }
 
     /// In the order in which they began.
     pub fn steps(&self) -> Vec<Observed> {
-        let tracks = self.instances.iter().flat_map(BTreeMap::values);
-        let mut steps: Vec<_> = tracks.flat_map(|track| track.steps.iter().cloned()).collect();
+        let mut steps: Vec<_> = self.observed().cloned().collect();
         steps.sort_by_key(|step| step.started);
         steps
+    }
+
+    fn observed(&self) -> impl Iterator<Item = &Observed> {
+        self.instances.iter().flat_map(BTreeMap::values).flat_map(|track| &track.steps)
     }
 }
 

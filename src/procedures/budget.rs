@@ -1,13 +1,14 @@
 //! The one check before the tool itself takes an instance down.
 
 use std::collections::BTreeSet;
+use std::ops::Deref;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::stored::Record;
 use crate::model::{Action, Draft, Health, InstanceView, Next, Notice, Object, Reason, Result, SetView, Step, Write};
-use crate::plan::{Scope, diagnosis};
+use crate::plan::diagnosis;
 use crate::sim::{Context, SetForecast};
 
 /// A claim whose pod still runs after this many seconds was left by a command that has died.
@@ -96,16 +97,27 @@ impl Budget<'_> {
     }
 }
 
-/// The sets in scope, in which an instance is available only once its `Ready` will stay.
+/// Sets in which an instance is available only once its `Ready` will stay.
 ///
 /// Otherwise the next would be down when the kubelet takes this one out of its Services for a moment.
-pub fn settled_views(scope: &Scope, cx: Context) -> Result<Vec<SetView>> {
-    let mut views = scope.views(cx)?;
-    let instances = views.iter_mut().flat_map(|view| &mut view.instances);
-    for instance in instances.filter(|instance| instance.pods.iter().any(|pod| pod.is_settling(cx.now))) {
-        instance.health = instance.health.max(Health::Starting);
+pub struct Settled(Vec<SetView>);
+
+impl Settled {
+    pub fn new(mut views: Vec<SetView>, now: Option<Timestamp>) -> Self {
+        let instances = views.iter_mut().flat_map(|view| &mut view.instances);
+        for instance in instances.filter(|instance| instance.pods.iter().any(|pod| pod.is_settling(now))) {
+            instance.health = instance.health.max(Health::Starting);
+        }
+        Self(views)
     }
-    Ok(views)
+}
+
+impl Deref for Settled {
+    type Target = [SetView];
+
+    fn deref(&self) -> &[SetView] {
+        &self.0
+    }
 }
 
 fn taking(view: &SetView, cx: Context) -> Result<Option<Taking>> {

@@ -13,7 +13,7 @@ use crate::plan::fit::Beside;
 use crate::plan::{self, Patience, Planned, Release, Scope};
 use crate::sim::Context;
 
-pub use budget::restart_in_flight;
+pub use budget::{Settled, restart_in_flight};
 pub use restart::Restart;
 pub use scale::Scale;
 pub use undo::Undo;
@@ -51,8 +51,9 @@ pub trait Procedure {
         None
     }
 
-    /// The next of the plans' stepwise writes, asked until it is done. `has_written` is about this run alone.
-    fn next(&self, _: Context, _has_written: bool) -> Result<Next> {
+    /// The next of the plans' stepwise writes, asked until it is done. The views are those of its scope, and
+    /// `has_written` is about this run alone.
+    fn next(&self, _: Context, _: &Settled, _has_written: bool) -> Result<Next> {
         Ok(Next::Done)
     }
 

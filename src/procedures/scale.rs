@@ -1,6 +1,6 @@
 //! Changes counts, and lets the volumes of the removed instances stay if asked to.
 
-use super::Procedure;
+use super::{Procedure, Settled};
 use crate::model::{Edit, Fate, Intent, Next, Query, Request, Result};
 use crate::plan::route::route;
 use crate::plan::{Planned, Scope};
@@ -44,7 +44,7 @@ impl Procedure for Scale {
         Ok(planned)
     }
 
-    fn next(&self, cx: Context, _: bool) -> Result<Next> {
+    fn next(&self, cx: Context, _: &Settled, _: bool) -> Result<Next> {
         let first_write = |intent: &Intent| Ok(route(intent, &Default::default(), cx)?.writes.into_iter().next());
         for intent in &self.intents {
             let Some(count) = first_write(&Intent { current_replicas: None, ..intent.clone() })? else { continue };

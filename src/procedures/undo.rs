@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Procedure;
-use super::budget::{Budget, settled_views, within_budget};
+use super::budget::{Budget, Settled, within_budget};
 use crate::model::stored::Record;
 use crate::model::{
     Draft, Edit, Fate, History, InstanceView, Intent, Next, Notice, Object, POD, Query, Reason, Request, Result,
@@ -111,16 +111,15 @@ impl Procedure for Undo {
     }
 
     /// The next rescue, once the restored template has reached the sets.
-    fn next(&self, cx: Context, _: bool) -> Result<Next> {
+    fn next(&self, cx: Context, views: &Settled, _: bool) -> Result<Next> {
         let (scope, (budgets, freed)) = (&self.scope, self.shown.borrow().clone());
-        let views = settled_views(scope, cx)?;
         if let Some(lag) = views.iter().find_map(|view| view.lag.clone()) {
             return Ok(Next::Wait(lag));
         }
         let root = Family::find(&scope.target, cx)?.root;
         let (mut waiting, mut free) = (None, Vec::new());
         let at_once = Next::batch_size(views.iter().map(|view| view.instances.len()).sum());
-        for rescue in rescues(Change::none(&root, cx), &views, cx)? {
+        for rescue in rescues(Change::none(&root, cx), views, cx)? {
             let Some(view) = views.iter().find(|view| view.set.name == rescue.step.set) else { continue };
             let instance = view.instances.iter().find(|it| Some(&it.name) == rescue.step.instance.as_ref());
             let is_unplanned = instance.is_some_and(|instance| instance.serves() && !freed.contains(&instance.name));
@@ -142,7 +141,7 @@ impl Procedure for Undo {
         if !free.is_empty() {
             return Ok(Next::Write(free));
         }
-        let last = end_of_canary(&root, &views, &pending(&root, cx)?, cx)?;
+        let last = end_of_canary(&root, views, &pending(&root, cx)?, cx)?;
         Ok(waiting.map(Next::Wait).or(last.map(Next::from)).unwrap_or(Next::Done))
     }
 
@@ -320,7 +319,8 @@ fn without_rescued(cx: Context, views: &[SetView], rescues: &[Rescue]) -> Snapsh
 /// Puts the rescues first, and then what the controller does once they are out of its way.
 fn add_rescues(forecast: &mut SetForecast, view: &SetView, steps: Vec<Step>, afterwards: SetForecast) {
     let rescued: BTreeSet<_> = steps.iter().filter_map(|step| step.instance.clone()).collect();
-    let (waves, left) = within_budget(view, steps);
+    let (mut waves, left) = within_budget(view, steps);
+    waves.iter_mut().rev().skip(1).flatten().for_each(|step| step.must_settle = true);
     let others = afterwards.waves.into_iter().map(|mut wave| {
         wave.retain(|step| step.instance.as_ref().is_none_or(|name| !rescued.contains(name)));
         wave

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::follow::follow;
-use super::session::{LOOK_AGAIN, describe, kind_of_write};
+use super::session::{LOOK_AGAIN, WRITTEN_TOGETHER, describe, kind_of_write};
 use super::steps::{STRICT_ATTEMPTS, keeps_changing, step_through};
 use super::{Console, Followed, Session};
 use crate::cluster::{Guard, Permission, Written};
@@ -263,10 +263,13 @@ fn same_effect(new: &[Planned], old: &[Planned]) -> bool {
 
 /// Returns whether that was all there was to send.
 async fn try_out(session: &mut Session, trials: &[Write], dry_run: DryRun, console: &mut dyn Console) -> Result<bool> {
-    for write in trials {
-        session.write(write, Guard::Generation, true, console).await?;
-        if dry_run == DryRun::Server {
-            console.note(&(describe(write) + " (server dry run)"));
+    for together in trials.chunks(WRITTEN_TOGETHER) {
+        let guarded: Vec<_> = together.iter().map(|write| (write, Guard::Generation)).collect();
+        for (write, answer) in together.iter().zip(session.write_together(&guarded, true, console).await) {
+            answer?;
+            if dry_run == DryRun::Server {
+                console.note(&(describe(write) + " (server dry run)"));
+            }
         }
     }
     Ok(!trials.is_empty())

@@ -7,8 +7,8 @@ use tokio::time::{Instant, sleep};
 
 use super::{Console, Session};
 use crate::model::{
-    Event, Health, Notice, Object, POD, Problem, ProblemKind, Query, Reason, Result, State, Status, Timing, name_some,
-    redact,
+    Event, Health, Notice, Object, POD, Problem, ProblemKind, Query, Reason, Result, SetView, State, Status, Timing,
+    name_some, redact,
 };
 use crate::plan::{Approved, Awaited, Landed, Patience, Planned, Scope, Soak, Timeline, Tracker};
 use crate::procedures;
@@ -84,8 +84,8 @@ impl Followed {
     }
 
     /// Keeps the timeline while the command itself takes the steps.
-    pub(super) fn glance(&mut self, cx: Context) {
-        self.scope.views(cx).iter().for_each(|views| self.timeline.observe(views, Timestamp::now()));
+    pub(super) fn glance(&mut self, views: &[SetView]) {
+        self.timeline.observe(views, Timestamp::now());
     }
 
     /// How far those steps have come.
@@ -237,7 +237,7 @@ pub async fn await_approved(
 }
 
 /// How long events may gather after a look that took so long. The larger a rollout, the less one event tells.
-fn rest(took: Duration, instances: usize) -> Duration {
+pub(super) fn rest(took: Duration, instances: usize) -> Duration {
     took.max(took.saturating_mul((instances / 100).min(50) as u32).min(LONGEST_REST))
 }
 

@@ -1,21 +1,25 @@
 //! Where a command's objects come from, what it has written, and how it ends early.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::time::Duration;
 
+use futures::future::join_all;
 use jiff::Timestamp;
 
 use super::Console;
 use crate::cluster::{Cache, Cluster, Guard, Written};
 use crate::model::{
-    Kind, Notice, ObjectRef, Overrides, Problem, ProblemKind, Query, Reason, Result, Snapshot, Write, hint, name_some,
-    sealed,
+    Kind, Notice, Object, ObjectRef, Overrides, Problem, ProblemKind, Query, Reason, Result, Snapshot, Write, hint,
+    name_some, sealed,
 };
 use crate::sim::Context;
 use crate::systems::REGISTRY;
 
 /// Deadlines and timers such as minReadySeconds end without an event.
 pub(super) const LOOK_AGAIN: Duration = Duration::from_secs(1);
+/// How many writes that do not depend on each other are on their way at once.
+pub(super) const WRITTEN_TOGETHER: usize = 8;
 
 pub struct Session {
     source: Source,
@@ -134,35 +138,66 @@ impl Session {
         dry_run: bool,
         console: &mut dyn Console,
     ) -> Result<Written> {
-        let cluster = self.cluster()?.clone();
-        if let Write::Create(new) | Write::Patch { desired: new, .. } = write
-            && let Some(place) = sealed::marks(&new.value()["spec"].to_string()).first()
-        {
-            return Err(Problem::error(format!("{new} would get a placeholder for the credential in {place}"))
-                .with_hint("apply a manifest that has its value"));
-        }
-        if !dry_run {
-            self.ledger.begin(write);
-        }
-        let mut written = cluster.write(kind_of_write(write)?, write, guard, dry_run).await;
-        self.ledger.end(matches!(written, Ok(Written::Stored(_) | Written::Deleted)));
-        if let (Ok(Written::Stored(stored)), false) = (&mut written, dry_run) {
-            match cluster.hand_back(kind_of_write(write)?, write.object(), stored.clone()).await {
-                // A later change by someone else must not pass for this write.
-                Ok(now) if now.meta().generation == stored.meta().generation => *stored = now,
-                Ok(_) => {}
-                Err(problem) => {
-                    let message = format!("the written fields of {stored} were not handed back: {problem}");
-                    let hint = "its next server-side apply may need --force-conflicts";
-                    console.warn(&Notice::new(Reason::FieldConflict, message).with_hint(hint));
-                }
+        self.write_together(&[(write, guard)], dry_run, console).await.remove(0)
+    }
+
+    /// The same for writes that do not depend on each other. Every answer is awaited, even after a failure.
+    pub(super) async fn write_together(
+        &mut self,
+        writes: &[(&Write, Guard)],
+        dry_run: bool,
+        console: &mut dyn Console,
+    ) -> Vec<Result<Written>> {
+        let cluster = match self.cluster() {
+            Ok(cluster) => cluster.clone(),
+            Err(problem) => return vec![Err(problem); writes.len()],
+        };
+        let (cluster, ledger) = (&cluster, &RefCell::new(&mut self.ledger));
+        let send = |&(write, guard)| async move {
+            check_complete(write)?;
+            let kind = kind_of_write(write)?;
+            if dry_run {
+                return Ok((cluster.write(kind, write, guard, true).await?, None));
             }
-        }
+            ledger.borrow_mut().begin(write);
+            let written = cluster.write(kind, write, guard, false).await;
+            ledger.borrow_mut().end(write, matches!(written, Ok(Written::Stored(_) | Written::Deleted)));
+            Ok(match written? {
+                Written::Stored(stored) => hand_back(cluster, kind, write, stored).await,
+                other => (other, None),
+            })
+        };
+        let answers: Vec<Result<_>> = join_all(writes.iter().map(send)).await;
+        answers.iter().flatten().flat_map(|(_, warning)| warning).for_each(|warning| console.warn(warning));
         for warning in cluster.take_warnings() {
             self.ledger.server_warned = true;
             console.warn(&Notice::new(Reason::Server, warning));
         }
-        written
+        answers.into_iter().map(|answer| answer.map(|(written, _)| written)).collect()
+    }
+}
+
+fn check_complete(write: &Write) -> Result<()> {
+    if let Write::Create(new) | Write::Patch { desired: new, .. } = write
+        && let Some(place) = sealed::marks(&new.value()["spec"].to_string()).first()
+    {
+        return Err(Problem::error(format!("{new} would get a placeholder for the credential in {place}"))
+            .with_hint("apply a manifest that has its value"));
+    }
+    Ok(())
+}
+
+/// The write has landed, so a failure here is a warning.
+async fn hand_back(cluster: &Cluster, kind: &Kind, write: &Write, stored: Object) -> (Written, Option<Notice>) {
+    match cluster.hand_back(kind, write.object(), stored.clone()).await {
+        // A later change by someone else must not pass for this write.
+        Ok(now) if now.meta().generation == stored.meta().generation => (Written::Stored(now), None),
+        Ok(_) => (Written::Stored(stored), None),
+        Err(problem) => {
+            let message = format!("the written fields of {stored} were not handed back: {problem}");
+            let hint = "its next server-side apply may need --force-conflicts";
+            (Written::Stored(stored), Some(Notice::new(Reason::FieldConflict, message).with_hint(hint)))
+        }
     }
 }
 
@@ -182,7 +217,7 @@ pub fn not_writable() -> Problem {
 pub(super) struct Ledger {
     landed: Vec<String>,
     /// Sent, with no answer yet.
-    in_flight: Option<String>,
+    in_flight: Vec<String>,
     /// Whether every write of the command has landed.
     pub is_complete: bool,
     pub server_warned: bool,
@@ -192,12 +227,14 @@ pub(super) struct Ledger {
 
 impl Ledger {
     pub fn begin(&mut self, write: &Write) {
-        self.in_flight = Some(describe(write));
+        self.in_flight.push(describe(write));
         self.is_complete = false;
     }
 
-    pub fn end(&mut self, landed: bool) {
-        self.landed.extend(self.in_flight.take().filter(|_| landed));
+    pub fn end(&mut self, write: &Write, landed: bool) {
+        let answered = describe(write);
+        self.in_flight.retain(|sent| *sent != answered);
+        self.landed.extend(landed.then_some(answered));
     }
 
     pub fn has_written(&self) -> bool {
@@ -212,12 +249,12 @@ impl Ledger {
             let writes = name_some(self.landed.iter().filter(|write| seen.insert(*write)));
             problem.message += &format!("; already written: {writes}");
         }
-        match &self.in_flight {
-            Some(write) => problem.message += &format!("; sent without an answer: {write}"),
-            None if cut_short && !self.has_written() => problem.message += "; nothing was written",
-            None => {}
+        if !self.in_flight.is_empty() {
+            problem.message += &format!("; sent without an answer: {}", name_some(&self.in_flight));
+        } else if cut_short && !self.has_written() {
+            problem.message += "; nothing was written";
         }
-        let may_have_written = self.has_written() || self.in_flight.is_some();
+        let may_have_written = self.has_written() || !self.in_flight.is_empty();
         if may_have_written && !self.is_complete && problem.kind != ProblemKind::Stuck {
             problem.kind = ProblemKind::PartlyWritten;
             let first = problem.hint.map(|hint| hint + "; then ").unwrap_or_default();

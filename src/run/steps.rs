@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::follow::explaining_reads;
-use super::session::{LOOK_AGAIN, describe};
+use super::follow::{explaining_reads, rest};
+use super::session::{LOOK_AGAIN, WRITTEN_TOGETHER, describe};
 use super::{Console, Followed, Session};
 use crate::cluster::{Guard, Written};
-use crate::model::{CONFIG_MAP, Next, Notice, Object, POD, Problem, ProblemKind, Result, Write};
+use crate::model::{CONFIG_MAP, Next, Notice, Object, ObjectRef, POD, Problem, ProblemKind, Result, Write};
 use crate::plan::{self, Patience};
-use crate::procedures::Procedure;
+use crate::procedures::{Procedure, Settled};
 
 /// After this many conflicts a write is guarded by the spec alone: during a rollout, status never rests.
 pub const STRICT_ATTEMPTS: usize = 3;
@@ -21,8 +21,6 @@ const MOST_REPEATS: usize = 16;
 /// How long a watch gets to show our own write before everything is read again.
 const ECHO: Duration = Duration::from_secs(2);
 const SHORTEST_WAIT: Duration = Duration::from_secs(15);
-/// A look costs as much as there are pods, so while pods start, events gather this long for each, up to [`LOOK_AGAIN`].
-const REST_PER_POD: Duration = Duration::from_micros(500);
 
 /// Writes and waits until the procedure is done.
 pub async fn step_through(
@@ -41,19 +39,23 @@ pub async fn step_through(
     loop {
         let events: Vec<_> = scope.iter().flat_map(|scope| explaining_reads(scope, &patience)).collect();
         session.load(|cx| [procedure.queries(cx), events.clone()].concat()).await?;
-        let next = procedure.next(session.cx(), session.ledger.has_written());
+        let (began, cx, mut rollout) = (Instant::now(), session.cx(), scope.and(rollouts.first_mut()));
+        let look = scope.map_or(Ok(Vec::new()), |scope| scope.views(cx)).and_then(|views| {
+            rollout.iter_mut().filter(|_| !session.is_stale()).for_each(|rollout| rollout.glance(&views));
+            let views = Settled::new(views, cx.now);
+            Ok((procedure.next(cx, &views, session.ledger.has_written())?, views))
+        });
         if session.is_stale() {
             // Watches that keep breaking may never all be whole at once, so a step is confirmed by reading.
-            if matches!(next, Ok(Next::Wait(_))) {
+            if matches!(look, Ok((Next::Wait(_), _))) {
                 session.pause().await?
             } else {
                 session.reload().await?
             }
             continue;
         }
-        let mut rollout = scope.and(rollouts.first_mut());
-        rollout.iter_mut().for_each(|rollout| rollout.glance(session.cx()));
-        let writes = match next? {
+        let (next, views) = look?;
+        let writes = match next {
             Next::Done => break,
             // Watches of different kinds run apart, so the first write after a wait rests on a consistent read.
             Next::Write(_) if scope.is_some() && waiting.take().is_some() && session.confirm().await? => continue,
@@ -69,17 +71,18 @@ pub async fn step_through(
                     }
                 }
                 if let Some(scope) = scope {
-                    if let Some(Notice { message, hint, .. }) = plan::overdue(scope, &why, session.cx(), &mut patience)?
+                    if let Some(Notice { message, hint, .. }) =
+                        plan::overdue((scope, &views), &why, session.cx(), &mut patience)?
                     {
                         return Err(Problem { kind: ProblemKind::Stuck, message, hint });
                     }
-                    let pods = session.cx().snapshot.list_all(&POD).count();
-                    sleep(REST_PER_POD.mul_f64(pods as f64).min(LOOK_AGAIN)).await;
                 } else if since.elapsed() >= progress_deadline.max(SHORTEST_WAIT) {
                     return Err(Problem::new(ProblemKind::TimedOut, format!("gave up {}", why.message))
                         .with_hint("check that the controller is running"));
                 }
                 waiting = Some((why, since));
+                let pods = session.cx().snapshot.list_all(&POD).count();
+                sleep(rest(began.elapsed(), pods).min(LOOK_AGAIN)).await;
                 session.pause().await?;
                 continue;
             }
@@ -91,12 +94,7 @@ pub async fn step_through(
         if writes.iter().any(is_shown) {
             said.clear();
         }
-        for write in &writes {
-            conflicts = if write_and_see(session, write, conflicts, console).await? { 0 } else { conflicts + 1 };
-            if conflicts > 0 {
-                break;
-            }
-        }
+        conflicts = write_and_see(session, &writes, conflicts, console).await?;
     }
     session.ledger.is_complete = true;
     Ok(())
@@ -118,36 +116,66 @@ fn count_repeat(write: &Write, last: &mut Option<(Object, usize)>) -> Result<()>
     Ok(())
 }
 
-/// Makes a write, and returns whether it landed once the snapshot shows the result.
+/// Makes writes until one meets a conflict, and returns once the snapshot shows the result.
+///
+/// `conflicts`, and what it returns, count the tries since a write last landed.
 async fn write_and_see(
     session: &mut Session,
-    write: &Write,
-    conflicts: usize,
+    writes: &[Write],
+    mut conflicts: usize,
     console: &mut dyn Console,
-) -> Result<bool> {
-    // A status that never rests must not keep a record from being written, or a pod from being deleted.
-    let is_lenient =
-        write.is_bookkeeping() || (conflicts >= STRICT_ATTEMPTS && write.object().is(&POD) && write.verb() == "delete");
-    let guard = if is_lenient { Guard::Generation } else { Guard::Version };
-    let stored = match session.write(write, guard, false, console).await? {
-        Written::Conflict if conflicts >= MOST_CONFLICTS => return Err(keeps_changing(write)),
-        Written::Conflict => return session.confirm().await.map(|_| false),
-        Written::Stored(stored) => Some(stored),
-        Written::Deleted => None,
-    };
-    if is_shown(write) {
-        console.note(&describe(write));
-    }
+) -> Result<usize> {
     let version = |object: &Object| object.meta().resource_version.clone();
-    let before = session.cx().snapshot.find(&write.target()).map(version);
-    let deadline = Instant::now() + ECHO;
-    while stored.as_ref().map(version) != before && session.cx().snapshot.find(&write.target()).map(version) == before {
-        match timeout_at(deadline, session.changed()).await {
-            Ok(changed) => changed?,
-            Err(_) => return session.reload().await.map(|()| true),
+    let shown = |session: &Session, target: &ObjectRef| session.cx().snapshot.find(target).map(version);
+    // The objects that were changed, each with the version that the snapshot has to leave.
+    let mut unseen = Vec::new();
+    for together in writes.chunks(WRITTEN_TOGETHER) {
+        let guarded: Vec<_> = together.iter().map(|write| (write, guard(write, conflicts))).collect();
+        let (mut failure, mut conflict) = (None, None);
+        for (write, answer) in together.iter().zip(session.write_together(&guarded, false, console).await) {
+            let stored = match answer {
+                Ok(Written::Stored(stored)) => Some(version(&stored)),
+                Ok(Written::Deleted) => None,
+                Ok(Written::Conflict) => {
+                    conflict.get_or_insert(write);
+                    continue;
+                }
+                Err(problem) => {
+                    failure.get_or_insert(problem);
+                    continue;
+                }
+            };
+            if is_shown(write) {
+                console.note(&describe(write));
+            }
+            let before = shown(session, &write.target());
+            unseen.extend((stored != before).then(|| (write.target(), before)));
+            conflicts = 0;
+        }
+        match (failure, conflict) {
+            (Some(problem), _) => return Err(problem),
+            (_, Some(write)) if conflicts >= MOST_CONFLICTS => return Err(keeps_changing(write)),
+            (_, Some(_)) => return session.confirm().await.map(|_| conflicts + 1),
+            (None, None) => {}
         }
     }
-    Ok(true)
+    let deadline = Instant::now() + ECHO;
+    for (target, before) in unseen {
+        while shown(session, &target) == before {
+            match timeout_at(deadline, session.changed()).await {
+                Ok(changed) => changed?,
+                Err(_) => return session.reload().await.map(|()| 0),
+            }
+        }
+    }
+    Ok(0)
+}
+
+/// A status that never rests must not keep a record from being written, or a pod from being deleted.
+fn guard(write: &Write, conflicts: usize) -> Guard {
+    let is_lenient =
+        write.is_bookkeeping() || (conflicts >= STRICT_ATTEMPTS && write.object().is(&POD) && write.verb() == "delete");
+    if is_lenient { Guard::Generation } else { Guard::Version }
 }
 
 pub fn keeps_changing(write: &Write) -> Problem {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use kubectl_instance::model::value::{items, text};
 use serde_json::{Value, json};
 
-use crate::harness::{Fault, Lab, stateful_set, wait_until};
+use crate::harness::{Fault, Lab, Seen, stateful_set, wait_until};
 use crate::support::{File, merged};
 
 const SET: &str = "InstanceSet.workloads.kubeblocks.io";
@@ -107,7 +107,8 @@ fn play_back(lab: &Lab) {
     for set in lab.list(SET) {
         let is_member = |object: &&Value| object["metadata"]["labels"]["workloads.kubeblocks.io/instance"] == "db";
         let replicas = pods.iter().chain(&instances).filter(is_member).count();
-        let revisions = json!({"db-0": "7fd7bc85df", "db-1": "7fd7bc85df"});
+        let names = (0..set["spec"]["replicas"].as_u64().unwrap_or(0).max(2)).map(|ordinal| format!("db-{ordinal}"));
+        let revisions: Value = names.map(|name| (name, "7fd7bc85df")).collect();
         lab.report(SET, &set, &json!({"replicas": replicas, "updateRevisions": revisions}));
     }
     for instance in &instances {
@@ -154,6 +155,32 @@ fn a_statefulset_goes_to_kubeblocks_and_back() {
     assert_eq!((&restored["spec"], members(&lab)), (&original["spec"], alive));
     assert_eq!(owner_kinds(&lab, "Pod"), ["StatefulSet"; 2]);
     assert_eq!(lab.get("Pod", "db-0")["metadata"]["labels"]["app.kubernetes.io/managed-by"], "Helm");
+}
+
+#[test]
+fn a_batch_is_sent_together_and_every_answer_is_accounted_for() {
+    let Some(lab) = Lab::start() else { return };
+    lab.deploy(&merged(&stateful_set("db", 101), &json!({"spec": {"podManagementPolicy": "Parallel"}})));
+    let (proxy, alive, adopt) = (lab.proxy(), members(&lab), [&["adopt", "its/db"][..], &FROM].concat());
+    let at_pod = |name: &'static str| move |it: &Seen| it.is_write() && it.url.contains(&format!("/pods/{name}?"));
+    let is_adopted = |pod: &str| lab.get("Pod", pod)["metadata"]["ownerReferences"][0]["kind"] == "InstanceSet";
+    with_playback(&lab, || {
+        proxy.inject_once(Fault::Status(403), at_pod("db-0"));
+        let refused = proxy.run(&adopt).expect_code(7).stderr;
+        assert!(refused.contains("patched pod/db-1\n") && !refused.contains("without an answer"), "{refused}");
+        assert_eq!(["db-0", "db-1", "db-2"].map(is_adopted), [false, true, false]);
+
+        proxy.inject_once(Fault::Hang, at_pod("db-0"));
+        let mut running = proxy.spawn(&adopt);
+        wait_until("the write beside the one that hangs", || is_adopted("db-2"));
+        running.interrupt();
+        let cut = running.finish().expect_code(7).stderr.split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(cut.contains("sent without an answer: patched pod/db-0"), "{cut}");
+
+        proxy.inject_once(Fault::Status(409), at_pod("db-0"));
+        proxy.run(&adopt).expect_code(0);
+    });
+    assert_eq!((owner_kinds(&lab, "Pod"), members(&lab)), (vec!["InstanceSet".to_owned(); 101], alive));
 }
 
 #[test]

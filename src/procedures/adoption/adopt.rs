@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
-use super::journal::Entry;
+use super::journal::{Encoded, Entry};
 use super::steps::{self, Flow, Labels, Upsert, edited, ensure, has_labels, is_below, is_held, lifted, rehearse};
 use super::{AdoptRequest, Adopter, Journal, Offer, Phase, PodSlot, Rehearsed, Slot, manifest_of, pods, show_manifest};
 use crate::model::value::set;
@@ -13,7 +13,7 @@ use crate::model::{
     REVISION_LABEL, Result, Snapshot, Step, Write, diff,
 };
 use crate::plan::{self, Planned};
-use crate::procedures::Procedure;
+use crate::procedures::{Procedure, Settled};
 use crate::sim::{self, Change, Context, SetForecast};
 
 /// An adoption that has passed every check.
@@ -26,6 +26,7 @@ pub struct Adoption {
     pub members: Vec<Object>,
     pub offer: Offer,
     pub(super) journal: Journal,
+    encoded: Encoded,
     pub(super) warnings: Vec<Notice>,
     /// The cluster as it was planned on.
     pub before: Snapshot,
@@ -71,6 +72,7 @@ impl Adoption {
             members,
             offer,
             journal,
+            encoded: Encoded::default(),
             warnings: Vec::new(),
             before: before.clone(),
             rehearsed: Rehearsed::default(),
@@ -86,10 +88,11 @@ impl Adoption {
 
     /// Keeps the labels that an earlier run has overwritten.
     fn entries(&self) -> Vec<Entry> {
+        let overwritten = self.journal.old_labels();
         let entry = |(member, labels): (&Object, &Labels)| {
             let mut old = member.meta().labels.clone();
             old.retain(|key, old| key != REVISION_LABEL && labels.get(key).is_some_and(|new| new != old));
-            old.extend(self.journal.old_labels(member));
+            old.extend(overwritten.of(member));
             Entry::of(member, old)
         };
         let has_slot =
@@ -114,7 +117,7 @@ impl Adoption {
     fn steps(&self, cx: Context) -> Flow {
         let target = self.desired().reference();
         if self.is_pending(cx.snapshot) {
-            self.journal.save(&target, cx.snapshot)?;
+            self.encoded.save(&target, cx.snapshot)?;
             self.adopter.take(self, cx)?;
         }
         let live = self.upsert.finish(cx.snapshot)?;
@@ -122,7 +125,7 @@ impl Adoption {
             return Ok(());
         }
         let finished = Journal { adopter_uid: live.uid().to_owned(), ..self.journal.finished(Phase::Adopted) };
-        finished.save(&target, cx.snapshot)
+        finished.encoded(&target)?.save(&target, cx.snapshot)
     }
 
     /// Whether the adopter is held, or some member is not yet its own.
@@ -197,8 +200,9 @@ impl Adoption {
 
     /// Runs every step on a copy of the cluster, and keeps the plan.
     pub fn rehearse(mut self, request: &AdoptRequest, cx: Context) -> Result<Self> {
-        let (writes, world) = rehearse(cx.snapshot, |snapshot| self.steps(Context { snapshot, ..cx }))?;
         let target = self.desired().reference();
+        self.encoded = self.journal.encoded(&target)?;
+        let (writes, world) = rehearse(cx.snapshot, |snapshot| self.steps(Context { snapshot, ..cx }))?;
         let mut plan = plan::assemble(target.clone(), self.forecasts(&world, cx)?, writes, cx);
         self.complete(&mut plan, cx)?;
         self.rehearsed = Rehearsed::new(request.queries(cx)?, plan, target, cx.snapshot);
@@ -294,7 +298,7 @@ impl Procedure for Adoption {
         &self.rehearsed.trials
     }
 
-    fn next(&self, cx: Context, has_written: bool) -> Result<Next> {
+    fn next(&self, cx: Context, _: &Settled, has_written: bool) -> Result<Next> {
         // The server may store the one write of a plain update otherwise than it was sent.
         if has_written && !self.is_journalled {
             return Ok(Next::Done);

@@ -27,7 +27,7 @@ use steps::{Flow, Labels, labels_in};
 pub use adopt::Adoption;
 pub use checks::{not_remade, not_terminating};
 pub use journal::{Journal, Phase, manifest_of};
-pub use release::{Release, is_name_clash, strip};
+pub use release::{Parting, Release};
 pub use survey::{AdoptRequest, Policy};
 
 const DISRUPTION_BUDGET: Kind = Kind::new("policy", "PodDisruptionBudget", "poddisruptionbudgets", &["v1"]);
@@ -152,7 +152,7 @@ pub trait Adopter: Sync {
     }
 
     /// Lets go of every member and deletes the adopter, which is gone once this passes.
-    fn let_go(&self, adopter: &Object, journal: &Journal, snapshot: &Snapshot) -> Flow;
+    fn let_go(&self, adopter: &Object, look: &Parting) -> Flow;
 
     /// The one template that all the adopter's pods follow, if there is such.
     fn pod_template(&self, _adopter: &Object) -> Option<Value> {

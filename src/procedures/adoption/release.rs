@@ -1,11 +1,12 @@
 //! Lets an adopter's members go on running without it.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 
 use serde_json::Value;
 
 use super::checks::{self, Selectors};
-use super::journal::Entry;
+use super::journal::{Encoded, Entry, OldLabels};
 use super::steps::{self, Flow, Labels, disown, ensure, lifted};
 use super::{Adopter, Adopters, Journal, Phase, Rehearsed, manifest_of, show_manifest};
 use crate::model::value::{items, remove, text};
@@ -14,7 +15,7 @@ use crate::model::{
     REVISION_LABEL, Reason, Result, Snapshot, Write, hint,
 };
 use crate::plan::{self, Planned, other_writers};
-use crate::procedures::Procedure;
+use crate::procedures::{Procedure, Settled};
 use crate::sim::Context;
 
 /// A release that has passed every check.
@@ -23,6 +24,8 @@ pub struct Release {
     pub adopter: &'static dyn Adopter,
     pub target: ObjectRef,
     journal: Journal,
+    encoded: Encoded,
+    old_labels: OldLabels,
     /// What goes on running, as it was planned on.
     members: Vec<Object>,
     warnings: Vec<Notice>,
@@ -54,6 +57,8 @@ impl Release {
             adopter,
             target: target.clone(),
             journal: Journal { phase: Phase::Releasing, ..Journal::default() },
+            encoded: Encoded::default(),
+            old_labels: OldLabels::default(),
             members: Vec::new(),
             warnings: Vec::new(),
             rehearsed: Rehearsed::default(),
@@ -69,6 +74,7 @@ impl Release {
                 release.begin(earlier, live, successor, cx)?
             }
         }
+        release.encoded = release.journal.encoded(target)?;
         Ok(release)
     }
 
@@ -80,7 +86,7 @@ impl Release {
             let hint = format!("finish it, adopt the members again, and release them with --to; first: {command}");
             return Err(Problem::refused(message).with_hint(hint));
         }
-        self.journal = journal;
+        (self.old_labels, self.journal) = (journal.old_labels(), journal);
         self.members = self.present(snapshot).cloned().collect();
         Ok(())
     }
@@ -107,9 +113,10 @@ impl Release {
                 }
             }
         }
-        let entry = |member: &Object| Entry::of(member, earlier.old_labels(member));
+        let overwritten = earlier.old_labels();
+        let entry = |member: &Object| Entry::of(member, overwritten.of(member));
         self.journal.members = self.members.iter().map(entry).collect();
-        let clashes = cx.snapshot.list(&EVENT, namespace).filter(|event| is_name_clash(event));
+        let clashes = name_clashes(namespace, cx.snapshot);
         self.journal.old_events = clashes.map(|event| event.meta().resource_version.clone()).collect();
         self.journal.source = earlier.source.clone();
         self.journal.successor = successor.map(|name| source.successor(name, self, &earlier, cx)).transpose()?;
@@ -122,6 +129,7 @@ impl Release {
                 }
             }
         }
+        self.old_labels = self.journal.old_labels();
         self.check_pods(cx.snapshot)
     }
 
@@ -136,7 +144,7 @@ impl Release {
     fn check_pods(&self, snapshot: &Snapshot) -> Result<()> {
         let selectors = Selectors::read(&self.target.namespace, snapshot);
         for pod in self.pods() {
-            selectors.keep(pod, &labels_after(pod, self.adopter, &self.journal), "")?;
+            selectors.keep(pod, &self.labels_after(pod, self.adopter), "")?;
             let conditions = items(&pod.value()["status"]["conditions"]);
             let is_open = |gate: &Value| conditions.iter().any(|it| it["type"] == *gate && it["status"] == "True");
             let mut gates = items(&pod.value()["spec"]["readinessGates"]).iter().map(|gate| &gate["conditionType"]);
@@ -195,39 +203,53 @@ impl Release {
     }
 
     fn steps(&self, snapshot: &Snapshot) -> Flow {
-        let target = &self.target;
-        let released = self.journal.finished(Phase::Released);
-        let stored = Journal::load(target, snapshot)?;
-        if stored.is_some_and(|stored| stored.finished(stored.phase) == released) {
-            return released.save(target, snapshot);
+        let (target, look) = (&self.target, Parting { release: self, snapshot, clashed: OnceCell::new() });
+        let released = || self.journal.finished(Phase::Released);
+        let finish = || released().encoded(target)?.save(target, snapshot);
+        if !self.encoded.is_saved(target, snapshot) || self.journal.phase == Phase::Released {
+            if Journal::load(target, snapshot)?.is_some_and(|stored| stored.finished(stored.phase) == released()) {
+                return finish();
+            }
+            self.encoded.save(target, snapshot)?;
         }
-        self.journal.save(target, snapshot)?;
         if let Some(live) = snapshot.find(target).filter(|live| live.uid() == self.journal.adopter_uid) {
-            self.adopter.let_go(live, &self.journal, snapshot)?;
+            self.adopter.let_go(live, &look)?;
         }
-        self.sweep(snapshot)?;
-        steps::each(snapshot, self.present(snapshot).filter(|member| self.dissolves(member)), |instance| {
-            self.adopters.of(&instance.reference())?.let_go(instance, &self.journal, snapshot)
+        let present: Vec<_> = self.present(snapshot).collect();
+        self.sweep(&present, &look)?;
+        steps::each(snapshot, present.iter().filter(|member| self.dissolves(member)), |instance| {
+            self.adopters.of(&instance.reference())?.let_go(instance, &look)
         })?;
         if let Some(successor) = &self.journal.successor {
             let pods: Vec<_> =
-                self.present(snapshot).filter(|member| member.is(&POD) && !member.is_terminating()).collect();
+                present.into_iter().filter(|member| member.is(&POD) && !member.is_terminating()).collect();
             self.adopters.source.restore(&Object::from_value(successor)?, &pods, snapshot)?;
         }
-        released.save(target, snapshot)
+        finish()
     }
 
     /// Reads back what the collector and the deleted owners have left on each member.
-    fn sweep(&self, snapshot: &Snapshot) -> Flow {
+    fn sweep(&self, present: &[&Object], look: &Parting) -> Flow {
+        let snapshot = look.snapshot;
         let ours: HashSet<_> =
             self.journal.members.iter().map(|it| &it.uid).chain([&self.journal.adopter_uid]).collect();
-        steps::each(snapshot, self.present(snapshot).filter(|member| snapshot.owner(member).is_none()), |member| {
+        steps::each(snapshot, present.iter().filter(|member| snapshot.owner(member).is_none()), |member| {
             let dead = member.controller().map(|owner| &owner.uid).filter(|uid| ours.contains(uid));
             if dead.is_some() || (member.controller().is_none() && (member.is(&POD) || member.is(&CLAIM))) {
-                strip(member, dead.map_or("", String::as_str), self.adopter, &self.journal)?;
+                look.strip(member, dead.map_or("", String::as_str), self.adopter)?;
             }
             Ok(())
         })
+    }
+
+    fn labels_after(&self, member: &Object, adopter: &dyn Adopter) -> Labels {
+        let (mut labels, keys) = (member.meta().labels.clone(), adopter.membership_labels(member));
+        labels.retain(|key, _| !keys.contains(&key.as_str()));
+        labels.extend(self.old_labels.of(member));
+        if let Some(successor) = self.journal.successor.as_ref().filter(|_| member.is(&POD)) {
+            labels.extend(steps::labels_in(&successor["spec"]["template"]["metadata"]["labels"]));
+        }
+        labels
     }
 }
 
@@ -244,35 +266,46 @@ impl Procedure for Release {
         &self.rehearsed.trials
     }
 
-    fn next(&self, cx: Context, _: bool) -> Result<Next> {
+    fn next(&self, cx: Context, _: &Settled, _: bool) -> Result<Next> {
         steps::next(self.steps(cx.snapshot))
     }
 }
 
-/// Whether a controller reports that it could not create an object, because another has the name.
-pub fn is_name_clash(event: &Object) -> bool {
-    text(&event.value()["message"]).ends_with("already exists")
+/// One look at a release, as an adopter needs it to let go.
+pub struct Parting<'a> {
+    release: &'a Release,
+    pub snapshot: &'a Snapshot,
+    /// The UIDs of the objects with a new event of a name clash.
+    clashed: OnceCell<HashSet<&'a str>>,
 }
 
-fn labels_after(member: &Object, adopter: &dyn Adopter, journal: &Journal) -> Labels {
-    let (mut labels, keys) = (member.meta().labels.clone(), adopter.membership_labels(member));
-    labels.retain(|key, _| !keys.contains(&key.as_str()));
-    labels.extend(journal.old_labels(member));
-    if let Some(successor) = journal.successor.as_ref().filter(|_| member.is(&POD)) {
-        labels.extend(steps::labels_in(&successor["spec"]["template"]["metadata"]["labels"]));
+impl Parting<'_> {
+    /// One patch takes away the reference and the labels, since either alone would leave it a member.
+    pub fn strip(&self, member: &Object, owner_uid: &str, adopter: &dyn Adopter) -> Flow {
+        let (labels, meta) = (self.release.labels_after(member, adopter), member.meta());
+        if labels == meta.labels && meta.owner_references.iter().all(|owner| owner.uid != owner_uid) {
+            return Ok(());
+        }
+        ensure(member, |member| {
+            disown(member, owner_uid);
+            remove(member, &["metadata", "labels"]);
+            steps::set_labels(member, &labels);
+        })
     }
-    labels
+
+    /// Whether its controller has reported a name clash since the release began.
+    pub fn has_clashed(&self, owner: &Object) -> bool {
+        let clashed = self.clashed.get_or_init(|| {
+            let old: HashSet<_> = self.release.journal.old_events.iter().collect();
+            let clashes = name_clashes(owner.namespace(), self.snapshot);
+            let new = clashes.filter(|event| !old.contains(&event.meta().resource_version));
+            new.map(|event| text(&event.value()["involvedObject"]["uid"])).collect()
+        });
+        clashed.contains(owner.uid())
+    }
 }
 
-/// One patch takes away the reference and the labels, since either alone would leave it a member.
-pub fn strip(member: &Object, owner_uid: &str, adopter: &dyn Adopter, journal: &Journal) -> Flow {
-    let labels = labels_after(member, adopter, journal);
-    if labels == member.meta().labels && member.meta().owner_references.iter().all(|owner| owner.uid != owner_uid) {
-        return Ok(());
-    }
-    ensure(member, |member| {
-        disown(member, owner_uid);
-        remove(member, &["metadata", "labels"]);
-        steps::set_labels(member, &labels);
-    })
+/// The events in which a controller reports that it could not create an object, because another has the name.
+fn name_clashes<'a>(namespace: &str, snapshot: &'a Snapshot) -> impl Iterator<Item = &'a Object> + use<'a> {
+    snapshot.list(&EVENT, namespace).filter(|event| text(&event.value()["message"]).ends_with("already exists"))
 }

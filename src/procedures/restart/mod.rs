@@ -4,13 +4,14 @@ mod journal;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
 use std::cell::{LazyCell, OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
 
 use super::Procedure;
-use super::budget::{self, Budget, within_budget};
+use super::budget::{self, Budget, Settled, within_budget};
 use crate::model::value::{self, text};
 use crate::model::{
     Action, Cause, Draft, Footprint, InstanceView, Intent, Next, Notice, Object, Operation, Outcome, POD, Pod, PodStep,
@@ -48,9 +49,9 @@ struct Shown {
 
 /// A restart as one snapshot shows it.
 struct Position<'a> {
-    views: Vec<SetView>,
+    views: Cow<'a, [SetView]>,
     holder: &'a Object,
-    journal: Journal,
+    journal: Cow<'a, Journal>,
     is_resumed: bool,
     cx: Context<'a>,
 }
@@ -79,7 +80,7 @@ impl Procedure for Restart {
             let plan = assemble(family.object.reference(), forecasts, writes, cx);
             return Ok(vec![Planned { plan, scope: self.scope.clone(), stepwise: 0 }]);
         }
-        let position = self.position(None, cx)?;
+        let position = self.position(&others, None, cx)?;
         if let Some(planned) = self.by_operator(&position)? {
             return Ok(vec![planned]);
         }
@@ -125,19 +126,19 @@ impl Procedure for Restart {
         let losses = plan.volumes.iter().map(|volume| volume.name.clone()).collect();
         let sets = position.journal.sets.iter().chain(stamped.iter().map(|view| &view.set.name)).cloned().collect();
         let scope = Scope { sets: Some(sets), ..self.scope.clone() };
-        self.shown.replace(Some(Shown { journal: position.journal, budgets, losses }));
+        self.shown.replace(Some(Shown { journal: position.journal.into_owned(), budgets, losses }));
         Ok(vec![Planned { stepwise, plan, scope }])
     }
 
-    fn next(&self, cx: Context, has_written: bool) -> Result<Next> {
-        let Some(Shown { journal, budgets, losses }) = self.shown.borrow().clone() else { return Ok(Next::Done) };
-        let position = self.position(Some(journal), cx)?;
-        if let Some(write) = position.record()?.filter(|_| !has_written) {
+    fn next(&self, cx: Context, views: &Settled, has_written: bool) -> Result<Next> {
+        let Some(Shown { journal, budgets, losses }) = &*self.shown.borrow() else { return Ok(Next::Done) };
+        let position = self.position(views, Some(journal), cx)?;
+        if !has_written && let Some(write) = position.record()? {
             return Ok(write.into());
         }
         let under_way = LazyCell::new(|| pending(&Family::find(&self.scope.target, cx)?.root, cx));
         let mut next = Next::Done;
-        for view in &position.views {
+        for view in position.views.iter() {
             let Some(&shown_budget) = budgets.get(&view.set.name) else { continue };
             let batch = position.batch(view);
             // The other pods of an instance follow once it no longer serves, unless its controller replaces them.
@@ -149,14 +150,14 @@ impl Procedure for Restart {
                 || Ok(under_way.as_ref().map_err(Problem::clone)?.iter().find(|it| it.name == view.set.name));
             let budget = Budget { view, shown_budget, is_replaced: &is_replaced, cx };
             let mut step = budget.take_down(&deletions, own_work)?;
-            if matches!(step, Next::Write(_)) {
+            if let Next::Write(_) = step {
                 let unmounted = own_work()?.map(|set| &set.unmounted[..]).unwrap_or_default();
                 batch
                     .iter()
-                    .try_for_each(|(instance, pods)| check_volumes(view, instance, pods, unmounted, &losses, cx))?;
-            }
-            if matches!(step, Next::Write(_)) && view.primary.as_ref() == Some(&instance.name) && instance.serves() {
-                step = self.hand_over(view, &instance.name, cx)?.unwrap_or(step);
+                    .try_for_each(|(instance, pods)| check_volumes(view, instance, pods, unmounted, losses, cx))?;
+                if view.primary.as_ref() == Some(&instance.name) && instance.serves() {
+                    step = self.hand_over(view, &instance.name, cx)?.unwrap_or(step);
+                }
             }
             match step {
                 write @ Next::Write(_) => return Ok(write),
@@ -168,8 +169,8 @@ impl Procedure for Restart {
     }
 
     fn close(&self, cx: Context) -> Result<Vec<Write>> {
-        let Some(Shown { journal, .. }) = self.shown.borrow().clone() else { return Ok(Vec::new()) };
-        self.position(Some(journal), cx)?.erase()
+        let Some(Shown { journal, .. }) = &*self.shown.borrow() else { return Ok(Vec::new()) };
+        self.position(&self.scope.views(cx)?, Some(journal), cx)?.erase()
     }
 }
 
@@ -268,10 +269,11 @@ impl Restart {
         Ok((draft.writes()?, forecasts))
     }
 
-    fn position<'a>(&self, own: Option<Journal>, cx: Context<'a>) -> Result<Position<'a>> {
-        let target = &self.scope.target;
-        let mut views = if own.is_some() { budget::settled_views(&self.scope, cx)? } else { self.scope.views(cx)? };
-        views.retain(|view| !is_stamped(view, cx));
+    fn position<'a>(&self, all: &'a [SetView], own: Option<&'a Journal>, cx: Context<'a>) -> Result<Position<'a>> {
+        let (target, mut views) = (&self.scope.target, Cow::from(all));
+        if all.iter().any(|view| is_stamped(view, cx)) {
+            views.to_mut().retain(|view| !is_stamped(view, cx));
+        }
         // A manifest stands for the sets that its controller would make.
         let manifest = || cx.snapshot.find(target).filter(|it| it.is_manifest() && !views.is_empty());
         let holder = views.iter().find_map(|view| cx.snapshot.find(&view.set)).or_else(manifest);
@@ -279,7 +281,7 @@ impl Restart {
             Problem::error(format!("{target} has no set to restart")).with_hint(hint::plugin("get", target))
         })?;
         if let Some(journal) = own {
-            return Ok(Position { views, holder, journal, is_resumed: true, cx });
+            return Ok(Position { views, holder, journal: Cow::Borrowed(journal), is_resumed: true, cx });
         }
         let fresh = self.new_journal(&views, cx);
         let instances = || views.iter().flat_map(|view| &view.instances);
@@ -297,7 +299,7 @@ impl Restart {
             return Err(Problem::error(format!("{target} has no instance named {missing:?}"))
                 .with_hint(format!("it has: {}", name_some(instances().map(|instance| &instance.name)))));
         }
-        Ok(Position { is_resumed: open.is_some(), journal: open.unwrap_or(fresh), views, holder, cx })
+        Ok(Position { is_resumed: open.is_some(), journal: Cow::Owned(open.unwrap_or(fresh)), views, holder, cx })
     }
 
     fn new_journal(&self, views: &[SetView], cx: Context) -> Journal {
@@ -347,7 +349,7 @@ impl<'a> Position<'a> {
             return Ok(None);
         }
         let mut draft = Draft::default();
-        Journal::store([self.others()?, vec![self.journal.clone()]].concat(), self.holder, &mut draft);
+        Journal::store([self.others()?, vec![Journal::clone(&self.journal)]].concat(), self.holder, &mut draft);
         Ok(draft.writes()?.pop())
     }
 
@@ -367,21 +369,19 @@ impl<'a> Position<'a> {
     }
 
     /// The instances that still have old pods, with those pods. Ones that are down already come first.
-    fn queue<'v>(&self, view: &'v SetView) -> Vec<(&'v InstanceView, Vec<&'a Object>)> {
-        let chosen = view.instances.iter().filter(|instance| self.journal.covers(instance));
+    fn queue<'v>(&self, view: &'v SetView) -> impl Iterator<Item = (&'v InstanceView, Vec<&'a Object>)> {
+        let serving = |serves| view.instances.iter().filter(move |instance| instance.serves() == serves);
+        let chosen = serving(false).chain(serving(true)).filter(|instance| self.journal.covers(instance));
         let with_old_pods = chosen.map(|instance| (instance, self.journal.old_pods(view, instance, self.cx)));
-        let mut queue: Vec<_> =
-            with_old_pods.filter(|(_, pods)| !pods.is_empty() || self.holder.is_manifest()).collect();
-        queue.sort_by_key(|(instance, _)| instance.serves());
-        queue
+        with_old_pods.filter(|(_, pods)| !pods.is_empty() || self.holder.is_manifest())
     }
 
     /// The start of the queue. A primary goes alone, since it hands its role over first.
     fn batch<'v>(&self, view: &'v SetView) -> Vec<(&'v InstanceView, Vec<&'a Object>)> {
-        let mut queue = self.queue(view);
-        let primary = queue.iter().position(|(instance, _)| view.primary.as_ref() == Some(&instance.name));
-        queue.truncate(primary.unwrap_or(usize::MAX).clamp(1, Next::batch_size(view.instances.len())));
-        queue
+        let mut batch: Vec<_> = self.queue(view).take(Next::batch_size(view.instances.len())).collect();
+        let primary = batch.iter().position(|(instance, _)| view.primary.as_ref() == Some(&instance.name));
+        batch.truncate(primary.unwrap_or(usize::MAX).max(1));
+        batch
     }
 
     fn forecast(&self, view: &SetView, under_way: &[SetForecast]) -> Result<SetForecast> {
@@ -391,7 +391,7 @@ impl<'a> Position<'a> {
                 format!("{} is in the middle of a rollout, which a restart would take past its budget", view.set);
             return Err(Problem::refused(message).with_hint(hint::plugin("rollout status", &view.set)));
         }
-        let steps = self.queue(view).into_iter().map(|(instance, old)| step(view, instance, &old));
+        let steps = self.queue(view).map(|(instance, old)| step(view, instance, &old));
         let (waves, left) = within_budget(view, steps.collect());
         let is_stalled = matches!(standing.end, End::Blocked(_));
         let end = match standing.end {

@@ -44,13 +44,17 @@ fn cx<'a>(snapshot: &'a Snapshot, overrides: &'a Overrides) -> Context<'a> {
     Context { snapshot, overrides, registry: &REGISTRY, now: None }
 }
 
+fn next(restart: &Restart, cx: Context) -> Result<Next> {
+    restart.next(cx, &Settled::new(restart.scope.views(cx)?, cx.now), true)
+}
+
 /// The ordinals that each look deletes, until the restart must wait. No pod comes back.
 fn deletions(replicas: usize, budget: usize, unready: usize) -> Vec<Vec<usize>> {
     let ((set, mut snapshot), overrides) = (cluster(replicas, budget, unready), Overrides::default());
     let restart = Restart::new(Scope::new(set.reference(), None), Vec::new());
     restart.plan(cx(&snapshot, &overrides), &[]).unwrap();
     let mut looks = Vec::new();
-    while let Next::Write(writes) = restart.next(cx(&snapshot, &overrides), true).unwrap() {
+    while let Next::Write(writes) = next(&restart, cx(&snapshot, &overrides)).unwrap() {
         let claims = snapshot.find(&set.reference()).unwrap().annotation("kubectl-instance/taking").unwrap_or_default();
         let deleted = writes.iter().filter(|write| write.verb() == "delete").map(|write| {
             let ordinal = write.object().name()["db-".len()..].parse().unwrap();
@@ -95,7 +99,7 @@ fn a_pod_that_its_controller_made_ready_counts_once_the_kubelet_can_no_longer_ta
         pod["status"]["conditions"] =
             json!(conditions.map(|(name, at)| json!({"type": name, "status": "True", "lastTransitionTime": at})));
         snapshot.insert(Object::from_value(&pod).unwrap());
-        let next = restart.next(Context { now: now.parse().ok(), ..cx(&snapshot, &overrides) }, true).unwrap();
+        let next = next(&restart, Context { now: now.parse().ok(), ..cx(&snapshot, &overrides) }).unwrap();
         matches!(next, Next::Wait(why) if why.message.ends_with("waiting for db-1"))
     };
     assert!(waits(READY, READY, "2026-01-02T03:04:21Z"));
@@ -115,6 +119,6 @@ fn a_claim_that_began_to_terminate_after_the_plan_stops_the_restart() {
     let metadata = json!({"name": "data-db-1", "namespace": "default", "deletionTimestamp": "2026-01-02T03:04:05Z"});
     let claim = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata});
     snapshot.insert(Object::from_value(&claim).unwrap());
-    let problem = restart.next(cx(&snapshot, &overrides), true).err().unwrap();
+    let problem = next(&restart, cx(&snapshot, &overrides)).err().unwrap();
     assert!(problem.message.starts_with("db-1 would now lose the volume data-db-1"), "{problem}");
 }

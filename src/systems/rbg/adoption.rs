@@ -18,7 +18,7 @@ use crate::pod::template::replica_count;
 use crate::procedures::adoption::steps::{
     Flow, Labels, dissolve, each, edited, ensure, labels, labels_in, observed, own, retain, set_label, set_labels, wait,
 };
-use crate::procedures::adoption::{Adopter, Adoption, Journal, Offer, PodSlot, Slot, pods, strip};
+use crate::procedures::adoption::{Adopter, Adoption, Offer, Parting, PodSlot, Slot, pods};
 use crate::sim::Context;
 use crate::sim::ordinal::ordinal_in;
 use crate::systems::statefulset::adoption::retire;
@@ -301,12 +301,12 @@ impl Adopter for Sets {
     }
 
     /// The references go first, as the collector may not know a new kind yet and would miss them.
-    fn let_go(&self, live: &Object, journal: &Journal, snapshot: &Snapshot) -> Flow {
+    fn let_go(&self, live: &Object, look: &Parting) -> Flow {
         if !live.is_terminating() {
             ensure(live, |set| hold_still(entry(set, &["spec"]), is_stateless(live)))?;
             observed(live, |_| {})?;
-            let instances = snapshot.children(live, &self.0.instance);
-            each(snapshot, instances, |instance| strip(instance, live.uid(), self, journal))?;
+            let instances = look.snapshot.children(live, &self.0.instance);
+            each(look.snapshot, instances, |instance| look.strip(instance, live.uid(), self))?;
         }
         dissolve(live)
     }
@@ -540,7 +540,7 @@ impl Adopter for Instances {
         snapshot.children(instance, &POD).cloned().collect()
     }
 
-    fn let_go(&self, instance: &Object, _: &Journal, _: &Snapshot) -> Flow {
+    fn let_go(&self, instance: &Object, _: &Parting) -> Flow {
         dissolve(instance)
     }
 }

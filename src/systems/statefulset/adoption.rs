@@ -129,6 +129,9 @@ impl Source for StatefulSets {
                 (POD_NAME_LABEL, pod.name()),
                 (POD_INDEX_LABEL, &ordinal),
             ];
+            if pod.is_controlled_by(live) && identity.iter().all(|(key, value)| pod.label(key) == Some(value)) {
+                return Ok(());
+            }
             ensure(pod, |pod| {
                 identity.iter().for_each(|(key, value)| set_label(pod, key, value));
                 own(pod, live);

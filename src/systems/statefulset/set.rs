@@ -29,9 +29,9 @@ pub struct Set {
 
 impl Set {
     pub fn read(dialect: &'static dyn Dialect, live: Option<&Object>, desired: &Object, cx: Context) -> Result<Self> {
-        let spec = Spec::read(dialect, desired.value())?;
+        let spec = Spec::of(dialect, desired)?;
         let rules = spec.rules(dialect, live, cx)?;
-        let before = live.map(|live| Spec::read(dialect, live.value())).transpose()?;
+        let before = live.map(|live| Spec::of(dialect, live)).transpose()?;
         let were_wanted = match &before {
             Some(before) => before.rules(dialect, live, cx)?.ordinals,
             None => Ordinals::default(),
@@ -180,7 +180,7 @@ impl Reconciler for Set {
 
     fn update(&mut self, desired: &Object, world: &mut World) -> Result<()> {
         if self.has_started {
-            return self.reseat(Spec::read(self.dialect, desired.value())?, world.cx);
+            return self.reseat(Spec::of(self.dialect, desired)?, world.cx);
         }
         *self = Self::read(self.dialect, self.live.as_ref().map(|live| &live.object), desired, world.cx)?;
         self.declare(world);

@@ -7,8 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Dialect;
-use crate::model::diff::encoded_changes;
-use crate::model::diff::same_encoded;
+use crate::model::diff::{encoded_changes, same_encoded};
 use crate::model::value::{items, remove, text, visit_mut};
 use crate::model::{
     Action, CONTROLLER_REVISION, Cause, ClaimTemplate, FieldChange, Footprint, IntOrString, Object, Result, Revision,
@@ -18,8 +17,7 @@ use crate::pod::in_place;
 use crate::pod::template::replica_count;
 use crate::sim::Context;
 use crate::sim::history::{self, Stored};
-use crate::sim::ordinal::named_after;
-use crate::sim::ordinal::{Rules, UpdateDiff, UpdatePolicy};
+use crate::sim::ordinal::{Rules, UpdateDiff, UpdatePolicy, named_after};
 
 pub const TEMPLATE: &str = "spec.template";
 
@@ -81,6 +79,11 @@ struct RollingFields {
 }
 
 impl Spec {
+    /// Each look at a rollout reads the set, which changes far less often than its pods.
+    pub fn of(dialect: &dyn Dialect, set: &Object) -> Result<Self> {
+        Result::clone(&set.derived(|set| Self::read(dialect, set.value())))
+    }
+
     pub fn read(dialect: &dyn Dialect, object: &Value) -> Result<Self> {
         let mut filled = object.clone();
         (dialect.layout().fill_defaults)(&mut filled);
@@ -177,7 +180,7 @@ pub struct Earlier {
 }
 
 pub fn revisions(dialect: &dyn Dialect, set: &Object, cx: Context) -> Vec<Revision> {
-    let rules = Spec::read(dialect, set.value()).and_then(|spec| spec.rules(dialect, Some(set), cx));
+    let rules = Spec::of(dialect, set).and_then(|spec| spec.rules(dialect, Some(set), cx));
     let policy = rules.map_or(UpdatePolicy::Recreate, |rules| rules.policy);
     let templates: Vec<_> = stored(set, cx.snapshot).iter().map(|it| it.map(|it| it.template.clone())).collect();
     let changes = |old: &Value, new: &Value| template_changes(dialect, policy, old, new);

@@ -27,7 +27,7 @@ fn an_undo_frees_the_pod_that_a_revert_would_strand() {
 }
 
 #[test]
-fn an_undo_of_a_large_set_frees_its_broken_pods_in_batches_and_no_others() {
+fn an_undo_of_a_large_set_frees_its_broken_pods_and_no_others() {
     let Some(lab) = lab_with(&stateful_set("web", 1)) else { return };
     run(&lab, "apply web --image app=app:2 --replicas 101 --wait").expect_code(0);
     lab.kubelet.hold();

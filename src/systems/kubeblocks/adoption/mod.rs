@@ -12,9 +12,7 @@ use crate::pod::AsPod;
 use crate::procedures::adoption::steps::{
     Flow, Labels, Upsert, dissolve, ensure, is_held, labels, observed, retain, wait, wait_for,
 };
-use crate::procedures::adoption::{
-    Adopter, Adoption, ClaimSlot, Journal, Offer, PodSlot, Slot, is_name_clash, pods, strip,
-};
+use crate::procedures::adoption::{Adopter, Adoption, ClaimSlot, Offer, Parting, PodSlot, Slot, pods};
 use crate::sim::Context;
 use crate::systems::kubeblocks::api::{INSTANCE, instance_keys, is_instance_member, label};
 use crate::systems::kubeblocks::operator::Operator;
@@ -180,17 +178,13 @@ impl Adopter for Instances {
 
     /// Its finalizer deletes the pod that the controller's cache shows, so that must have caught up.
     /// With the status frozen, the one sign of it is the failure to create a pod of that name.
-    fn let_go(&self, instance: &Object, journal: &Journal, snapshot: &Snapshot) -> Flow {
+    fn let_go(&self, instance: &Object, look: &Parting) -> Flow {
+        let snapshot = look.snapshot;
         if !instance.is_terminating() {
             ensure(instance, |instance| set(instance, &["spec", RETENTION], retain_all()))?;
-            members(&POD, instance, snapshot).try_for_each(|pod| strip(pod, instance.uid(), self, journal))?;
-            let is_proof = |event: &Object| {
-                event.value()["involvedObject"]["uid"] == instance.uid()
-                    && is_name_clash(event)
-                    && !journal.old_events.contains(&event.meta().resource_version)
-            };
+            members(&POD, instance, snapshot).try_for_each(|pod| look.strip(pod, instance.uid(), self))?;
             let has_pod = snapshot.get(&POD, instance.namespace(), instance.name()).is_some();
-            if has_pod && !snapshot.list(&EVENT, instance.namespace()).any(is_proof) {
+            if has_pod && !look.has_clashed(instance) {
                 let metadata = json!({"name": instance.uid(), "namespace": instance.namespace()});
                 let event = json!({"apiVersion": "v1", "kind": EVENT.name, "metadata": metadata, "involvedObject": {"uid": instance.uid()}, "message": "already exists"});
                 let message =

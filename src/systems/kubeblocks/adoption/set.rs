@@ -13,7 +13,7 @@ use crate::procedures::adoption::steps::{
     Flow, Upsert, dissolve, each, edited, ensure, is_held, labels, labels_in, lifted, observed, own, retain,
     set_fields, set_labels, wait_for,
 };
-use crate::procedures::adoption::{Adopter, Adoption, Journal, Offer, PodSlot, Slot, pods, strip};
+use crate::procedures::adoption::{Adopter, Adoption, Offer, Parting, PodSlot, Slot, pods};
 use crate::sim::Context;
 use crate::sim::ordinal::ordinal_in;
 use crate::systems::kubeblocks::api::{self, INSTANCE, SET, annotation, instance_keys, is_set_member, label, set_keys};
@@ -201,7 +201,8 @@ impl Adopter for Sets {
     }
 
     /// Its finalizer deletes whatever has the labels, whichever way the set is deleted.
-    fn let_go(&self, live: &Object, journal: &Journal, snapshot: &Snapshot) -> Flow {
+    fn let_go(&self, live: &Object, look: &Parting) -> Flow {
+        let snapshot = look.snapshot;
         if live.is_terminating() {
             // A paused set does not finish deleting.
             ensure(live, |live| drop(remove(live, &["spec", "paused"])))?;
@@ -213,7 +214,7 @@ impl Adopter for Sets {
         })?;
         observed(live, |_| {})?;
         let held = [SERVICE, CLAIM, POD, INSTANCE].iter().flat_map(|kind| members(kind, live, snapshot));
-        each(snapshot, held, |member| strip(member, live.uid(), self, journal))?;
+        each(snapshot, held, |member| look.strip(member, live.uid(), self))?;
         if let Some(service) = left_behind(live, snapshot) {
             ensure(service, |service| retain(entry(service, &["metadata"]), "finalizers", |it| it != FINALIZER))?;
         }
