@@ -238,7 +238,7 @@ pub async fn await_approved(
 
 /// How long events may gather after a look that took so long. The larger a rollout, the less one event tells.
 pub(super) fn rest(took: Duration, instances: usize) -> Duration {
-    took.max(took.saturating_mul((instances / 100).min(50) as u32).min(LONGEST_REST))
+    took.max(took.saturating_mul((instances / 2).isqrt().min(50) as u32).min(LONGEST_REST))
 }
 
 /// Returns once every rollout has ended. Call it inside [`super::within_limits`].
