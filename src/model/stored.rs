@@ -24,33 +24,37 @@ pub trait Record: Serialize + DeserializeOwned {
     }
 
     fn encode(&self) -> String {
+        self.encode_as(if sealed::marks(&json!(self).to_string()).is_empty() { 1 } else { SEALED })
+    }
+
+    fn encode_as(&self, format: u64) -> String {
         let mut record = json!(self);
-        let format = if sealed::marks(&record.to_string()).is_empty() { 1 } else { SEALED };
         set(&mut record, &["version"], json!(format));
         record.to_string()
     }
 
-    /// `holder` names the object in an error.
-    fn decode(text: &str, holder: &str) -> Result<Self> {
+    /// The record and its format. `holder` names the object in an error.
+    fn decode(text: &str, holder: &str) -> Result<(Self, u64)> {
         let key = Self::key();
         let damaged = |error: serde_json::Error| {
             Problem::error(format!("{holder}: the record {key} is damaged: {error}")).with_hint("correct or remove it")
         };
         let record: Value = serde_json::from_str(text).map_err(damaged)?;
-        if !record["version"].as_u64().is_some_and(|format| (1..=Self::NEWEST_FORMAT).contains(&format)) {
+        let Some(format) = record["version"].as_u64().filter(|format| (1..=Self::NEWEST_FORMAT).contains(format))
+        else {
             let message = format!(
                 "{holder}: the record {key} has format {}, and this release reads {}",
                 record["version"],
                 Self::NEWEST_FORMAT
             );
             return Err(Problem::error(message).with_hint("upgrade kubectl-instance"));
-        }
-        serde_json::from_value(record).map_err(damaged)
+        };
+        Ok((serde_json::from_value(record).map_err(damaged)?, format))
     }
 
     fn read(object: &Value) -> Result<Option<Self>> {
         let text = object["metadata"]["annotations"][Self::key()].as_str();
-        text.map(|text| Self::decode(text, object["metadata"]["name"].as_str().unwrap_or_default())).transpose()
+        text.map(|text| Ok(Self::decode(text, object["metadata"]["name"].as_str().unwrap_or_default())?.0)).transpose()
     }
 
     fn write(&self, object: &mut Value) {

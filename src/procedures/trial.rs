@@ -157,6 +157,6 @@ mod tests {
         let stored = r#"{"parts":{"decode":{"follows":4,"restore":3}},"version":1}"#;
         let trials = Trials { parts: [("decode".to_owned(), Trial { follows: 4, restore: 3 })].into() };
         assert_eq!(Trials::key(), "kubectl-instance/trial");
-        assert_eq!((Trials::decode(stored, "pd").unwrap(), trials.encode().as_str()), (trials, stored));
+        assert_eq!((Trials::decode(stored, "pd").unwrap().0, trials.encode().as_str()), (trials, stored));
     }
 }

@@ -340,6 +340,7 @@ fn add_rescues(forecast: &mut SetForecast, view: &SetView, steps: Vec<Step>, aft
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Action;
 
     #[test]
     fn format_1_is_read_and_written() {
@@ -347,8 +348,18 @@ mod tests {
         let receipt =
             Receipt { to_revision: Some(3), part: Some("decode".to_owned()), generation: 8, ..Receipt::default() };
         assert_eq!(Receipt::key(), "kubectl-instance/undone");
-        assert_eq!(Receipt::decode(stored, "pd").unwrap(), receipt);
+        assert_eq!(Receipt::decode(stored, "pd").unwrap().0, receipt);
         assert_eq!(receipt.encode(), stored);
+    }
+
+    #[test]
+    fn each_wave_of_rescues_but_the_last_must_settle() {
+        let step = |name: &str| Step::new("db", Some(name), Action::Recreate, Default::default());
+        let (mut forecast, view) = (SetForecast::default(), SetView { budget: 1, ..SetView::default() });
+        let afterwards = SetForecast { waves: vec![vec![step("db-0")]], ..SetForecast::default() };
+        add_rescues(&mut forecast, &view, vec![step("db-3"), step("db-2"), step("db-1")], afterwards);
+        let settling: Vec<_> = forecast.waves.iter().map(|wave| wave[0].must_settle).collect();
+        assert_eq!(settling, [true, true, false, false]);
     }
 
     #[test]

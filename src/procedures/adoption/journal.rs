@@ -116,10 +116,9 @@ impl Journal {
 
     pub fn load(adopter: &ObjectRef, snapshot: &Snapshot) -> Result<Option<Self>> {
         let Some(holder) = Self::holder(adopter, snapshot) else { return Ok(None) };
-        let Some(mut journal) = Self::read(holder.value())? else { return Ok(None) };
-        let record: Value =
-            serde_json::from_str(holder.annotation(&Self::key()).unwrap_or_default()).unwrap_or_default();
-        if record["version"] == PACKED {
+        let Some(text) = holder.annotation(&Self::key()) else { return Ok(None) };
+        let (mut journal, format) = Self::decode(text, holder.name())?;
+        if format == PACKED {
             journal.members = unpack(packed_in(holder).unwrap_or_default()).map_err(|error| {
                 Problem::error(format!("{holder}: {} is damaged: {error}", MEMBERS.join(".")))
                     .with_hint("restore it, or remove the ConfigMap")
@@ -130,19 +129,24 @@ impl Journal {
 
     /// Refuses a journal that the server would not store.
     pub fn encoded(&self, adopter: &ObjectRef) -> Result<Encoded> {
-        let annotation = self.encode();
-        if Self::key().len() + annotation.len() <= MOST_ANNOTATED {
+        let (annotation, most_annotated) = (self.encode(), MOST_ANNOTATED - Self::key().len());
+        if annotation.len() <= most_annotated {
             return Ok(Encoded { annotation, members: None });
         }
+        let annotation = Self { members: Vec::new(), ..self.clone() }.encode_as(PACKED);
         let packed = pack(&self.members).map_err(|error| Problem::error(error.to_string()))?;
+        let too_large = |size: usize, what: &str, most: usize| {
+            let (size, most) = (size.div_ceil(1024), most / 1024);
+            Problem::error(format!("the journal of {adopter} needs {size} KiB for {what}, and {most} fit"))
+        };
         if packed.len() > MOST_PACKED {
-            let (members, size) = (self.members.len(), packed.len().div_ceil(1024));
-            let message = format!("the journal of {adopter} needs {size} KiB for {members} members, and 1024 fit");
-            return Err(Problem::error(message).with_hint("split the set, or move it with its operator's own tools"));
+            return Err(too_large(packed.len(), &format!("{} members", self.members.len()), MOST_PACKED)
+                .with_hint("split the set, or move it with its operator's own tools"));
+        } else if annotation.len() > most_annotated {
+            return Err(too_large(annotation.len(), "the sets' manifests", most_annotated)
+                .with_hint("move long values from the pod template into a ConfigMap first"));
         }
-        let mut record = json!(Self { members: Vec::new(), ..self.clone() });
-        set(&mut record, &["version"], json!(PACKED));
-        Ok(Encoded { annotation: record.to_string(), members: Some(BASE64_STANDARD.encode(packed)) })
+        Ok(Encoded { annotation, members: Some(BASE64_STANDARD.encode(packed)) })
     }
 
     /// Whether this tells of `live`, and not of an earlier object with its name.
@@ -254,12 +258,12 @@ mod tests {
 
     #[test]
     fn format_1_is_read_and_written_unchanged() {
-        let journal = Journal::decode(FORMAT_1, "configmap/journal").unwrap();
+        let journal = Journal::decode(FORMAT_1, "configmap/journal").unwrap().0;
         assert_eq!((journal.phase, journal.members[0].uid.as_str()), (Phase::Releasing, "p1"));
         assert_eq!(journal.encode(), FORMAT_1);
         assert_eq!(Journal::key(), "kubectl-instance/journal");
         let shortest = r#"{"members":[],"phase":"adopting","version":1}"#;
-        assert_eq!(Journal::decode(shortest, "configmap/journal").unwrap(), Journal::default());
+        assert_eq!(Journal::decode(shortest, "configmap/journal").unwrap().0, Journal::default());
     }
 
     fn adopter() -> ObjectRef {
@@ -314,5 +318,8 @@ mod tests {
     fn more_than_a_config_map_holds_is_refused() {
         let problem = journal_of(1000, 140).encoded(&adopter()).err().unwrap();
         assert!(problem.message.ends_with("KiB for 1000 members, and 1024 fit"), "{problem}");
+        let wordy = Journal { source: Some(json!("x".repeat(300 * 1024))), ..journal_of(1, 2) };
+        let problem = wordy.encoded(&adopter()).err().unwrap();
+        assert!(problem.message.ends_with("301 KiB for the sets' manifests, and 255 fit"), "{problem}");
     }
 }

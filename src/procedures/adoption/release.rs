@@ -25,6 +25,8 @@ pub struct Release {
     pub target: ObjectRef,
     journal: Journal,
     encoded: Encoded,
+    /// The journal that stays.
+    finished: Encoded,
     old_labels: OldLabels,
     /// What goes on running, as it was planned on.
     members: Vec<Object>,
@@ -58,14 +60,16 @@ impl Release {
             target: target.clone(),
             journal: Journal { phase: Phase::Releasing, ..Journal::default() },
             encoded: Encoded::default(),
+            finished: Encoded::default(),
             old_labels: OldLabels::default(),
             members: Vec::new(),
             warnings: Vec::new(),
             rehearsed: Rehearsed::default(),
         };
-        let is_begun = |it: &Journal| it.phase == Phase::Releasing || (it.phase == Phase::Released && live.is_none());
+        let is_open = |it: &Journal| it.phase == Phase::Releasing || (it.phase == Phase::Released && live.is_none());
+        let is_begun = earlier.as_ref().is_some_and(is_open);
         match (earlier, live) {
-            (Some(journal), _) if is_begun(&journal) => release.resume(journal, successor, cx.snapshot)?,
+            (Some(journal), _) if is_begun => release.resume(journal, successor, cx.snapshot)?,
             (None, None) => {
                 return Err(Problem::error(format!("{target} was not found in namespace {}", target.namespace)));
             }
@@ -74,7 +78,12 @@ impl Release {
                 release.begin(earlier, live, successor, cx)?
             }
         }
+        release.old_labels = release.journal.old_labels();
+        if !is_begun {
+            release.check_pods(cx.snapshot)?;
+        }
         release.encoded = release.journal.encoded(target)?;
+        release.finished = release.journal.finished(Phase::Released).encoded(target)?;
         Ok(release)
     }
 
@@ -86,7 +95,7 @@ impl Release {
             let hint = format!("finish it, adopt the members again, and release them with --to; first: {command}");
             return Err(Problem::refused(message).with_hint(hint));
         }
-        (self.old_labels, self.journal) = (journal.old_labels(), journal);
+        self.journal = journal;
         self.members = self.present(snapshot).cloned().collect();
         Ok(())
     }
@@ -129,8 +138,7 @@ impl Release {
                 }
             }
         }
-        self.old_labels = self.journal.old_labels();
-        self.check_pods(cx.snapshot)
+        Ok(())
     }
 
     fn is_instance(&self, object: &Object) -> bool {
@@ -205,7 +213,7 @@ impl Release {
     fn steps(&self, snapshot: &Snapshot) -> Flow {
         let (target, look) = (&self.target, Parting { release: self, snapshot, clashed: OnceCell::new() });
         let released = || self.journal.finished(Phase::Released);
-        let finish = || released().encoded(target)?.save(target, snapshot);
+        let finish = || self.finished.save(target, snapshot);
         if !self.encoded.is_saved(target, snapshot) || self.journal.phase == Phase::Released {
             if Journal::load(target, snapshot)?.is_some_and(|stored| stored.finished(stored.phase) == released()) {
                 return finish();

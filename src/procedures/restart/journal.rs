@@ -105,7 +105,7 @@ mod tests {
     fn format_1_is_read_and_written() {
         let stored =
             r#"{"also":["u1"],"createdBefore":"2026-01-02T03:04:05Z","instances":[],"sets":["db"],"version":1}"#;
-        let journals = Journals::decode(stored, "db").unwrap();
+        let journals = Journals::decode(stored, "db").unwrap().0;
         assert_eq!(Journals::key(), "kubectl-instance/restart");
         assert_eq!(journals.first.sets, ["db"]);
         assert_eq!(journals.encode(), stored);

@@ -137,6 +137,6 @@ mod tests {
         let stored = r#"{"revisions":[[2,{"leaderWorkerTemplate":{"size":4}}]],"version":1}"#;
         let record = Templates { revisions: vec![(2, json!({GROUP: {"size": 4}}))] };
         assert_eq!(Templates::key(), "kubectl-instance/templates");
-        assert_eq!((record.encode().as_str(), Templates::decode(stored, "llm").unwrap()), (stored, record));
+        assert_eq!((record.encode().as_str(), Templates::decode(stored, "llm").unwrap().0), (stored, record));
     }
 }
