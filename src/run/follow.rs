@@ -259,7 +259,7 @@ pub async fn follow(
         }
         just_read = unproven.contains(&true);
         if just_read {
-            session.reload().await?;
+            session.confirm().await?;
             continue;
         }
         console.show_progress(&statuses);
