@@ -78,7 +78,8 @@ pub fn status(scope: &Scope, cx: Context, patience: &mut Patience) -> Result<(St
 
 /// For a command that waits between its own steps: why it should give up, once the deadline says so.
 pub fn overdue(
-    (scope, sets): (&Scope, &[SetView]),
+    scope: &Scope,
+    sets: &[SetView],
     why: &Notice,
     cx: Context,
     patience: &mut Patience,

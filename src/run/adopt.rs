@@ -14,10 +14,12 @@ pub async fn settle_adoption(session: &mut Session, request: &AdoptRequest) -> R
     let queries = |cx: Context| request.queries(cx).unwrap_or_default();
     session.load(queries).await?;
     // What the planner reads follows from the spec, which may have to be derived first.
-    let desired = request.settle(session.cx())?.desired().clone();
-    let workload = REGISTRY.require(&desired)?;
-    session.load(|cx| [queries(cx), workload.queries(&desired, cx)].concat()).await?;
-    request.settle(session.cx())?.rehearse(request, session.cx())
+    let mut adoption = request.settle(session.cx())?;
+    let workload = REGISTRY.require(adoption.desired())?;
+    if session.load(|cx| [queries(cx), workload.queries(adoption.desired(), cx)].concat()).await? {
+        adoption = request.settle(session.cx())?;
+    }
+    adoption.rehearse(request, session.cx())
 }
 
 pub async fn settle_release(session: &mut Session, target: &ObjectRef, successor: Option<&str>) -> Result<Release> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use jiff::Timestamp;
+use tokio::time::{Instant, timeout};
 
 use super::Console;
 use crate::cluster::{Cache, Cluster, Guard, Written};
@@ -81,14 +82,16 @@ impl Session {
         }
     }
 
-    /// Reads what `reads` names, and asks it again until it names nothing new.
-    pub async fn load(&mut self, queries: impl Fn(Context) -> Vec<Query>) -> Result<()> {
+    /// Reads what `queries` names, and asks it again until it names nothing new. Says whether it read anything.
+    pub async fn load(&mut self, queries: impl Fn(Context) -> Vec<Query>) -> Result<bool> {
+        let mut has_read = false;
         loop {
             let wanted = if self.is_live() { queries(self.cx()) } else { Vec::new() };
-            let Source::Live { cache, .. } = &mut self.source else { return Ok(()) };
+            let Source::Live { cache, .. } = &mut self.source else { return Ok(false) };
             if !cache.load(&wanted).await? {
-                return Ok(());
+                return Ok(has_read);
             }
+            has_read = true;
         }
     }
 
@@ -118,7 +121,18 @@ impl Session {
 
     /// The same, but no longer than a timer may go unnoticed. Looking again sends no request.
     pub(super) async fn pause(&mut self) -> Result<()> {
-        tokio::time::timeout(LOOK_AGAIN, self.changed()).await.unwrap_or(Ok(()))
+        timeout(LOOK_AGAIN, self.changed()).await.unwrap_or(Ok(()))
+    }
+
+    /// Pauses, and then lets changes gather until none has come for `lull`, or until `latest`.
+    pub(super) async fn gather(&mut self, lull: Duration, latest: Instant) -> Result<()> {
+        self.pause().await?;
+        while Instant::now() < latest
+            && let Ok(changed) = timeout(lull, self.changed()).await
+        {
+            changed?;
+        }
+        Ok(())
     }
 
     /// Whether a watch is broken, so that the snapshot may be behind.
@@ -257,8 +271,10 @@ impl Ledger {
         let may_have_written = self.has_written() || !self.in_flight.is_empty();
         if may_have_written && !self.is_complete && problem.kind != ProblemKind::Stuck {
             problem.kind = ProblemKind::PartlyWritten;
-            let first = problem.hint.map(|hint| hint + "; then ").unwrap_or_default();
-            problem.hint = Some(first + "run the same command again to resume");
+            problem.hint = Some(match problem.hint {
+                Some(hint) => hint + "; a second run resumes where this one stopped",
+                None => "run the same command again to resume".to_owned(),
+            });
         } else if may_have_written && cut_short {
             let first = self.rollouts.first().map(|first| hint::plugin("rollout status", first));
             let others = self.rollouts.iter().skip(1).filter(|other| other.namespace == self.rollouts[0].namespace);

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
 use super::follow::{explaining_reads, rest};
 use super::session::{LOOK_AGAIN, WRITTEN_TOGETHER, describe};
@@ -39,12 +39,8 @@ pub async fn step_through(
     loop {
         let events: Vec<_> = scope.iter().flat_map(|scope| explaining_reads(scope, &patience)).collect();
         session.load(|cx| [procedure.queries(cx), events.clone()].concat()).await?;
-        let (began, cx, mut rollout) = (Instant::now(), session.cx(), scope.and(rollouts.first_mut()));
-        let look = scope.map_or(Ok(Vec::new()), |scope| scope.views(cx)).and_then(|views| {
-            rollout.iter_mut().filter(|_| !session.is_stale()).for_each(|rollout| rollout.glance(&views));
-            let views = Settled::new(views, cx.now);
-            Ok((procedure.next(cx, &views, session.ledger.has_written())?, views))
-        });
+        let (began, mut rollout) = (Instant::now(), scope.and(rollouts.first_mut()));
+        let look = look(session, procedure, rollout.as_deref_mut());
         if session.is_stale() {
             // Watches that keep breaking may never all be whole at once, so a step is confirmed by reading.
             if matches!(look, Ok((Next::Wait(_), _))) {
@@ -72,7 +68,7 @@ pub async fn step_through(
                 }
                 if let Some(scope) = scope {
                     if let Some(Notice { message, hint, .. }) =
-                        plan::overdue((scope, &views), &why, session.cx(), &mut patience)?
+                        plan::overdue(scope, &views, &why, session.cx(), &mut patience)?
                     {
                         return Err(Problem { kind: ProblemKind::Stuck, message, hint });
                     }
@@ -81,9 +77,9 @@ pub async fn step_through(
                         .with_hint("check that the controller is running"));
                 }
                 waiting = Some((why, since));
-                let pods = session.cx().snapshot.list_all(&POD).count();
-                sleep(rest(began.elapsed(), pods).min(LOOK_AGAIN)).await;
-                session.pause().await?;
+                // The next write waits for this look, so the rest ends as soon as the controllers fall silent.
+                let (took, pods) = (began.elapsed(), session.cx().snapshot.list_all(&POD).count());
+                session.gather(took, Instant::now() + rest(took, pods).min(LOOK_AGAIN)).await?;
                 continue;
             }
         };
@@ -91,17 +87,46 @@ pub async fn step_through(
             count_repeat(first, &mut patched)?;
         }
         waiting = None;
-        if writes.iter().any(is_shown) {
+        let steps: Vec<_> = writes.iter().map(Step::of).collect();
+        if steps.iter().any(Step::is_shown) {
             said.clear();
         }
-        conflicts = write_and_see(session, &writes, conflicts, console).await?;
+        conflicts = write_and_see(session, &steps, conflicts, console).await?;
     }
     session.ledger.is_complete = true;
     Ok(())
 }
 
-fn is_shown(write: &Write) -> bool {
-    !write.is_bookkeeping() || write.object().is(&CONFIG_MAP)
+fn look(session: &Session, procedure: &dyn Procedure, rollout: Option<&mut Followed>) -> Result<(Next, Settled)> {
+    let cx = session.cx();
+    let views = procedure.scope().map_or(Ok(Vec::new()), |scope| scope.views(cx))?;
+    if let Some(rollout) = rollout.filter(|_| !session.is_stale()) {
+        rollout.glance(&views);
+    }
+    let views = Settled::new(views, cx.now);
+    Ok((procedure.next(cx, &views, session.ledger.has_written())?, views))
+}
+
+struct Step<'a> {
+    write: &'a Write,
+    is_bookkeeping: bool,
+}
+
+impl<'a> Step<'a> {
+    fn of(write: &'a Write) -> Self {
+        Self { write, is_bookkeeping: write.is_bookkeeping() }
+    }
+
+    fn is_shown(&self) -> bool {
+        !self.is_bookkeeping || self.write.object().is(&CONFIG_MAP)
+    }
+
+    /// A status that never rests must not keep a record from being written, or a pod from being deleted.
+    fn guard(&self, conflicts: usize) -> Guard {
+        let deletes_pod = self.write.object().is(&POD) && self.write.verb() == "delete";
+        let is_lenient = self.is_bookkeeping || (conflicts >= STRICT_ATTEMPTS && deletes_pod);
+        if is_lenient { Guard::Generation } else { Guard::Version }
+    }
 }
 
 /// `last` is the object that was last patched, and how often before it was patched in just that state.
@@ -121,7 +146,7 @@ fn count_repeat(write: &Write, last: &mut Option<(Object, usize)>) -> Result<()>
 /// `conflicts`, and what it returns, count the tries since a write last landed.
 async fn write_and_see(
     session: &mut Session,
-    writes: &[Write],
+    steps: &[Step<'_>],
     mut conflicts: usize,
     console: &mut dyn Console,
 ) -> Result<usize> {
@@ -129,10 +154,11 @@ async fn write_and_see(
     let shown = |session: &Session, target: &ObjectRef| session.cx().snapshot.find(target).map(version);
     // The objects that were changed, each with the version that the snapshot has to leave.
     let mut unseen = Vec::new();
-    for together in writes.chunks(WRITTEN_TOGETHER) {
-        let guarded: Vec<_> = together.iter().map(|write| (write, guard(write, conflicts))).collect();
+    for together in steps.chunks(WRITTEN_TOGETHER) {
+        let guarded: Vec<_> = together.iter().map(|step| (step.write, step.guard(conflicts))).collect();
         let (mut failure, mut conflict) = (None, None);
-        for (write, answer) in together.iter().zip(session.write_together(&guarded, false, console).await) {
+        for (step, answer) in together.iter().zip(session.write_together(&guarded, false, console).await) {
+            let write = step.write;
             let stored = match answer {
                 Ok(Written::Stored(stored)) => Some(version(&stored)),
                 Ok(Written::Deleted) => None,
@@ -145,7 +171,7 @@ async fn write_and_see(
                     continue;
                 }
             };
-            if is_shown(write) {
+            if step.is_shown() {
                 console.note(&describe(write));
             }
             let before = shown(session, &write.target());
@@ -169,13 +195,6 @@ async fn write_and_see(
         }
     }
     Ok(0)
-}
-
-/// A status that never rests must not keep a record from being written, or a pod from being deleted.
-fn guard(write: &Write, conflicts: usize) -> Guard {
-    let is_lenient =
-        write.is_bookkeeping() || (conflicts >= STRICT_ATTEMPTS && write.object().is(&POD) && write.verb() == "delete");
-    if is_lenient { Guard::Generation } else { Guard::Version }
 }
 
 pub fn keeps_changing(write: &Write) -> Problem {

@@ -162,7 +162,9 @@ fn a_batch_is_sent_together_and_every_answer_is_accounted_for() {
     let Some(lab) = Lab::start() else { return };
     lab.deploy(&merged(&stateful_set("db", 101), &json!({"spec": {"podManagementPolicy": "Parallel"}})));
     let (proxy, alive, adopt) = (lab.proxy(), members(&lab), [&["adopt", "its/db"][..], &FROM].concat());
-    let at_pod = |name: &'static str| move |it: &Seen| it.is_write() && it.url.contains(&format!("/pods/{name}?"));
+    let at_pod = |name: &'static str| {
+        move |it: &Seen| it.is_write() && it.url.contains(&format!("/pods/{name}?")) && it.body.contains("InstanceSet")
+    };
     let is_adopted = |pod: &str| lab.get("Pod", pod)["metadata"]["ownerReferences"][0]["kind"] == "InstanceSet";
     with_playback(&lab, || {
         proxy.inject_once(Fault::Status(403), at_pod("db-0"));

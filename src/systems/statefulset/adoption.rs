@@ -12,8 +12,8 @@ use crate::model::{
 };
 use crate::plan::other_writers;
 use crate::procedures::adoption::steps::{
-    Flow, Upsert, disown, dissolve, each, edited, ensure, is_held, labels_in, observed, own, set_label, set_labels,
-    wait_for,
+    Flow, Upsert, disown, dissolve, each, edited, ensure, has_labels, is_held, labels, labels_in, observed, own,
+    set_labels, wait_for,
 };
 use crate::procedures::adoption::{
     AdoptRequest, Adoption, Journal, Phase, Release, Source, manifest_of, not_remade, not_terminating, pods,
@@ -124,16 +124,16 @@ impl Source for StatefulSets {
         let status = &live.value()["status"];
         each(snapshot, pods, |pod| {
             let ordinal = ordinal_in(pod.name(), live.name()).unwrap_or_default().to_string();
-            let identity = [
+            let identity = labels([
                 (REVISION_LABEL, text(&status["updateRevision"])),
                 (POD_NAME_LABEL, pod.name()),
                 (POD_INDEX_LABEL, &ordinal),
-            ];
-            if pod.is_controlled_by(live) && identity.iter().all(|(key, value)| pod.label(key) == Some(value)) {
+            ]);
+            if pod.is_controlled_by(live) && has_labels(pod, &identity) {
                 return Ok(());
             }
             ensure(pod, |pod| {
-                identity.iter().for_each(|(key, value)| set_label(pod, key, value));
+                set_labels(pod, &identity);
                 own(pod, live);
             })
         })?;
@@ -197,8 +197,8 @@ pub fn retire(adoption: &Adoption, snapshot: &Snapshot) -> Flow {
     let is_source = |object: &&Object| object.meta().owner_references.iter().any(|owner| owner.uid == source.uid());
     let Some(live) = living(source, snapshot) else {
         // The collector may have missed a reference, and would delete the object for it.
-        let mut missed = [POD, CLAIM].iter().flat_map(|kind| snapshot.list(kind, source.namespace())).filter(is_source);
-        return missed.try_for_each(|object| ensure(object, |object| disown(object, source.uid())));
+        let missed = [POD, CLAIM].iter().flat_map(|kind| snapshot.list(kind, source.namespace())).filter(is_source);
+        return each(snapshot, missed, |object| ensure(object, |object| disown(object, source.uid())));
     };
     if !live.is_terminating() {
         // With nothing to own, its controller cannot put a reference back behind the collector.
