@@ -62,9 +62,10 @@ impl PlanArgs {
         };
         let report = run::within_limits(&mut session, self.timeout, work).await?;
         print(|out| render::report(out, &report, self.output, Stage::Preview, Screen::of_stdout()))?;
+        let verdict = gates::pass(&report.gates);
         // The process ends here, which frees the objects at once.
-        std::mem::forget(session);
-        gates::pass(&report.gates)?;
+        std::mem::forget((session, report));
+        verdict?;
         Ok(Exit::Done)
     }
 }

@@ -38,13 +38,12 @@ pub struct Applied {
 ///
 /// A `live` that is itself a plain manifest counts as its own last apply.
 pub fn apply(live: Option<&Value>, manifest: &Value, schema: &Schema) -> Result<Applied> {
-    apply_with(live, manifest, schema, false)
+    apply_with(live, manifest.clone(), schema, false)
 }
 
 /// With `folds_twins` it has kubectl's fault too, by which items that share a merge key are taken for one.
-pub fn apply_with(live: Option<&Value>, manifest: &Value, schema: &Schema, folds_twins: bool) -> Result<Applied> {
+pub fn apply_with(live: Option<&Value>, mut manifest: Value, schema: &Schema, folds_twins: bool) -> Result<Applied> {
     let live = live.unwrap_or(&Value::Null);
-    let mut manifest = manifest.clone();
     if let Some(namespace) = live["metadata"].get("namespace") {
         set_default(&mut manifest, &["metadata", "namespace"], namespace.clone());
     }

@@ -49,12 +49,13 @@ pub fn applier_of(live: &Object, last: Option<&Object>, chosen: Option<Tool>) ->
 pub fn apply_as(applier: &Applier, live: &Value, manifest: &Value, schema: &Schema) -> Result<Applied> {
     let manifest = without_server_set(with_marks(manifest, live));
     let is_plain = text(&live["metadata"]["uid"]).is_empty();
+    let has_record = (is_plain && !live.is_null()) || !text(&live["metadata"]["annotations"][LAST_APPLIED]).is_empty();
+    if applier.tool == Tool::Kubectl && (has_record || applier.last.is_none()) {
+        return apply_with(Some(live), manifest, schema, true);
+    }
     let recorded = Some(last_applied(live)?).filter(|last| !last.is_null());
     let given = applier.last.as_ref().map(|last| with_marks(last.value(), live));
     let last = match applier.tool {
-        Tool::Kubectl if recorded.is_some() || given.is_none() => {
-            return apply_with(Some(live), &manifest, schema, true);
-        }
         _ if is_plain => recorded,
         Tool::ServerSide if managed::main_applier(live).is_some() => {
             let (desired, conflicts) = managed::apply(live, &manifest, &applier.manager, schema);

@@ -24,7 +24,7 @@ pub struct PodTemplate {
     /// Tells it from the other templates of an instance.
     pub component: String,
     /// Its `metadata` and `spec`.
-    pub value: Value,
+    pub value: Arc<Value>,
     pub claims: Vec<ClaimTemplate>,
 }
 
@@ -53,7 +53,10 @@ impl ClaimTemplate {
 impl Footprint {
     /// One pod.
     pub fn of_template(template: &Value, claims: impl IntoIterator<Item = ClaimTemplate>) -> Self {
-        Self::of(PodTemplate { value: template.clone(), claims: claims.into_iter().collect(), ..Default::default() }, 1)
+        Self::of(
+            PodTemplate { value: template.clone().into(), claims: claims.into_iter().collect(), ..Default::default() },
+            1,
+        )
     }
 
     pub fn of(template: PodTemplate, pods: usize) -> Self {

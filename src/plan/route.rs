@@ -272,6 +272,9 @@ fn new_object(manifest: &Object, is_server_side: bool, cx: Context) -> Result<Ob
 
 /// Leaves out the fields that the server would fill in again anyway.
 fn not_defaults(layout: Layout, merged: &Value, manifest: &Value, kept: Vec<FieldPath>) -> Vec<FieldPath> {
+    if kept.is_empty() {
+        return kept;
+    }
     let mut alone = manifest.clone();
     (layout.fill_defaults)(&mut alone);
     let differing = diff::changes("spec", &alone["spec"], &merged["spec"]);

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::model::value::items;
 
@@ -26,9 +26,12 @@ fn merge_key(list: &str) -> Option<&'static str> {
     }
 }
 
-pub fn strategic_merge(base: &Value, patch: &Value) -> Value {
-    let Some(entries) = patch.as_object() else { return base.clone() };
-    let mut merged = base.as_object().filter(|_| patch.get("$patch").is_none()).cloned().unwrap_or_default();
+pub fn strategic_merge(base: Value, patch: &Value) -> Value {
+    let Some(entries) = patch.as_object() else { return base };
+    let mut merged = match base {
+        Value::Object(fields) if patch.get("$patch").is_none() => fields,
+        _ => Map::new(),
+    };
     if patch["$patch"] == "delete" {
         return Value::Object(merged);
     }
@@ -36,7 +39,7 @@ pub fn strategic_merge(base: &Value, patch: &Value) -> Value {
         let old = merged.remove(key).unwrap_or_default();
         let new = match (value, merge_key(key)) {
             (Value::Null, _) => continue,
-            (Value::Object(_), _) => strategic_merge(&old, value),
+            (Value::Object(_), _) => strategic_merge(old, value),
             (Value::Array(list), Some(id)) => merge_lists(items(&old), list, id),
             _ => value.clone(),
         };
@@ -58,7 +61,7 @@ fn merge_lists(base: &[Value], patch: &[Value], id: &str) -> Value {
         while let Some((_, earlier)) = untouched.next_if(|&(index, _)| Some(index) < place) {
             merged.push(earlier.clone());
         }
-        merged.push(strategic_merge(place.and_then(|place| base.get(place)).unwrap_or(&Value::Null), item));
+        merged.push(strategic_merge(place.and_then(|place| base.get(place)).cloned().unwrap_or_default(), item));
     }
     merged.into_iter().chain(untouched.map(|(_, item)| item.clone())).collect()
 }
@@ -74,13 +77,13 @@ mod tests {
         let base = json!({"env": [{"name": "A"}, {"name": "B", "value": "1"}], "args": ["x"], "tty": true});
         let patch = json!({"env": [{"name": "N"}, {"name": "B", "value": "2"}], "args": ["y"], "tty": null});
         let env = json!([{"name": "N"}, {"name": "A"}, {"name": "B", "value": "2"}]);
-        assert_eq!(strategic_merge(&base, &patch), json!({"env": env, "args": ["y"]}));
+        assert_eq!(strategic_merge(base, &patch), json!({"env": env, "args": ["y"]}));
     }
 
     #[test]
     fn directives_delete_an_item_or_replace_a_list() {
         let base = json!({"env": [{"name": "A"}, {"name": "B"}]});
-        let merged = |items: Value| strategic_merge(&base, &json!({"env": items}))["env"].take();
+        let merged = |items: Value| strategic_merge(base.clone(), &json!({"env": items}))["env"].take();
         assert_eq!(merged(json!([{"name": "A", "$patch": "delete"}])), json!([{"name": "B"}]));
         assert_eq!(merged(json!([{"$patch": "replace"}, {"name": "C"}])), json!([{"name": "C"}]));
     }

@@ -87,8 +87,8 @@ pub async fn step_through(
             count_repeat(first, &mut patched)?;
         }
         waiting = None;
-        let steps: Vec<_> = writes.iter().map(Step::of).collect();
-        if steps.iter().any(Step::is_shown) {
+        let steps: Vec<_> = writes.iter().map(Outgoing::of).collect();
+        if steps.iter().any(Outgoing::is_shown) {
             said.clear();
         }
         conflicts = write_and_see(session, &steps, conflicts, console).await?;
@@ -107,12 +107,13 @@ fn look(session: &Session, procedure: &dyn Procedure, rollout: Option<&mut Follo
     Ok((procedure.next(cx, &views, session.ledger.has_written())?, views))
 }
 
-struct Step<'a> {
+/// A write, with what it takes a diff to tell.
+struct Outgoing<'a> {
     write: &'a Write,
     is_bookkeeping: bool,
 }
 
-impl<'a> Step<'a> {
+impl<'a> Outgoing<'a> {
     fn of(write: &'a Write) -> Self {
         Self { write, is_bookkeeping: write.is_bookkeeping() }
     }
@@ -146,7 +147,7 @@ fn count_repeat(write: &Write, last: &mut Option<(Object, usize)>) -> Result<()>
 /// `conflicts`, and what it returns, count the tries since a write last landed.
 async fn write_and_see(
     session: &mut Session,
-    steps: &[Step<'_>],
+    steps: &[Outgoing<'_>],
     mut conflicts: usize,
     console: &mut dyn Console,
 ) -> Result<usize> {

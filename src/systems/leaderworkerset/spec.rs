@@ -74,7 +74,7 @@ impl Template {
         let pods = |index, pods| {
             let claims = items(&group["volumeClaimTemplates"]).iter().map(ClaimTemplate::new).collect();
             let (component, value) = (component(index).to_owned(), pod_template(group, index).clone());
-            Footprint::of(PodTemplate { component, value, claims }, pods)
+            Footprint::of(PodTemplate { component, value: value.into(), claims }, pods)
         };
         let footprint = [pods(0, 1), pods(1, size - 1)].into_iter().take(size).sum();
         Self { value, size, footprint }

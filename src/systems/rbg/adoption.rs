@@ -41,7 +41,7 @@ fn pod_slots(name: &str, spec: &Value, holder: &Object) -> Result<Vec<PodSlot>> 
     let ids = template.components.iter().flat_map(|component| 0..component.size);
     let slots = template.pods(name, Naming::of(holder)).zip(ids).map(|((pod, component), id)| PodSlot {
         name: pod,
-        template: component.pod.clone(),
+        template: Value::clone(&component.pod),
         subdomain: text(&component.others["serviceName"]).to_owned(),
         labels: labels([(api.instance_label, name), (component_label, &component.name), (id_label, &id.to_string())]),
         claims: Vec::new(),

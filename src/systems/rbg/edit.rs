@@ -311,7 +311,7 @@ impl ContainerEdit<'_> {
                 .find(|(name, _)| *name == component);
             let target = spec.get_mut("roles").and_then(|roles| named_mut(roles, role.name()));
             if let (Some((_, patch)), Some(target), Ok(base)) = (patch, target, role.pod_template(&form)) {
-                self.add_to_patch(container, &strategic_merge(&base, role.at(patch)), patch, target);
+                self.add_to_patch(container, &strategic_merge(base.clone(), role.at(patch)), patch, target);
             }
             return;
         }

@@ -1,7 +1,6 @@
 //! Instance and RoleInstance.
 
 use std::collections::{BTreeMap, HashMap};
-use std::rc::Rc;
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -102,7 +101,7 @@ const TRIGGER_ANNOTATION: &str = "rbg.workloads.x-k8s.io/restart-trigger-policy"
 pub struct Instance {
     pub object: Object,
     /// Its own spec, without the identity labels.
-    pub template: Rc<Template>,
+    pub template: Arc<Template>,
     pub has_identity_labels: bool,
     /// How many components its status lists.
     pub reported: usize,
@@ -119,7 +118,7 @@ pub struct Instance {
 
 /// Parses each distinct spec once, however many instances have it.
 #[derive(Default)]
-pub struct Templates(HashMap<String, Rc<Template>>);
+pub struct Templates(HashMap<String, Arc<Template>>);
 
 /// What is read of an instance. It is kept with the object, since a rollout looks at each of thousands again and again.
 struct Reading {
@@ -228,7 +227,7 @@ impl Reading {
 }
 
 impl Templates {
-    fn of(&mut self, instance: &Object, fingerprint: &str) -> Result<Rc<Template>> {
+    fn of(&mut self, instance: &Object, fingerprint: &str) -> Result<Arc<Template>> {
         if let Some(known) = self.0.get(fingerprint) {
             return Ok(known.clone());
         }
@@ -236,7 +235,7 @@ impl Templates {
         visit_mut(&mut spec, "components.*.template.metadata.labels", &mut |labels| {
             IDENTITY_LABELS.iter().for_each(|key| drop(remove(labels, &[key])));
         });
-        let template = Rc::new(Template::read(&spec, instance, "spec")?);
+        let template = Arc::new(Template::read(&spec, instance, "spec")?);
         Ok(self.0.entry(fingerprint.to_owned()).or_insert(template).clone())
     }
 }
@@ -416,7 +415,7 @@ pub fn load<'a>(change: Change, world: &mut World<'a>) -> Loaded<'a> {
 /// What becomes of each pod. An instance by itself adds and removes pods, where a set would replace it.
 fn step(live: Option<&Instance>, desired: &Instance, effect: &Effect) -> Option<Step> {
     let (name, naming) = (desired.object.name(), Naming::of(&desired.object));
-    let none = Rc::new(Template::default());
+    let none = Arc::new(Template::default());
     let before = live.map_or(&none, |live| &live.template);
     let mut old: BTreeMap<_, _> = before.pods(name, naming).collect();
     let mut pods = Vec::new();

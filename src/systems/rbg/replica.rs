@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
@@ -41,7 +42,7 @@ pub struct Replica {
     /// Nothing if its label names no stored revision.
     pub revision: Option<RevisionId>,
     /// Its own spec.
-    pub template: Rc<Template>,
+    pub template: Arc<Template>,
     pub has_identity_labels: bool,
     pub naming: Naming,
     pub gang: bool,
@@ -111,7 +112,7 @@ impl Replica {
     }
 
     /// A ready member as `spec` makes it. `created` orders it among the others.
-    pub fn made(spec: &SetSpec, ordinal: Option<usize>, revision: (RevisionId, &Rc<Template>), created: i64) -> Self {
+    pub fn made(spec: &SetSpec, ordinal: Option<usize>, revision: (RevisionId, &Arc<Template>), created: i64) -> Self {
         Self {
             name: ordinal.map(|ordinal| format!("{}-{ordinal}", spec.name())),
             pattern: spec.pattern,
@@ -250,7 +251,7 @@ pub struct Set {
     /// The controller forgets how long an instance has been unready whenever it looks at another stateful set.
     pub shares_timer: bool,
     /// Each entry keeps its key's template alive.
-    diffs: HashMap<DiffKey, (Rc<Template>, Rc<UpdateDiff>)>,
+    diffs: HashMap<DiffKey, (Arc<Template>, Rc<UpdateDiff>)>,
 }
 
 impl Set {
@@ -303,7 +304,7 @@ impl Set {
 
     pub fn diff(&mut self, member: &Replica, goal: RevisionId) -> Rc<UpdateDiff> {
         let key = (
-            Rc::as_ptr(&member.template),
+            Arc::as_ptr(&member.template),
             member.revision,
             [member.has_identity_labels, member.gang, member.has_crashed],
             goal,

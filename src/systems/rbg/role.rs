@@ -169,7 +169,7 @@ impl<'a> Role<'a> {
             (None, true) => Err(self.refusal("has neither a template nor a templateRef")),
             (Some(_), false) => Err(self.refusal("has both a template and a templateRef")),
             (Some(name), true) => match named(self.shared, name) {
-                Some(shared) => Ok(strategic_merge(&shared["template"], patch)),
+                Some(shared) => Ok(strategic_merge(shared["template"].clone(), patch)),
                 None => Err(self.refusal(&format!("refers to {name:?}, which is not in roleTemplates"))),
             },
         }
@@ -188,8 +188,8 @@ impl<'a> Role<'a> {
                 let base = self.pod_template(&form)?;
                 let workers = count(self.at(form.size)).unwrap_or(1).saturating_sub(1);
                 Ok(vec![
-                    component("leader", 1, strategic_merge(&base, self.at(form.leader_patch))),
-                    component("worker", workers, strategic_merge(&base, self.at(form.worker_patch))),
+                    component("leader", 1, strategic_merge(base.clone(), self.at(form.leader_patch))),
+                    component("worker", workers, strategic_merge(base, self.at(form.worker_patch))),
                 ])
             }
             Naming::Components if listed.iter().any(|component| component["size"].is_null()) => {

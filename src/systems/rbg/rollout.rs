@@ -395,8 +395,12 @@ fn describe_role(
 
 /// The set as the role asked for it before the change, which the set itself may be behind.
 fn as_asked_before(part: &Part, group: &Group) -> Option<SetSpec> {
-    let earlier = group.derive(part.before?, Some(part.live.as_ref()?), part.had).ok()?.ok()?;
-    group.spec(part, &earlier).ok()
+    let (before, live) = (part.before?, part.live.as_ref()?);
+    // A presumed set was made from that role, and cannot be behind it.
+    if group.is_presumed() && live.is_manifest() {
+        return group.spec(part, live).ok();
+    }
+    group.spec(part, &group.derive(before, Some(live), part.had).ok()?.ok()?).ok()
 }
 
 fn condemned_changes(live: &SetSpec, desired: &SetSpec) -> Vec<FieldChange> {
@@ -419,8 +423,9 @@ fn role_changes(part: &Part) -> Vec<FieldChange> {
 
 /// A role without its templates, and with the count and strategy that it has in effect.
 fn settings(role: Role, replicas: usize) -> Value {
-    let mut fields = role.value.clone();
-    TEMPLATE_FIELDS.iter().filter(|&&key| key != "engineRuntimes").for_each(|key| drop(remove(&mut fields, &[key])));
+    let is_setting = |key: &str| key == "engineRuntimes" || !TEMPLATE_FIELDS.contains(&key);
+    let settings = role.value.as_object().into_iter().flatten().filter(|(key, _)| is_setting(key));
+    let mut fields: Value = settings.map(|(key, value)| (key, value.clone())).collect();
     remove(&mut fields, &["annotations", role.api.pattern_annotation]);
     let strategy = json!({"type": null, "rollingUpdate": role.strategy()});
     json_patch::merge(&mut fields, &json!({"replicas": replicas, "rolloutStrategy": strategy}));

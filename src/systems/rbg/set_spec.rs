@@ -1,7 +1,7 @@
 //! What a set asks for, who belongs to it, and the templates that it has had.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use serde::Deserialize;
 
@@ -33,7 +33,7 @@ pub struct SetSpec {
     pub address: Address,
     pub pattern: Pattern,
     pub replicas: usize,
-    pub template: Rc<Template>,
+    pub template: Arc<Template>,
     pub strategy: Strategy,
     pub scale_limit: Option<IntOrString>,
     pub to_delete: BTreeSet<String>,
@@ -127,7 +127,9 @@ impl SetSpec {
         let fields = object.parse::<Document>()?.spec;
         let strategy = fields.update_strategy.unwrap_or_default();
         let replicas = replica_count(&spec["replicas"], object, "spec.replicas")?.unwrap_or(0);
-        let template = Template::read(&spec[api.template], object, &format!("spec.{}", api.template))?;
+        let read =
+            |set: &Object| Template::read(&spec[api.template], set, &format!("spec.{}", api.template)).map(Arc::new);
+        let template = Result::clone(&object.derived(read))?;
         if replicas.max(1).saturating_mul(template.size()) > MAX_PODS {
             return Err(Problem::error(format!("{object} asks for more than {MAX_PODS} pods"))
                 .with_hint("lower its replicas or the sizes of its components"));
@@ -143,7 +145,7 @@ impl SetSpec {
             address,
             pattern: Pattern::of(object),
             replicas,
-            template: Rc::new(template),
+            template,
             strategy,
             scale_limit: fields.scale_strategy.and_then(|scale| scale.max_unavailable),
             to_delete: items(&spec["scaleStrategy"][api.to_delete]).iter().map(|name| text(name).to_owned()).collect(),
@@ -341,7 +343,7 @@ pub type RevisionId = usize;
 
 #[derive(Debug, Clone, Default)]
 pub struct Revisions {
-    templates: Vec<Rc<Template>>,
+    templates: Vec<Arc<Template>>,
     by_hash: HashMap<String, RevisionId>,
     /// `status.currentRevision` and `status.updateRevision`.
     pub current: Option<RevisionId>,
@@ -369,7 +371,7 @@ impl Revisions {
         let mut revisions = Self::default();
         for Stored { template: revision, .. } in stored(&spec.object, snapshot) {
             let template = Template::read(&revision.value()["data"]["spec"][key], revision, "data.spec")?;
-            revisions.name(revision.name(), Rc::new(template));
+            revisions.name(revision.name(), Arc::new(template));
         }
         revisions.inferred = revisions.templates.is_empty() && !members.instances.is_empty();
         // Lists are read one after another, so the newest revision may be missing from ours.
@@ -385,7 +387,7 @@ impl Revisions {
             if revisions.labelled(instance.revision()).is_none() {
                 let components = instance.template.components.clone();
                 let template = Template::new(components, spec.template.policies.clone());
-                revisions.name(instance.revision(), Rc::new(template));
+                revisions.name(instance.revision(), Arc::new(template));
             }
         }
         revisions.current = revisions.labelled(text(&status["currentRevision"]));
@@ -398,7 +400,7 @@ impl Revisions {
     }
 
     /// The revision that the controller will use for `template`: an equal one, or else a new one.
-    pub fn intern(&mut self, template: &Rc<Template>) -> RevisionId {
+    pub fn intern(&mut self, template: &Arc<Template>) -> RevisionId {
         let mut candidates = self.update.into_iter().chain((0..self.templates.len()).rev());
         candidates.find(|&id| self.templates[id].same(template)).unwrap_or_else(|| {
             self.templates.push(template.clone());
@@ -406,11 +408,11 @@ impl Revisions {
         })
     }
 
-    pub fn template(&self, id: RevisionId) -> &Rc<Template> {
+    pub fn template(&self, id: RevisionId) -> &Arc<Template> {
         &self.templates[id]
     }
 
-    fn name(&mut self, name: &str, template: Rc<Template>) {
+    fn name(&mut self, name: &str, template: Arc<Template>) {
         self.by_hash.insert(short_hash(name).to_owned(), self.templates.len());
         self.templates.push(template);
     }

@@ -1,8 +1,8 @@
 //! An instance's spec, and what an instance does to its pods when that is overwritten.
 
-use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt::Display;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
 
@@ -21,14 +21,14 @@ pub struct Template {
     /// The other fields: ready policy, restart policy and gates.
     pub policies: Value,
     /// Worked out once, for the steps that ask.
-    footprint: OnceCell<Footprint>,
+    footprint: OnceLock<Footprint>,
 }
 
 #[derive(Debug, Clone)]
 pub struct Component {
     pub name: String,
     pub size: usize,
-    pub pod: Value,
+    pub pod: Arc<Value>,
     /// `serviceName`, `labels` and `annotations`.
     pub others: Value,
 }
@@ -64,13 +64,13 @@ impl Template {
             let size = replica_count(&size, holder, &format!("{path}.{place}.size"))?.unwrap_or(0);
             // The server stores a misspelt field here, and the controller drops it.
             Type::POD_TEMPLATE.prune(&mut pod);
-            components.push(Component { name, size, pod, others });
+            components.push(Component { name, size, pod: pod.into(), others });
         }
         Ok(Self::new(components, policies))
     }
 
     pub fn new(components: Vec<Component>, policies: Value) -> Self {
-        Self { components, policies, footprint: OnceCell::new() }
+        Self { components, policies, footprint: OnceLock::new() }
     }
 
     /// Whether the controller would take both for one revision.
