@@ -83,6 +83,14 @@ impl Event {
 
     /// Whether `text` has its words already, perhaps without the "failed to ...:" that a controller puts first.
     pub fn is_told_in(&self, text: &str) -> bool {
+        // A pod's own account of a pull has the image and the last cause, without the runtime's steps between.
+        if let Some((image, rest)) =
+            self.message.strip_prefix("Failed to pull image \"").and_then(|it| it.split_once('"'))
+            && let Some((_, cause)) = rest.rsplit_once("\": ")
+            && text.contains(&format!("cannot pull {image}: {cause}"))
+        {
+            return true;
+        }
         let cause = self.message.split_once(": ").map(|(_, cause)| cause).filter(|cause| cause.contains(": "));
         text.contains(cause.unwrap_or(&self.message))
     }
@@ -107,5 +115,23 @@ impl Event {
 impl fmt::Display for Event {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{} on {}: {}", self.reason, self.object, self.message)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_failed_pull_is_told_by_its_image_and_last_cause() {
+        let message =
+            r#"Failed to pull image "app:9": failed to resolve reference "app:9": Head "http://r/v2": refused"#;
+        let fields = json!({"involvedObject": {"kind": "Pod", "name": "db-0"}, "reason": "Failed", "message": message});
+        let event = Event::new(serde_json::from_value(fields).unwrap());
+        assert!(event.is_told_in("pod db-0 cannot pull app:9: refused"));
+        assert!(!event.is_told_in("pod db-0 cannot pull app:9"));
+        assert!(!event.is_told_in("pod db-0 cannot pull app:8: refused"));
     }
 }
