@@ -3,16 +3,16 @@
 use std::collections::HashMap;
 
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use tokio::task::JoinSet;
 
+use super::reply::{Page, decode_reply, receive_page};
 use super::request::{Request, api_root, check_name};
 use super::transport::{Failure, Retry};
 use super::{Cluster, Permission, locked};
 use crate::model::value::{items, text};
-use crate::model::{CLAIM, CONTROLLER_REVISION, Kind, Log, Object, POD, Query, Result, Select};
+use crate::model::{Kind, Log, Object, POD, Query, Result, Select};
 
 const PAGE_SIZE: &str = "500";
 /// Where a longer list is read again from the cache, its first page is wasted.
@@ -44,12 +44,6 @@ pub struct Versions {
 }
 
 #[derive(Deserialize)]
-struct Page<T> {
-    metadata: PageMetadata,
-    items: Option<Vec<T>>,
-}
-
-#[derive(Deserialize)]
 struct Identified {
     metadata: Identity,
 }
@@ -61,13 +55,6 @@ struct Identity {
     namespace: String,
     name: String,
     resource_version: String,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct PageMetadata {
-    resource_version: String,
-    r#continue: Option<String>,
 }
 
 impl Cluster {
@@ -131,7 +118,7 @@ impl Cluster {
             }
             let Page { metadata, items } = serde_json::from_slice(&self.transport.call(&request).await?)?;
             let entry = |Identified { metadata: it }| ((it.namespace, it.name), it.resource_version);
-            let objects = items.into_iter().flatten().map(entry).collect();
+            let objects = items.into_iter().map(entry).collect();
             Ok(Versions { objects, of_list: Some(metadata.resource_version) })
         };
         read.await.map_err(|failure| self.transport.problem(failure, &request))
@@ -174,28 +161,23 @@ impl Cluster {
         version: &str,
         from_cache: bool,
     ) -> Result<(Vec<Object>, String), Failure> {
+        let receive = |body| receive_page(body, kind, version);
         let first = request.clone().with("limit", if from_cache { SHORT_PAGE_SIZE } else { PAGE_SIZE });
-        let mut objects = Vec::new();
-        let mut body = self.transport.call(&first).await?;
+        let mut page = self.transport.call_reading(&first, receive).await??;
+        // The list's own version is that of all kinds, which a cache may never reach.
+        let newest = page.items.iter().map(|item| &item.meta().resource_version).max_by_key(|it| order(it));
         // Most of a long list's time goes into decoding it from etcd, which the cache has done already.
-        if from_cache && let Some(newest) = newest_of_unfinished(&body) {
-            let cached = request.clone().with("resourceVersion", &newest).with("resourceVersionMatch", "NotOlderThan");
-            body = self.transport.call_once(&cached).await.unwrap_or(body);
+        if let Some(newest) = newest.filter(|_| from_cache && !page.metadata.r#continue.is_empty()) {
+            let cached = request.clone().with("resourceVersion", newest).with("resourceVersionMatch", "NotOlderThan");
+            page = self.transport.exchange(&cached, receive).await.unwrap_or(Ok(page))?;
         }
-        loop {
-            let Page::<&RawValue> { metadata, items } = serde_json::from_slice(&body)?;
-            // The server prepares the next page while this one is decoded.
-            let mut next = JoinSet::new();
-            if let Some(token) = metadata.r#continue.filter(|token| !token.is_empty()) {
-                let (transport, request) = (self.transport.clone(), request.clone().with("limit", PAGE_SIZE));
-                next.spawn(async move { transport.call(&request.with("continue", &token)).await });
-            }
-            for item in items.unwrap_or_default() {
-                objects.push(decode(item.get(), kind, version)?);
-            }
-            let Some(page) = next.join_next().await else { return Ok((objects, metadata.resource_version)) };
-            body = page.map_err(|error| Failure::Broken(error.to_string()))??;
+        let mut objects = page.items;
+        while !page.metadata.r#continue.is_empty() {
+            let next = request.clone().with("limit", PAGE_SIZE).with("continue", &page.metadata.r#continue);
+            page = self.transport.call_reading(&next, receive).await??;
+            objects.extend(page.items);
         }
+        Ok((objects, page.metadata.resource_version))
     }
 
     /// Every version at which the server has this kind, whether or not we can read it. An ordinary read never asks.
@@ -261,13 +243,6 @@ impl Cluster {
     }
 }
 
-/// The newest version on a page that others follow. The list's own is that of all kinds, which a cache may never reach.
-fn newest_of_unfinished(page: &[u8]) -> Option<String> {
-    let Page::<Identified> { metadata, items } = serde_json::from_slice(page).ok()?;
-    metadata.r#continue.filter(|token| !token.is_empty())?;
-    items?.into_iter().map(|item| item.metadata.resource_version).max_by(|one, other| order(one).cmp(&order(other)))
-}
-
 /// Within one resource, versions are decimal numbers that only grow.
 pub fn order(version: &str) -> (usize, &str) {
     (version.len(), version)
@@ -301,92 +276,4 @@ struct OpenApi {
 struct Components {
     /// Most are of other kinds, and stay text.
     schemas: HashMap<String, Box<RawValue>>,
-}
-
-/// What decides how an object's text is cut.
-#[derive(Deserialize)]
-struct Outline<'a> {
-    kind: Option<IgnoredAny>,
-    #[serde(borrow)]
-    metadata: Metadata<'a>,
-    spec: Option<Spec>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Metadata<'a> {
-    #[serde(borrow)]
-    managed_fields: Option<&'a RawValue>,
-    owner_references: Option<Vec<Owner>>,
-}
-
-#[derive(Deserialize)]
-struct Owner {
-    controller: Option<bool>,
-}
-
-#[derive(Deserialize)]
-struct Spec {
-    replicas: Option<IgnoredAny>,
-}
-
-impl Outline<'_> {
-    /// Whether there can be thousands of these. Who wrote their fields is never asked.
-    fn is_bulk(&self, kind: &Kind) -> bool {
-        let is_controlled = self.metadata.owner_references.iter().flatten().any(|owner| owner.controller == Some(true));
-        let has_replicas = self.spec.as_ref().is_some_and(|spec| spec.replicas.is_some());
-        [POD, CLAIM, CONTROLLER_REVISION].contains(kind) || (is_controlled && !has_replicas)
-    }
-}
-
-/// Makes an object of the server's JSON by cutting text, without building a tree.
-pub fn decode(json: &str, kind: &Kind, version: &str) -> serde_json::Result<Object> {
-    let json = json.trim();
-    let outline: Outline = serde_json::from_str(json)?;
-    let unwanted = outline.metadata.managed_fields.filter(|_| outline.is_bulk(kind));
-    let (before, after) = unwanted.and_then(|fields| around_managed_fields(json, fields.get())).unwrap_or((json, ""));
-    if outline.kind.is_some() {
-        return Object::from_json([before, after].concat());
-    }
-    // The items of a built-in kind's list do not say what they are.
-    let start = format!(r#"{{"apiVersion":"{}","kind":"{}","#, kind.api_version(version), kind.name);
-    Object::from_json([&start, before.strip_prefix('{').unwrap_or(before), after].concat())
-}
-
-pub fn decode_reply(body: &[u8], kind: &Kind, version: &str) -> serde_json::Result<Object> {
-    decode(&String::from_utf8_lossy(body), kind, version)
-}
-
-/// The text on both sides of the entry whose value is `fields`, a slice of `json`.
-fn around_managed_fields<'a>(json: &'a str, fields: &str) -> Option<(&'a str, &'a str)> {
-    let start = fields.as_ptr().addr().checked_sub(json.as_ptr().addr())?;
-    let before = json.get(..start)?.strip_suffix(r#""managedFields":"#)?;
-    let after = json.get(start + fields.len()..)?;
-    before.strip_suffix(',').map(|before| (before, after)).or_else(|| Some((before, after.strip_prefix(',')?)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const SET: Kind = Kind::new("example.test", "Set", "sets", &["v1"]);
-    const FIELDS: &str = r#""managedFields":[{"manager":"m"}]"#;
-
-    #[test]
-    fn a_listed_pod_gains_its_kind_and_loses_its_managed_fields() {
-        for metadata in [format!(r#""name":"a",{FIELDS}"#), format!(r#"{FIELDS},"name":"a""#)] {
-            let pod = decode(&format!(r#"{{"metadata":{{{metadata}}}}}"#), &POD, "v1").unwrap();
-            assert_eq!(pod.json(), r#"{"apiVersion":"v1","kind":"Pod","metadata":{"name":"a"}}"#);
-        }
-    }
-
-    #[test]
-    fn only_controlled_objects_without_replicas_are_bulk() {
-        for (controller, spec, kept) in [(true, "{}", false), (true, r#"{"replicas":0}"#, true), (false, "{}", true)] {
-            let metadata = format!(r#"{{{FIELDS},"ownerReferences":[{{"controller":{controller}}}]}}"#);
-            let json =
-                format!(r#"{{"apiVersion":"example.test/v1","kind":"Set","metadata":{metadata},"spec":{spec}}}"#);
-            assert_eq!(decode(&json, &SET, "v1").unwrap().json().contains(FIELDS), kept, "{json}");
-        }
-    }
 }

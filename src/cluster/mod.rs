@@ -7,6 +7,7 @@ mod flags;
 mod kubeconfig;
 mod ownership;
 mod rehearsal;
+mod reply;
 mod request;
 mod transport;
 mod watch;

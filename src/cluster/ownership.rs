@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::fetch::decode_reply;
+use super::reply::decode_reply;
 use super::request::Request;
 use super::{Cluster, Permission};
 use crate::model::value::{items, set, text};

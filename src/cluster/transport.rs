@@ -58,9 +58,17 @@ impl Transport {
 
     /// Sends a request that is safe to repeat, until it succeeds or patience runs out.
     pub async fn call(&self, request: &Request) -> Result<Bytes, Failure> {
+        self.call_reading(request, whole).await
+    }
+
+    /// The same, for a reply that is read as it arrives.
+    pub async fn call_reading<T, F>(&self, request: &Request, read: impl Fn(Body) -> F) -> Result<T, Failure>
+    where
+        F: Future<Output = Result<T, Failure>>,
+    {
         let mut retry = Retry::default();
         loop {
-            match self.call_once(request).await {
+            match self.exchange(request, &read).await {
                 // The same page will not come back; its list must start over.
                 Err(failure) if failure.code() != Some(410) => retry.after(failure, self).await?,
                 outcome => return outcome,
@@ -107,7 +115,7 @@ impl Transport {
     }
 
     /// One try, and after a 401 one more with new credentials.
-    async fn exchange<T, F>(&self, request: &Request, read: impl Fn(Body) -> F) -> Result<T, Failure>
+    pub async fn exchange<T, F>(&self, request: &Request, read: impl Fn(Body) -> F) -> Result<T, Failure>
     where
         F: Future<Output = Result<T, Failure>>,
     {

@@ -10,7 +10,8 @@ use serde_json::value::RawValue;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
-use super::fetch::{Position, decode, selecting};
+use super::fetch::{Position, selecting};
+use super::reply::decode;
 use super::request::Request;
 use super::transport::{Failure, Retry};
 use super::{Cluster, Permission};

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::fetch::decode_reply;
 use super::ownership::FIELD_MANAGER;
+use super::reply::decode_reply;
 use super::request::{Request, check_name};
 use super::transport::{Failure, Retry};
 use super::{Cluster, Permission};

@@ -30,7 +30,7 @@ pub use explain::{Explanation, FieldRule, History, Revision};
 pub use footprint::{ClaimTemplate, Footprint, PodTemplate};
 pub use object::{
     CLAIM, CONFIG_MAP, CONTROLLER_REVISION, EVENT, Kind, Meta, Object, ObjectRef, OwnerRef, POD, REVISION_LABEL,
-    SECRET, SERVICE, Schema,
+    SECRET, SERVICE, Schema, or_default,
 };
 pub use path::{FieldPath, Segment};
 pub use plan::{
