@@ -110,6 +110,11 @@ fn parse() -> Cli {
 pub fn main() -> ExitCode {
     let Cli { command, global } = parse();
     global.shape_output();
+    // Rounding each worker's heap up to huge pages would be a quarter of a live plan's memory, and the server sets its pace.
+    #[cfg(target_os = "linux")]
+    if matches!(command, Command::Plan(_)) && !global.is_offline() {
+        let _ = rustix::thread::disable_transparent_huge_pages(true);
+    }
     let exit = in_runtime(&global, run(command, &global)).unwrap_or_else(|error| {
         let problem = error.downcast().unwrap_or_else(|untyped| Problem::error(format!("{untyped:#}")));
         terminal::report(&problem);
