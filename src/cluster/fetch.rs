@@ -164,10 +164,12 @@ impl Cluster {
         let receive = |body| receive_page(body, kind, version);
         let first = request.clone().with("limit", if from_cache { SHORT_PAGE_SIZE } else { PAGE_SIZE });
         let mut page = self.transport.call_reading(&first, receive).await??;
-        // The list's own version is that of all kinds, which a cache may never reach.
-        let newest = page.items.iter().map(|item| &item.meta().resource_version).max_by_key(|it| order(it));
         // Most of a long list's time goes into decoding it from etcd, which the cache has done already.
-        if let Some(newest) = newest.filter(|_| from_cache && !page.metadata.r#continue.is_empty()) {
+        if from_cache
+            && !page.metadata.r#continue.is_empty()
+            // The list's own version is that of all kinds, which a cache may never reach.
+            && let Some(newest) = page.items.iter().map(|it| &it.meta().resource_version).max_by_key(|it| order(it))
+        {
             let cached = request.clone().with("resourceVersion", newest).with("resourceVersionMatch", "NotOlderThan");
             page = self.transport.exchange(&cached, receive).await.unwrap_or(Ok(page))?;
         }

@@ -1,12 +1,11 @@
 //! Makes objects of the server's JSON, and of a list while it arrives.
 
-use http_body_util::BodyExt;
 use kube::client::Body;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use super::transport::Failure;
+use super::transport::{Failure, next_bytes};
 use crate::model::{CLAIM, CONTROLLER_REVISION, Kind, Object, POD, or_default};
 
 /// So many bytes gather before their items are taken, since the unfinished last one is scanned in vain.
@@ -37,9 +36,8 @@ pub async fn receive_page(
 ) -> Result<serde_json::Result<Page<Object>>, Failure> {
     let mut list = Arriving { kind, version, text: Vec::new(), objects: Vec::new() };
     let mut due = BATCH;
-    while let Some(frame) = body.frame().await {
-        let frame = frame.map_err(|error| Failure::from_client(&error))?;
-        list.text.extend_from_slice(&frame.into_data().unwrap_or_default());
+    while let Some(bytes) = next_bytes(&mut body).await? {
+        list.text.extend_from_slice(&bytes);
         if list.text.len() >= due {
             list.take_whole_items();
             due = 2 * list.text.len() + BATCH;

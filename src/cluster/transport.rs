@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::HeaderMap;
+use http_body_util::BodyExt;
 use kube::client::{AuthError, Body};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -189,6 +190,12 @@ impl Transport {
 
 async fn whole(body: Body) -> Result<Bytes, Failure> {
     body.collect_bytes().await.map_err(|error| Failure::from_client(&error))
+}
+
+/// Nothing at the end of the reply. Cancel-safe.
+pub async fn next_bytes(body: &mut Body) -> Result<Option<Bytes>, Failure> {
+    let frame = body.frame().await.transpose().map_err(|error| Failure::from_client(&error))?;
+    Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
 }
 
 /// For a server that has never answered, which is more likely the wrong one than a restarting one.

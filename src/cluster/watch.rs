@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use http_body_util::BodyExt;
 use kube::client::Body;
 use serde::Deserialize;
 use serde_json::Value;
@@ -13,7 +12,7 @@ use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use super::fetch::{Position, selecting};
 use super::reply::decode;
 use super::request::Request;
-use super::transport::{Failure, Retry};
+use super::transport::{Failure, Retry, next_bytes};
 use super::{Cluster, Permission};
 use crate::model::value::text;
 use crate::model::{Object, Problem, Query, Select};
@@ -177,10 +176,8 @@ impl Lines {
             if let Some(end) = self.unread.iter().position(|byte| *byte == b'\n') {
                 return Ok(Some(self.unread.split_to(end + 1)));
             }
-            let Some(frame) = self.body.frame().await else { return Ok(None) };
-            if let Some(data) = frame.map_err(|error| Failure::from_client(&error))?.data_ref() {
-                self.unread.extend_from_slice(data);
-            }
+            let Some(bytes) = next_bytes(&mut self.body).await? else { return Ok(None) };
+            self.unread.extend_from_slice(&bytes);
         }
     }
 }
